@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The collector's entry points. The platform lets one thread at a time into a collector, except
+ * where a function says otherwise. Arguments are the platform's own copies, with their size
+ * checked and their out_* fields to be copied back whatever the result.
+ */
+#ifndef KGC_GC_GC_H
+#define KGC_GC_GC_H
+
+#include "platform.h"
+
+struct kgc_gc;
+
+/**
+ * struct kgc_gc_params - what a collector is made with
+ * @os: the platform's side of the heap
+ * @status: zeroed memory that the owner can read, which outlives the collector
+ * @base: as in struct kgc_ioc_create, and valid
+ * @reserved: likewise
+ * @flags: likewise
+ * @workers: the first value of KGC_OPT_WORKERS
+ */
+struct kgc_gc_params {
+	struct kgc_os *os;
+	struct kgc_status *status;
+	u64 base;
+	u64 reserved;
+	u32 flags;
+	u32 workers;
+};
+
+/* Returns an ERR_PTR() on failure. Commits nothing. */
+struct kgc_gc *kgc_gc_create(const struct kgc_gc_params *params);
+/* Ends whatever is under way and releases every chunk. */
+void kgc_gc_destroy(struct kgc_gc *gc);
+
+int kgc_gc_add_kind(struct kgc_gc *gc, struct kgc_ioc_kind *arg);
+int kgc_gc_refill(struct kgc_gc *gc, struct kgc_ioc_refill *arg);
+int kgc_gc_pause(struct kgc_gc *gc, struct kgc_ioc_pause *arg);
+int kgc_gc_resume(struct kgc_gc *gc, struct kgc_ioc_pause *arg);
+int kgc_gc_abort(struct kgc_gc *gc, struct kgc_ioc_plain *arg);
+int kgc_gc_events(struct kgc_gc *gc, struct kgc_ioc_events *arg);
+int kgc_gc_walk(struct kgc_gc *gc, struct kgc_ioc_walk *arg);
+int kgc_gc_walk_more(struct kgc_gc *gc, struct kgc_ioc_walk *arg);
+
+/*
+ * Releases the chunks that have lain empty since the last call. Call it every KGC_TRIM_MS after a
+ * pause, until it returns false.
+ */
+#define KGC_TRIM_MS 2500
+bool kgc_gc_trim(struct kgc_gc *gc);
+
+/* These four may be called at any time, from any thread, and wait for no pause. */
+int kgc_gc_set(struct kgc_gc *gc, struct kgc_ioc_set *arg);
+void kgc_gc_want(struct kgc_gc *gc, u64 bits);
+/* Returns those of @bits that were still set. */
+u64 kgc_gc_unwant(struct kgc_gc *gc, u64 bits);
+
+/* The objects of one kind and size class, counting those not yet found dead. */
+struct kgc_census_row {
+	u32 kind;
+	u32 scan;
+	u32 size_class;
+	u64 objects;
+	u64 bytes;
+	u64 old_objects;
+};
+
+/* Returns the number of rows, in an array to pass to kgc_os_free(), or -ENOMEM. */
+int kgc_gc_census(struct kgc_gc *gc, struct kgc_census_row **rows);
+
+/*
+ * For a fork that does not copy the heap by itself: makes a collector on @os with a copy of every
+ * chunk, kind and entry, or returns an ERR_PTR(). It may be called at any time, and waits only
+ * for a lock that is never held across a user access or the mmap lock. A copy made during a pause
+ * or a walk has its objects, but refuses to go on with -EOWNERDEAD.
+ */
+struct kgc_gc *kgc_gc_clone(struct kgc_gc *parent, struct kgc_os *os, struct kgc_status *status);
+
+/* For a fork that does: prepare before it, and one of the others on each side after it. */
+void kgc_gc_fork_prepare(struct kgc_gc *gc);
+void kgc_gc_fork_parent(struct kgc_gc *gc);
+void kgc_gc_fork_child(struct kgc_gc *gc);
+
+#endif

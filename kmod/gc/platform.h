@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * All that the collector asks of its surroundings, besides the kernel's plain library: the module
+ * implements it, and so does libkgc's user back end.
+ */
+#ifndef KGC_GC_PLATFORM_H
+#define KGC_GC_PLATFORM_H
+
+#include <kgc/ioctl.h>
+#include <linux/types.h>
+
+/* The platform's side of one heap. */
+struct kgc_os;
+
+/* Zeroed and charged to the heap's owner, or NULL. Any worker may call these. */
+void *kgc_os_alloc(struct kgc_os *os, size_t size);
+void kgc_os_free(void *memory);
+
+/* The collector's own view of a chunk. Stores through @words need not set a dirty bit. */
+struct kgc_memory {
+	u64 *words;
+	struct kgc_map *map;
+};
+
+/*
+ * Backs chunk @index and its map with zeroes, and shows both to the owner. Only the thread that
+ * called into the collector commits, and never with that heap's space lock held.
+ */
+int kgc_os_commit(struct kgc_os *os, u32 index, struct kgc_memory *memory);
+/* Takes no mmap lock. Called from kgc_gc_trim() and kgc_gc_destroy() too. */
+void kgc_os_release(struct kgc_os *os, u32 index);
+
+/*
+ * For each page of the chunk in @wanted: sets its bit in @written if it was written since it was
+ * last harvested, and tracks it afresh. More bits may be set, and must be for any other page whose
+ * record this call clears. Workers harvest different chunks at once, and while mutators run.
+ * An error says that writes can no longer be tracked.
+ */
+int kgc_os_harvest(struct kgc_os *os, u32 index, const unsigned long *wanted,
+		   unsigned long *written);
+/* Whether something outside the heap, such as I/O, holds one of these pages. */
+bool kgc_os_pinned(struct kgc_os *os, u32 index, u32 first_page, u32 nr_pages);
+
+/**
+ * struct kgc_gang_job - work offered to the gang
+ * @run: called at most once for each @id from 1 to @helpers, each on a thread of its own
+ * @helpers: how many are wanted. Any number may turn up, even none.
+ * @background: the job outlives the call that starts it, and reads no user memory
+ */
+struct kgc_gang_job {
+	void (*run)(struct kgc_gang_job *job, unsigned int id);
+	unsigned int helpers;
+	bool background;
+};
+
+/*
+ * One job at a time: start offers it and returns; finish withdraws the offer and waits for those
+ * who took it. They order memory as an unlock and a lock would. kgc_gc_trim() may restart a
+ * background job, from whatever context the platform calls it in.
+ */
+void kgc_os_gang_start(struct kgc_os *os, struct kgc_gang_job *job);
+void kgc_os_gang_finish(struct kgc_os *os);
+/* One round of a wait for another worker. It gives up the CPU more readily as @round grows. */
+void kgc_os_relax(unsigned int round);
+/* Whether the calling thread has been killed. */
+bool kgc_os_killed(void);
+
+/* The owner's memory. These return 0 or -EFAULT; only the first is for helpers. */
+int kgc_os_read_nofault(void *to, u64 from, size_t size);
+int kgc_os_read(void *to, u64 from, size_t size);
+int kgc_os_write(u64 to, const void *from, size_t size);
+
+/* A bit was set in kgc_status.wanted. Any worker may call this. */
+void kgc_os_wanted(struct kgc_os *os);
+
+/* One worker's part in one phase; @start_ns is when it first entered it, or 0. */
+struct kgc_timing {
+	u64 start_ns;
+	u64 ns;
+	u64 work;
+};
+
+/*
+ * A pause has ended with @error. @timings[worker][phase] covers @nr_workers workers; those that
+ * took no part are all zero.
+ */
+void kgc_os_pause_done(struct kgc_os *os, int error, const struct kgc_report *report,
+		       const struct kgc_timing *const *timings, unsigned int nr_workers);
+
+#endif

@@ -1,0 +1,592 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The ioctls of /dev/kgc and of the heap files that it makes.
+ *
+ * Every argument starts with its own size, so that it can grow: a longer one is accepted if the
+ * part that the module does not know is zero. Fields named out_* are written even when the call
+ * fails. Addresses are the caller's. Errors mean the same everywhere:
+ *
+ * ENOTTY:     no such ioctl on this file, or a 32-bit caller
+ * E2BIG:      the argument is longer than the module knows, and the excess is not zero
+ * EOPNOTSUPP: an unknown flag, type or option, or a reserved field that is not zero
+ * EINVAL:     the argument is too short, or a value is out of range or misaligned
+ * ENOENT:     no such kind, entry or heap
+ * EEXIST:     that entry's id is in use
+ * EFAULT:     an argument or a root cannot be read or written
+ * ENOMEM:     the heap is at its limit, or the system or the memory cgroup has no more
+ * ENOSPC:     a KGC_MAX_* limit of the heap
+ * EMFILE:     the user's limit on heaps
+ * EDQUOT:     the user's limit on pinned bytes
+ * EPERM:      the heap belongs to another address space
+ * EBUSY:      a pause or a walk is open, and this call is not part of it
+ * ESRCH:      there is no pause, cycle, walk or request to continue
+ * EUCLEAN:    the verifier found a fault; see struct kgc_failure
+ * EOWNERDEAD: the heap cannot go on: it was forked or killed half-way through a pause
+ * EINTR:      the caller was killed
+ */
+#ifndef _UAPI_KGC_IOCTL_H
+#define _UAPI_KGC_IOCTL_H
+
+#include <kgc/map.h>
+#include <kgc/report.h>
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define KGC_DEVICE "/dev/kgc"
+#define KGC_IOC_TYPE 0xBC
+
+#define KGC_MAX_RESERVED (1ULL << 40)
+#define KGC_MAX_WORKERS 64
+#define KGC_MAX_KINDS 1024
+#define KGC_MAX_ROOTS (1U << 20) /* registered ranges; also the ranges of one call */
+#define KGC_MAX_LINKS (1U << 26)
+#define KGC_MAX_FINALIZERS (1U << 26)
+#define KGC_MAX_OWNERS (1U << 20) /* code units and metadata groups together */
+#define KGC_MAX_OWNED_SLOTS (1U << 24) /* the pointers in all of them */
+#define KGC_MAX_DISPLACEMENT 4096
+
+/* Evacuate. The heap then takes no ambiguous or callback kinds. */
+#define KGC_HEAP_MOVING 0x1
+/* An ambiguous word counts only if it hits an object's start or a KGC_LOG_DISPLACEMENT. */
+#define KGC_HEAP_BASE_POINTERS 0x2
+/* Use no kthreads, only threads parked in KGC_IOC_DONATE. */
+#define KGC_HEAP_DONATED 0x4
+
+/**
+ * struct kgc_ioc_create - KGC_IOC_CREATE, on the device
+ * @size: sizeof(struct kgc_ioc_create)
+ * @flags: KGC_HEAP_*
+ * @base: a chunk-aligned address where the caller has reserved KGC_SPAN(@reserved) bytes with
+ *	  PROT_NONE. The module maps the heap over that range as it grows.
+ * @reserved: a multiple of KGC_CHUNK_SIZE up to KGC_MAX_RESERVED
+ * @out_fd: the heap's file, close-on-exec. It polls EPOLLPRI while kgc_status.wanted is not 0.
+ * @__reserved: 0
+ *
+ * The heap lives until its file is closed and its range unmapped.
+ */
+struct kgc_ioc_create {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 base;
+	__aligned_u64 reserved;
+	__s32 out_fd;
+	__u32 __reserved;
+};
+
+#define KGC_IOC_CREATE _IO(KGC_IOC_TYPE, 0x00)
+
+/**
+ * struct kgc_ioc_open - KGC_IOC_OPEN, on the device
+ * @size: sizeof(struct kgc_ioc_open)
+ * @out_fd: a new file for the heap
+ * @base: the base of a heap of the caller's
+ *
+ * For a program that lost its descriptor, and for the child of a fork, which takes over its copy
+ * of the heap with this call. ENOMEM means that the fork could not make that copy.
+ */
+struct kgc_ioc_open {
+	__u32 size;
+	__s32 out_fd;
+	__aligned_u64 base;
+};
+
+#define KGC_IOC_OPEN _IO(KGC_IOC_TYPE, 0x01)
+
+/**
+ * enum kgc_option - settings that can change while the heap is in use
+ * @KGC_OPT_WORKERS: workers in a pause, the caller included: 1 to KGC_MAX_WORKERS
+ * @KGC_OPT_MAX_HEAP: limit on committed bytes; 0 for the reserved size
+ * @KGC_OPT_MIN_HEAP: bytes that may be used before a collection is due
+ * @KGC_OPT_PAUSE_GOAL_US: young pauses longer than this shrink the nursery
+ * @KGC_OPT_SOFT_MS_PER_MIB: how long an unused soft reference lasts for each free MiB
+ * @KGC_OPT_VERIFY: 1 to verify around every collection
+ * @KGC_OPT_CONCURRENT: an enum kgc_concurrency
+ * @KGC_OPT_NURSERY: bytes between collections; 0 lets the policy choose
+ * @KGC_OPT_GROWTH_PERCENT: room left above the live data by a collection of the whole heap
+ * @KGC_OPT_MARK_STACK: entries in each worker's mark stack: 4 to 2^20
+ * @KGC_OPT_UNLOADING: 1 to let code units and metadata groups die
+ * @KGC_OPT_ATTACHED: 1 if the program pauses on request even while it does not allocate
+ * @KGC_OPT_TEST: KGC_TEST_* bits
+ * @KGC_NR_OPTIONS: how many there are
+ */
+enum kgc_option {
+	KGC_OPT_WORKERS,
+	KGC_OPT_MAX_HEAP,
+	KGC_OPT_MIN_HEAP,
+	KGC_OPT_PAUSE_GOAL_US,
+	KGC_OPT_SOFT_MS_PER_MIB,
+	KGC_OPT_VERIFY,
+	KGC_OPT_CONCURRENT,
+	KGC_OPT_NURSERY,
+	KGC_OPT_GROWTH_PERCENT,
+	KGC_OPT_MARK_STACK,
+	KGC_OPT_UNLOADING,
+	KGC_OPT_ATTACHED,
+	KGC_OPT_TEST,
+	KGC_NR_OPTIONS,
+};
+
+enum kgc_concurrency {
+	KGC_CONCURRENT_NEVER,
+	KGC_CONCURRENT_AUTO,
+	KGC_CONCURRENT_ALWAYS, /* start a cycle as soon as the last has ended */
+};
+
+/* Switches for kgc's own tests. They can harm only the heap that sets them. */
+#define KGC_TEST_NO_STORE_BARRIER 0x01 /* do not card the collector's stores */
+#define KGC_TEST_NO_UNIT_BARRIER 0x02 /* visit weak code units without waiting */
+#define KGC_TEST_DELAY_THREAD_ROOTS 0x04 /* sleep before scanning the first thread root */
+#define KGC_TEST_FAIL_COPIES 0x08 /* find no room for about one copy in four */
+#define KGC_TEST_WAKE_ALWAYS 0x10 /* call the gang in on even the smallest job */
+#define KGC_TEST_HOLD_MARKER 0x20 /* the concurrent marker does nothing */
+#define KGC_TEST_ALL 0x3f
+
+/**
+ * struct kgc_ioc_set - KGC_IOC_SET
+ * @size: sizeof(struct kgc_ioc_set)
+ * @option: an enum kgc_option
+ * @value: its new value, which kgc_status.options then shows
+ */
+struct kgc_ioc_set {
+	__u32 size;
+	__u32 option;
+	__aligned_u64 value;
+};
+
+#define KGC_IOC_SET _IO(KGC_IOC_TYPE, 0x10)
+
+/* Every heap starts with these two kinds. A moving heap cannot allocate the second. */
+#define KGC_KIND_POINTER_FREE 0
+#define KGC_KIND_CONSERVATIVE 1
+
+/**
+ * enum kgc_scan - how the pointers of a kind are found
+ * @KGC_SCAN_NONE: it has none
+ * @KGC_SCAN_CONSERVATIVE: any aligned word may be one
+ * @KGC_SCAN_LAYOUT: by the kind's bitmaps
+ * @KGC_SCAN_CALLBACK: by user space, in every pause that the object is alive for
+ * @KGC_SCAN_REFERENCE: a reference object: KGC_REF_WORDS of header, then by the bitmaps
+ * @KGC_SCAN_WEAK_TABLE: by the bitmaps, but weakly: a dead pointer becomes the tombstone
+ */
+enum kgc_scan {
+	KGC_SCAN_NONE,
+	KGC_SCAN_CONSERVATIVE,
+	KGC_SCAN_LAYOUT,
+	KGC_SCAN_CALLBACK,
+	KGC_SCAN_REFERENCE,
+	KGC_SCAN_WEAK_TABLE,
+};
+
+/*
+ * The header of a reference object, which is never large. NEXT is 0 while the reference is
+ * active. Enqueueing clears the referent (except a final one's) and an ephemeron's value, and
+ * links the pending list through NEXT; the last one points at itself.
+ */
+#define KGC_REF_REFERENT 0 /* an ephemeron's key */
+#define KGC_REF_NEXT 1
+#define KGC_REF_EXTRA 2 /* soft: kgc_status.clock_ms at its last use; ephemeron: the value */
+#define KGC_REF_WORDS 3
+
+#define KGC_KIND_AMBIGUOUS 0x1 /* the words in the bitmaps need not be pointers */
+#define KGC_KIND_UNCOLLECTABLE 0x2 /* a root until KGC_LOG_FREE */
+
+#define KGC_MAX_FIXED_WORDS 512
+#define KGC_MAX_ELEMENT_WORDS 64
+
+/**
+ * struct kgc_ioc_kind - KGC_IOC_ADD_KIND
+ * @size: sizeof(struct kgc_ioc_kind)
+ * @flags: KGC_KIND_AMBIGUOUS, KGC_KIND_UNCOLLECTABLE
+ * @scan: an enum kgc_scan
+ * @ref_type: for KGC_SCAN_REFERENCE, an enum kgc_ref_type
+ * @fixed_words: length of the fields at the object's start
+ * @element_words: length of the element that repeats from there to its end, or 0
+ * @fixed: bit N is set if word N holds a pointer; not for a reference's header
+ * @element: the same for one element
+ * @tag_mask: such a word is a pointer if (word & @tag_mask) == @tag ...
+ * @tag: ... and it points at word & ~@tag_mask. An address outside the heap is ignored.
+ * @tombstone: for KGC_SCAN_WEAK_TABLE, what replaces a dead pointer
+ * @out_kind: the new kind
+ * @__reserved: 0
+ */
+struct kgc_ioc_kind {
+	__u32 size;
+	__u32 flags;
+	__u32 scan;
+	__u32 ref_type;
+	__u32 fixed_words;
+	__u32 element_words;
+	__aligned_u64 fixed[KGC_MAX_FIXED_WORDS / 64];
+	__aligned_u64 element;
+	__aligned_u64 tag_mask;
+	__aligned_u64 tag;
+	__aligned_u64 tombstone;
+	__u32 out_kind;
+	__u32 __reserved;
+};
+
+#define KGC_IOC_ADD_KIND _IO(KGC_IOC_TYPE, 0x11)
+
+/**
+ * struct kgc_order - a request for blocks
+ * @kind: their kind
+ * @size_class: their size class, or KGC_CLASS_LARGE for one large object
+ * @bytes: the free bytes wanted, or the size of the large object
+ */
+struct kgc_order {
+	__u32 kind;
+	__u32 size_class;
+	__aligned_u64 bytes;
+};
+
+#define KGC_GRANT_EMPTY 0x1 /* every slot is free */
+#define KGC_GRANT_ZEROED 0x2 /* and has not been used since it was committed */
+
+/**
+ * struct kgc_grant - a block handed out
+ * @address: its first byte
+ * @free_slots: how many of its slots are free
+ * @order: index of the order that it fills
+ * @flags: KGC_GRANT_*
+ */
+struct kgc_grant {
+	__aligned_u64 address;
+	__u32 free_slots;
+	__u16 order;
+	__u16 flags;
+};
+
+#define KGC_MAX_ORDERS 256
+#define KGC_MAX_GRANTS 1024
+
+/**
+ * struct kgc_ioc_refill - KGC_IOC_REFILL
+ * @size: sizeof(struct kgc_ioc_refill)
+ * @nr_orders: 1 to KGC_MAX_ORDERS
+ * @orders: array of struct kgc_order
+ * @grants: array of struct kgc_grant, filled in the order of @orders
+ * @max_grants: its length, 1 to KGC_MAX_GRANTS
+ * @out_nr_grants: blocks handed out
+ *
+ * Fails with ENOMEM or EDQUOT only if the first order got nothing. Every free slot handed out
+ * counts as an object from now on, so before the next safepoint it must be zeroed (unless it is
+ * pointer-free) or given back by KGC_LOG_RETIRE. No block may be used after that safepoint.
+ */
+struct kgc_ioc_refill {
+	__u32 size;
+	__u32 nr_orders;
+	__aligned_u64 orders;
+	__aligned_u64 grants;
+	__u32 max_grants;
+	__u32 out_nr_grants;
+};
+
+#define KGC_IOC_REFILL _IO(KGC_IOC_TYPE, 0x12)
+
+/* Entries are registered under ids that user space picks, densely from 0 in each table. */
+enum kgc_table_id {
+	KGC_TABLE_ROOTS,
+	KGC_TABLE_LINKS,
+	KGC_TABLE_FINALIZERS,
+	KGC_TABLE_OWNERS,
+	KGC_NR_TABLES,
+};
+
+/**
+ * enum kgc_log_op - what a log record does with its fields
+ * @KGC_LOG_NOP: nothing; for a record that was withdrawn
+ * @KGC_LOG_RETIRE: the free slots from address a to the end of its block were not used
+ * @KGC_LOG_FREE: the object at a is dead; ignored if there is none
+ * @KGC_LOG_DISPLACEMENT: pointers a bytes into an object count, despite KGC_HEAP_BASE_POINTERS
+ * @KGC_LOG_REMOVE: drop entry id from the table named in flags
+ * @KGC_LOG_ROOT: the words from a to b are roots; flags are KGC_RANGE_*
+ * @KGC_LOG_LINK: clear the slot at b when the object at a dies; flags are KGC_LINK_*. The module
+ *	clears a slot in the heap, and drops the link if the slot's holder dies. Any other slot
+ *	(0 too) is the caller's to clear, on KGC_EVENT_DIED.
+ * @KGC_LOG_FINALIZER: keep and report the object at a when it is unreachable; b is a root until
+ *	then; flags is an enum kgc_finalizer_order
+ * @KGC_LOG_UNIT: a code unit from a to b. c points at a __u32 count and as many __u32 offsets
+ *	from a, of pointers that need no alignment; it is read in each pause. flags may be
+ *	KGC_UNIT_READ_ONLY. Units must not overlap.
+ * @KGC_LOG_GROUP: a metadata group: precise roots from a to b that live as long as the object at
+ *	c, or for ever if c is 0
+ */
+enum kgc_log_op {
+	KGC_LOG_NOP,
+	KGC_LOG_RETIRE,
+	KGC_LOG_FREE,
+	KGC_LOG_DISPLACEMENT,
+	KGC_LOG_REMOVE,
+	KGC_LOG_ROOT,
+	KGC_LOG_LINK,
+	KGC_LOG_FINALIZER,
+	KGC_LOG_UNIT,
+	KGC_LOG_GROUP,
+};
+
+#define KGC_LINK_LONG 0x1 /* cleared after finalization, not before */
+#define KGC_UNIT_READ_ONLY 0x1 /* cannot be patched, so its objects do not move */
+
+/**
+ * enum kgc_finalizer_order - when a finalizer is due
+ * @KGC_FINALIZE_UNORDERED: at once, unless an ordered object reaches this one
+ * @KGC_FINALIZE_ORDERED: before those of the objects that it reaches; never, in a cycle
+ * @KGC_FINALIZE_IGNORE_SELF: the same, ignoring its pointers to itself
+ * @KGC_FINALIZE_UNREACHABLE: ordered, and only when no unordered object reaches it either
+ */
+enum kgc_finalizer_order {
+	KGC_FINALIZE_UNORDERED,
+	KGC_FINALIZE_ORDERED,
+	KGC_FINALIZE_IGNORE_SELF,
+	KGC_FINALIZE_UNREACHABLE,
+};
+
+struct kgc_log_record {
+	__u16 op;
+	__u16 flags;
+	__u32 id;
+	__aligned_u64 a;
+	__aligned_u64 b;
+	__aligned_u64 c;
+};
+
+/* Without flags a range holds ambiguous words, whose targets do not move. */
+#define KGC_RANGE_THREAD 0x1 /* a stack or registers: interior, and keeps code units running */
+#define KGC_RANGE_INTERIOR 0x2 /* interior pointers count, despite KGC_HEAP_BASE_POINTERS */
+#define KGC_RANGE_PRECISE 0x4 /* pointers or non-heap values, updated when their targets move */
+
+/* Only the aligned words that lie wholly inside a range are read. */
+struct kgc_range {
+	__aligned_u64 start;
+	__aligned_u64 end;
+	__u32 flags;
+	__u32 __reserved;
+};
+
+/**
+ * struct kgc_safepoint - what the caller knows once it has stopped the world
+ * @log: array of struct kgc_log_record, applied in order
+ * @nr_log: its length
+ * @ranges: array of struct kgc_range: the roots that are not registered
+ * @nr_ranges: its length
+ * @out_log_done: records applied. If the call failed before the end, the next one is at fault.
+ */
+struct kgc_safepoint {
+	__aligned_u64 log;
+	__aligned_u64 nr_log;
+	__aligned_u64 ranges;
+	__aligned_u64 nr_ranges;
+	__aligned_u64 out_log_done;
+};
+
+#define KGC_PAUSE_CLEAR_SOFT 0x01 /* keep no soft referent for its own sake */
+#define KGC_PAUSE_NO_REFERENCES 0x02 /* treat reference objects as strong; links still clear */
+#define KGC_PAUSE_RELEASE 0x04 /* give every empty chunk back at once */
+#define KGC_PAUSE_NO_MEMORY 0x08 /* an allocation failed: the cause to log */
+#define KGC_PAUSE_CHECK 0x10 /* verify around this pause */
+
+/**
+ * struct kgc_ioc_pause - KGC_IOC_PAUSE and KGC_IOC_RESUME
+ * @size: sizeof(struct kgc_ioc_pause)
+ * @flags: KGC_PAUSE_CLEAR_SOFT and so on
+ * @kind: an enum kgc_pause_kind. A concurrent start during a cycle is a young pause, and a remark
+ *	  outside one fails with ESRCH.
+ * @max_batch: length of @batch
+ * @at: the log and the roots
+ * @batch: array of __u64 for the addresses of KGC_SCAN_CALLBACK objects
+ * @pending: the first pending reference, or 0. It is a root.
+ * @report: where to put a struct kgc_report when the pause ends or fails, or 0
+ * @report_size: the room there
+ * @out_nr_batch: 0 if the pause is over
+ * @out_pending: once it is, the new first pending reference
+ * @out_nr_events: and how many events KGC_IOC_EVENTS has for the caller
+ *
+ * While @out_nr_batch is not 0, the caller finds the pointers of those objects and passes them as
+ * the ranges of a KGC_IOC_RESUME, which takes no log and ignores @flags, @kind and @pending. Or it
+ * gives up with KGC_IOC_ABORT. A pause that fails or is aborted frees, clears and moves nothing,
+ * unless the failure is the verifier's at KGC_VERIFY_AFTER, or EFAULT in updating a root.
+ */
+struct kgc_ioc_pause {
+	__u32 size;
+	__u32 flags;
+	__u32 kind;
+	__u32 max_batch;
+	struct kgc_safepoint at;
+	__aligned_u64 batch;
+	__aligned_u64 pending;
+	__aligned_u64 report;
+	__u32 report_size;
+	__u32 out_nr_batch;
+	__aligned_u64 out_pending;
+	__aligned_u64 out_nr_events;
+};
+
+#define KGC_IOC_PAUSE _IO(KGC_IOC_TYPE, 0x13)
+#define KGC_IOC_RESUME _IO(KGC_IOC_TYPE, 0x14)
+
+/* The argument of an ioctl that needs none yet. */
+struct kgc_ioc_plain {
+	__u32 size;
+	__u32 flags;
+};
+
+/* Ends the open pause or walk. */
+#define KGC_IOC_ABORT _IO(KGC_IOC_TYPE, 0x15)
+
+/**
+ * enum kgc_event_type - what a pause did to an entry
+ * @KGC_EVENT_DIED: a link's target died, a finalizer is due, or a unit or group was unloaded. The
+ *	entry is gone, and the caller must now keep a finalizer's object and data alive.
+ * @KGC_EVENT_DROPPED: the entry is gone with nothing to do: its holder or object was freed
+ * @KGC_EVENT_MOVED: the entry stays, with new addresses
+ */
+enum kgc_event_type {
+	KGC_EVENT_DIED,
+	KGC_EVENT_DROPPED,
+	KGC_EVENT_MOVED,
+};
+
+/* a, b and c are those of the entry's log record, after any move. */
+struct kgc_event {
+	__u16 table;
+	__u16 type;
+	__u32 id;
+	__aligned_u64 a;
+	__aligned_u64 b;
+	__aligned_u64 c;
+};
+
+/**
+ * struct kgc_ioc_events - KGC_IOC_EVENTS
+ * @size: sizeof(struct kgc_ioc_events)
+ * @max_events: length of @events
+ * @events: array of struct kgc_event
+ * @out_nr_events: events taken; fewer than @max_events when none are left
+ * @__reserved: 0
+ *
+ * Take them all before the world restarts: until then a new safepoint fails with EBUSY.
+ */
+struct kgc_ioc_events {
+	__u32 size;
+	__u32 max_events;
+	__aligned_u64 events;
+	__u32 out_nr_events;
+	__u32 __reserved;
+};
+
+#define KGC_IOC_EVENTS _IO(KGC_IOC_TYPE, 0x16)
+
+enum kgc_walk_mode {
+	KGC_WALK_ALL, /* every object, in address order, without edges */
+	KGC_WALK_FROM_ROOTS,
+	KGC_WALK_FROM_OBJECT,
+};
+
+enum kgc_walk_record_type {
+	KGC_WALK_ROOT,
+	KGC_WALK_OBJECT, /* once for each object, and followed by its edges */
+	KGC_WALK_EDGE,
+};
+
+enum kgc_root_type {
+	KGC_ROOT_THREAD,
+	KGC_ROOT_RANGE, /* passed at the safepoint */
+	KGC_ROOT_REGISTERED,
+	KGC_ROOT_UNCOLLECTABLE,
+	KGC_ROOT_FINALIZER_DATA,
+	KGC_ROOT_UNIT,
+	KGC_ROOT_GROUP,
+};
+
+enum kgc_edge_type {
+	KGC_EDGE_AMBIGUOUS,
+	KGC_EDGE_PRECISE,
+	KGC_EDGE_CALLBACK,
+	KGC_EDGE_SOFT,
+	KGC_EDGE_WEAK,
+	KGC_EDGE_FINAL,
+	KGC_EDGE_PHANTOM,
+	KGC_EDGE_EPHEMERON_KEY,
+	KGC_EDGE_EPHEMERON_VALUE,
+	KGC_EDGE_WEAK_TABLE,
+};
+
+/**
+ * struct kgc_walk_record - one step of a walk
+ * @type: an enum kgc_walk_record_type
+ * @detail: a root's enum kgc_root_type, an edge's enum kgc_edge_type, an object's enum kgc_scan
+ * @kind: an object's kind
+ * @state: its KGC_STATE_AGED and KGC_STATE_OLD bits
+ * @object: the object, or the start of the one that the root or edge points into
+ * @extra: the object's size, or the address of the slot that holds the root or edge (0 if none)
+ */
+struct kgc_walk_record {
+	__u16 type;
+	__u16 detail;
+	__u16 kind;
+	__u16 state;
+	__aligned_u64 object;
+	__aligned_u64 extra;
+};
+
+#define KGC_WALK_OUT_DONE 0x1 /* the walk is over and needs no KGC_IOC_ABORT */
+#define KGC_WALK_OUT_CALLBACK 0x2 /* the last record is a KGC_SCAN_CALLBACK object */
+#define KGC_WALK_OUT_BITMAP 0x4 /* visits are kept in a side bitmap, not in the spare bit */
+
+/**
+ * struct kgc_ioc_walk - KGC_IOC_WALK and KGC_IOC_WALK_MORE
+ * @size: sizeof(struct kgc_ioc_walk)
+ * @mode: an enum kgc_walk_mode
+ * @at: the log and the roots. KGC_IOC_WALK_MORE takes no log; after KGC_WALK_OUT_CALLBACK its
+ *	ranges hold that object's pointers.
+ * @object: where KGC_WALK_FROM_OBJECT starts
+ * @records: array of struct kgc_walk_record
+ * @max_records: its length
+ * @out_nr_records: records written
+ * @out_flags: KGC_WALK_OUT_*
+ * @__reserved: 0
+ */
+struct kgc_ioc_walk {
+	__u32 size;
+	__u32 mode;
+	struct kgc_safepoint at;
+	__aligned_u64 object;
+	__aligned_u64 records;
+	__u32 max_records;
+	__u32 out_nr_records;
+	__u32 out_flags;
+	__u32 __reserved;
+};
+
+#define KGC_IOC_WALK _IO(KGC_IOC_TYPE, 0x17)
+#define KGC_IOC_WALK_MORE _IO(KGC_IOC_TYPE, 0x18)
+
+#define KGC_RELAY_LAST 0x1 /* the walk is complete */
+#define KGC_RELAY_FAILED 0x2 /* it had to be given up */
+
+/**
+ * struct kgc_ioc_relay - KGC_IOC_RELAY: answer KGC_WANT_WALK
+ * @size: sizeof(struct kgc_ioc_relay)
+ * @flags: KGC_RELAY_*
+ * @records: array of struct kgc_walk_record
+ * @nr_records: its length
+ *
+ * Waits for the admin to take the records. ESRCH means that the admin has gone or stalled.
+ */
+struct kgc_ioc_relay {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 records;
+	__aligned_u64 nr_records;
+};
+
+#define KGC_IOC_RELAY _IO(KGC_IOC_TYPE, 0x19)
+
+/*
+ * Works for the heap's gang until a signal arrives (EINTR) or another thread calls this with
+ * KGC_DONATE_DISMISS (0). Takes a struct kgc_ioc_plain.
+ */
+#define KGC_DONATE_DISMISS 0x1
+#define KGC_IOC_DONATE _IO(KGC_IOC_TYPE, 0x1a)
+
+#endif
