@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+#
+# docs/testing.md describes the targets and the variables.
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDEXPANSION:
+
+# One spelling for the directory, because dependency files name their targets by it.
+BUILD := $(or $(KGC_BUILD),$(BUILD),build)
+override BUILD := $(patsubst $(CURDIR)/%,%,$(abspath $(BUILD)))
+export KGC_BUILD := $(abspath $(BUILD))
+
+KERNEL ?= 6.12
+
+ifeq ($(V),1)
+Q :=
+show := @:
+else
+Q := @
+show := @printf '  %-6s %s\n'
+endif
+
+.PHONY: all module build-packages demo bench lint format clean
+
+all: user module
+
+include userspace/build.mk
+include selftests/build.mk
+-include packaging.mk
+
+module: | build-packages
+ifneq ($(wildcard kmod/*.c),)
+	$(Q)module=$$(scripts/build-module $(if $(KDIR),$(abspath $(KDIR)),$(KERNEL))) && \
+		printf '  %-6s %s\n' MODULE "$$module"
+endif
+
+build-packages:
+	$(Q)scripts/install-packages build $(if $(CROSS),$(CROSS))
+
+demo: all
+	$(Q)scripts/demo
+
+bench: all
+	$(Q)userspace/bench/run
+
+lint: $(HARNESS)
+	$(Q)scripts/lint $(FILES)
+
+format:
+	$(Q)scripts/lint --format $(FILES)
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+#
+# Builds the selftests and decides which suite runs where. Included by the top-level Makefile.
+
+# $(call sources,GLOB...): the tests that match, narrowed to those that TESTS names.
+sources = $(foreach source,$(sort $(wildcard $(addprefix selftests/,$(1)))),$(if \
+	$(filter $(SELECTION),$(source) $(basename $(source))),$(source)))
+SELECTION := $(foreach name,$(or $(TESTS),%),selftests/$(name) selftests/$(name)/%)
+
+# $(call programs,DIRECTORY,GLOB...): what to run for those tests, given where they are built.
+programs = $(foreach source,$(call sources,$(2)),$(if \
+	$(filter %.sh,$(source)),$(source),$(1)/$(basename $(source))))
+
+CORE_SUITES := kernel/*.c collector/*.c
+LIBGC_SUITE := libgc/*.c libgc/*.cc libgc/*.sh
+SANITIZED_SUITES := unit/*.c collector/*.c
+MODULE_SUITES := $(CORE_SUITES) $(LIBGC_SUITE) kgcctl/*.sh
+
+TEST_SAN ?= asan
+NATIVE_TESTS := $(call programs,$(BUILD)/$(TEST_SAN),$(SANITIZED_SUITES)) \
+	$(call programs,$(BUILD),$(LIBGC_SUITE))
+MODULE_TESTS := $(call programs,$(BUILD),$(MODULE_SUITES))
+ARM64_TESTS := $(call programs,$(BUILD)/arm64,$(CORE_SUITES))
+
+HARNESS := $(BUILD)/include/kselftest_harness.h
+
+# The harness's fixed 30 seconds for each test are too few under emulation.
+$(HARNESS):
+	$(show) GEN $@
+	@mkdir -p $(@D)
+	$(Q)from=$$(scripts/fetch-source)/tools/testing/selftests && \
+		cp "$$from/kselftest.h" $(@D) && \
+		sed 's/^\(#define TEST_TIMEOUT_DEFAULT\) .*/\1 300/' "$$from/$(@F)" >$@
+
+TEST_OBJS := $(call objects,selftests/*/*.c selftests/*/*.cc selftests/*/lib/*.c)
+$(TEST_OBJS): FLAGS = -isystem $(BUILD)/include -Iselftests -Iselftests/lib
+$(TEST_OBJS): $(HARNESS)
+$(call objects,selftests/unit/*.c selftests/unit/lib/*.c): FLAGS += $(SHIM)
+$(call objects,selftests/libgc/*.c selftests/libgc/lib/*.c): FLAGS += -fexceptions
+
+# $(call suite,NAME,LIBRARY,RPATH)
+define suite
+$(OUT)/selftests/$(1)/%: private LIBS = $$(call rpath,$(3))
+$(OUT)/selftests/$(1)/%: $(OUT)/obj/selftests/$(1)/%.o \
+		$(call objects,selftests/lib/*.c selftests/$(1)/lib/*.c) $(2)
+	$$(link)
+endef
+
+$(eval $(call suite,kernel,$(LIBKGC),../../lib))
+$(eval $(call suite,collector,$(LIBKGC),../../lib))
+$(eval $(call suite,libgc,$(LIBGC),../../lib/kgc))
+$(eval $(call suite,unit,$(OUT)/lib/libkgc.a,../../lib))
+$(call programs,$(OUT),libgc/*.cc): private LINKER = $(CXX)
+
+.PHONY: test test-native test-guest test-debug test-arm64 test-in-place
+.PHONY: test-packages module-tests native-tests sanitized-tests core-tests
+
+test-packages: | build-packages
+	$(Q)scripts/install-packages test
+
+# A selection builds only what it runs, but a script may run anything.
+needs = $(1) $(if $(filter %.sh,$(1)),user) test-packages
+
+core-tests: $(call programs,$(OUT),$(CORE_SUITES))
+	@:
+
+sanitized-tests: $(call programs,$(OUT),$(SANITIZED_SUITES))
+	@:
+
+module-tests: $(call needs,$(MODULE_TESTS)) $(if $(TESTS),,user)
+
+native-tests: $(call needs,$(call programs,$(BUILD),$(LIBGC_SUITE))) $(HARNESS)
+	$(Q)$(MAKE) SAN=$(TEST_SAN) sanitized-tests
+
+# $(call on,PLACE...,PROGRAM...): arguments for selftests/run.
+on = $(foreach place,$(1),--on $(place) $(2))
+
+test: native-tests module-tests
+	$(Q)selftests/run $(call on,native,$(NATIVE_TESTS)) $(call on,6.1 6.12,$(MODULE_TESTS))
+
+test-native: native-tests
+	$(Q)selftests/run $(call on,native,$(NATIVE_TESTS))
+
+test-guest: module-tests
+	$(Q)selftests/run $(call on,$(KERNEL),$(MODULE_TESTS))
+
+test-debug: module-tests
+	$(Q)selftests/run $(call on,debug debug-fallback,$(MODULE_TESTS))
+
+test-in-place: module-tests
+	$(Q)selftests/run $(call on,in-place,$(MODULE_TESTS))
+
+test-arm64:
+	$(Q)$(MAKE) CROSS=arm64 core-tests $(if $(TESTS),,user)
+	$(Q)selftests/run $(call on,arm64,$(ARM64_TESTS))

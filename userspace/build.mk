@@ -1,0 +1,98 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+#
+# The libraries and the programs. Included by the top-level Makefile.
+
+SANITIZE_asan := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE_tsan := -fsanitize=thread
+SANITIZE := $(if $(SAN),$(or $(SANITIZE_$(SAN)),$(error SAN must be asan or tsan)))
+
+ifeq ($(CROSS),arm64)
+override CC := aarch64-linux-gnu-gcc
+override AR := aarch64-linux-gnu-ar
+else ifneq ($(CROSS),)
+$(error CROSS must be arm64)
+endif
+
+OUT := $(BUILD)$(addprefix /,$(CROSS))$(addprefix /,$(SAN))
+
+CFLAGS ?= -O2 -g
+CXXFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare -Werror
+INCLUDES := -Iuapi -Iuserspace/libkgc/include -Ikmod
+SHIM := -Iuserspace/libkgc/shim
+CODEGEN := -fPIC -fvisibility=hidden -fno-strict-aliasing -ftls-model=initial-exec -pthread
+
+# FLAGS and LIBS are set per target. FLAGS comes first so that the shim can hide kmod/'s headers.
+COMPILE = $(FLAGS) $(INCLUDES) -D_GNU_SOURCE $(CPPFLAGS) $(CODEGEN) $(WARNINGS) $(SANITIZE)
+LINKER = $(CC)
+
+define link
+$(show) LD $@
+@mkdir -p $(@D)
+$(Q)$(LINKER) -pthread $(SANITIZE) -Wl,-z,now $(LDFLAGS) -o $@ $(filter-out %.map,$^) $(LIBS) -lm
+endef
+
+# $(call objects,GLOB...)
+objects = $(patsubst %,$(OUT)/obj/%.o,$(basename $(sort $(wildcard $(1)))))
+# $(call rpath,DIRECTORY): relative to the program, so that a build directory can be moved.
+rpath = -Wl,-rpath,'$$ORIGIN/$(1)'
+
+SHIMMED_OBJS := $(call objects,kmod/gc/*.c userspace/libkgc/user/*.c)
+LIBKGC_OBJS := $(call objects,userspace/libkgc/*.c) $(SHIMMED_OBJS)
+LIBGC_OBJS := $(call objects,userspace/libgc/*.c)
+KGCCTL_OBJS := $(call objects,userspace/kgcctl/*.c)
+EXAMPLE_OBJS := $(call objects,userspace/examples/*.c)
+
+LIBKGC := $(OUT)/lib/libkgc.so.0
+LIBGC := $(OUT)/lib/kgc/libgc.so.1
+KGCCTL_PACKAGES := libnl-genl-3.0 jansson
+
+.PHONY: user
+user: $(if $(wildcard userspace/libkgc/*.c),$(LIBKGC) $(OUT)/lib/libkgc.so $(OUT)/lib/libkgc.a)
+user: $(if $(LIBGC_OBJS),$(LIBGC))
+user: $(if $(EXAMPLE_OBJS),$(OUT)/bin/kgc-example)
+# The cross toolchain comes without libnl and jansson.
+user: $(if $(CROSS),,$(if $(KGCCTL_OBJS),$(OUT)/bin/kgcctl))
+
+$(SHIMMED_OBJS): FLAGS = $(SHIM)
+$(LIBGC_OBJS): FLAGS = -fexceptions
+$(KGCCTL_OBJS): FLAGS = $$(pkg-config --cflags $(KGCCTL_PACKAGES))
+
+$(OUT)/obj/%.o: %.c userspace/build.mk | build-packages
+	$(show) CC $<
+	@mkdir -p $(@D)
+	$(Q)$(CC) -std=gnu11 $(COMPILE) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(OUT)/obj/%.o: %.cc userspace/build.mk | build-packages
+	$(show) CXX $<
+	@mkdir -p $(@D)
+	$(Q)$(CXX) -std=gnu++17 $(COMPILE) $(CXXFLAGS) -MMD -MP -c -o $@ $<
+
+# Clang leaves a sanitizer's runtime for the program to supply.
+SHARED = -shared -Wl,-soname,$(@F) $(if $(SAN),,-Wl,-z,defs)
+
+$(LIBKGC): private LIBS = $(SHARED)
+$(LIBKGC): $(LIBKGC_OBJS)
+	$(link)
+
+$(OUT)/lib/libkgc.so: $(LIBKGC)
+	$(Q)ln -sf $(<F) $@
+
+$(OUT)/lib/libkgc.a: $(LIBKGC_OBJS)
+	$(show) AR $@
+	@mkdir -p $(@D)
+	$(Q)rm -f $@ && $(AR) qcs $@ $^
+
+$(LIBGC): private LIBS = $(SHARED) -Wl,--version-script=$(filter %.map,$^)
+$(LIBGC): $(LIBGC_OBJS) $(LIBKGC_OBJS) userspace/libgc/libgc.map
+	$(link)
+
+$(OUT)/bin/kgcctl: private LIBS = $$(pkg-config --libs $(KGCCTL_PACKAGES))
+$(OUT)/bin/kgcctl: $(KGCCTL_OBJS)
+	$(link)
+
+$(OUT)/bin/kgc-example: private LIBS = $(call rpath,../lib)
+$(OUT)/bin/kgc-example: $(EXAMPLE_OBJS) $(LIBKGC)
+	$(link)
+
+-include $(shell find $(OUT)/obj -name '*.d' 2>/dev/null)
