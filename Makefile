@@ -44,7 +44,7 @@ demo: all
 bench: all
 	$(Q)userspace/bench/run
 
-lint: $(HARNESS)
+lint:
 	$(Q)scripts/lint $(FILES)
 
 format:
