@@ -9,12 +9,12 @@ qemu_machine() {
 		qemu=(qemu-system-aarch64 -machine virt -cpu neoverse-n1)
 		cmdline+=" console=ttyAMA0"
 	else
-		qemu=(qemu-system-x86_64 -cpu max)
+		# The default machine computes its interrupt routes in an ACPI loop, which times out
+		# under KASAN. acpi=noirq avoids that too, but leaves the guest with one CPU.
+		qemu=(qemu-system-x86_64 -machine q35 -cpu max)
 		# On a busy host the timer checks fail, leaving a clock that is slow to read.
 		cmdline+=" console=ttyS0 no_timer_check tsc=reliable"
 	fi
-	# Under emulation this kernel's ACPI interrupt routing times out, and the 9p mount hangs.
-	[[ $kernel != debug ]] || cmdline+=" acpi=noirq"
 
 	if [[ $accel == tcg ]]; then
 		qemu+=(-accel "tcg,thread=multi")
