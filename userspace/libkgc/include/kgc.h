@@ -1,0 +1,461 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * libkgc: garbage-collected heaps that need no write barrier.
+ *
+ * A function that fails returns NULL or a negative errno, and kgc_error() then says why. Any
+ * thread may call a function that takes a heap. One that takes a struct kgc_thread is for that
+ * thread alone, and only those marked "Safepoint" let a polling thread's objects die or move.
+ */
+#ifndef KGC_H
+#define KGC_H
+
+#include <kgc/ioctl.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+struct kgc_heap;
+struct kgc_visitor;
+struct kgc_weak_set;
+
+/** kgc_error() - the cause of the calling thread's last failure, as a sentence */
+const char *kgc_error(void);
+
+/* Heaps */
+
+enum kgc_backend {
+	KGC_BACKEND_DEFAULT, /* what $KGC_BACKEND says; else the module if it can be opened */
+	KGC_BACKEND_KERNEL,
+	KGC_BACKEND_USER,
+};
+
+/**
+ * struct kgc_config - what cannot change once a heap exists; zeroes ask for the defaults
+ * @flags: KGC_HEAP_MOVING, KGC_HEAP_BASE_POINTERS, KGC_HEAP_DONATED
+ * @backend: where the collector runs
+ * @reserve: bytes of address space, which cost nothing until used; 64 GiB by default
+ */
+struct kgc_config {
+	unsigned int flags;
+	enum kgc_backend backend;
+	uint64_t reserve;
+};
+
+/**
+ * kgc_heap_create() - make a heap, with its options taken from the KGC_* variables
+ * @config: or NULL
+ */
+struct kgc_heap *kgc_heap_create(const struct kgc_config *config);
+
+/**
+ * kgc_heap_destroy() - free a heap and all in it, running no finalizer
+ * @heap: a heap with no thread attached, or the call fails with -EBUSY
+ */
+int kgc_heap_destroy(struct kgc_heap *heap);
+
+int kgc_heap_set(struct kgc_heap *heap, enum kgc_option option, uint64_t value);
+/* The collector's live figures, options included. */
+const struct kgc_status *kgc_heap_status(const struct kgc_heap *heap);
+/* "kernel" or "user" */
+const char *kgc_heap_backend(const struct kgc_heap *heap);
+/* Copies the report of the last pause, even a failed one; all zero before the first. */
+void kgc_heap_report(struct kgc_heap *heap, struct kgc_report *report);
+
+/* Runs after each pause that succeeded, on the thread that made it, with no lock held. */
+typedef void kgc_pause_fn(const struct kgc_report *report, void *data);
+void kgc_on_pause(struct kgc_heap *heap, kgc_pause_fn *fn, void *data);
+
+/**
+ * kgc_donate() - lend the calling thread to the heap's gang until kgc_dismiss()
+ * @heap: best made with KGC_HEAP_DONATED; the caller is not attached to it, or is blocking
+ */
+int kgc_donate(struct kgc_heap *heap);
+/* Sends home the threads that are in kgc_donate() now. */
+int kgc_dismiss(struct kgc_heap *heap);
+
+/* Threads */
+
+/* No signal stops the thread: pauses wait until it reaches a safepoint or is in kgc_blocking(). */
+#define KGC_THREAD_POLLS 0x1
+/* The same, and its stack and registers are not roots. */
+#define KGC_THREAD_PRECISE 0x3
+
+#define KGC_RUNS_PER_KIND 48
+
+struct kgc_run {
+	uintptr_t cursor;
+	uintptr_t limit;
+};
+
+/* One thread's attachment to one heap. The fields are for the inline functions below. */
+struct kgc_thread {
+	volatile unsigned int deferring;
+	unsigned int stop_wanted;
+	struct kgc_heap *heap;
+	struct kgc_run runs[KGC_MAX_KINDS][KGC_RUNS_PER_KIND];
+};
+
+/**
+ * kgc_attach() - let the calling thread use a heap, until it detaches or exits
+ * @heap: one that it is not attached to yet
+ * @flags: 0, KGC_THREAD_POLLS or KGC_THREAD_PRECISE
+ */
+struct kgc_thread *kgc_attach(struct kgc_heap *heap, unsigned int flags);
+void kgc_detach(struct kgc_thread *thread);
+/* The calling thread's attachment to @heap, or NULL. */
+struct kgc_thread *kgc_current(const struct kgc_heap *heap);
+
+/**
+ * kgc_blocking() - run code that leaves the heap alone, such as a wait. Safepoint.
+ * @thread: the caller, which pauses neither signal nor wait for meanwhile
+ * @fn: the code; its result is returned
+ * @arg: its argument
+ */
+void *kgc_blocking(struct kgc_thread *thread, void *(*fn)(void *), void *arg);
+/* Inside kgc_blocking(), runs code that does use the heap. Safepoint. */
+void *kgc_unblocked(struct kgc_thread *thread, void *(*fn)(void *), void *arg);
+
+/**
+ * kgc_set_stack() - say which stack the thread runs on, for fibers
+ * @thread: the caller
+ * @low: the stack's lowest address, or NULL if that is not known
+ * @high: its end, or NULL to go back to the thread's own stack
+ *
+ * A stack is scanned from the stack pointer up, or whole while the thread runs elsewhere. Other
+ * stacks are the runtime's to report as roots. Alternate signal stacks need no call.
+ */
+void kgc_set_stack(struct kgc_thread *thread, void *low, void *high);
+
+/* Chooses the signal that stops threads, SIGPWR by default. -EBUSY once it is in use. */
+int kgc_set_stop_signal(int signal);
+
+/* Stops for a pause that is waiting, with @object kept in place, and returns @object. */
+void *kgc_stop(struct kgc_thread *thread, void *object);
+
+/* No pause starts between these two. They do not nest, and nothing may allocate in between. */
+static inline void kgc_defer_begin(struct kgc_thread *thread)
+{
+	thread->deferring = 1;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+/* Safepoint. Returns @object, which may be NULL, having kept it in place. */
+static inline void *kgc_defer_end(struct kgc_thread *thread, void *object)
+{
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	thread->deferring = 0;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	if (__builtin_expect(__atomic_load_n(&thread->stop_wanted, __ATOMIC_RELAXED), 0))
+		return kgc_stop(thread, object);
+	return object;
+}
+
+/* Safepoint: lets another thread's pause go ahead. */
+static inline void kgc_safepoint(struct kgc_thread *thread)
+{
+	if (__builtin_expect(__atomic_load_n(&thread->stop_wanted, __ATOMIC_RELAXED), 0))
+		kgc_stop(thread, NULL);
+}
+
+/* Kinds and allocation */
+
+/* Runs with the world stopped: it may call only kgc_visit*() and kgc_lookup(), and take no lock. */
+typedef void kgc_trace_fn(struct kgc_visitor *visitor, void *object, size_t size, void *data);
+
+/**
+ * struct kgc_layout - where the objects of a kind keep their pointers
+ * @scan: how they are found
+ * @flags: KGC_KIND_AMBIGUOUS, KGC_KIND_UNCOLLECTABLE
+ * @ref_type: for KGC_SCAN_REFERENCE
+ * @fixed_words: length of the fields at the object's start; a reference's header is counted
+ * @element_words: length of the element that repeats from there to its end, or 0
+ * @fixed: bit N is set if word N holds a pointer
+ * @element: the same for one element
+ * @tag_mask: such a word is a pointer if (word & @tag_mask) == @tag ...
+ * @tag: ... and it points at word & ~@tag_mask. An address outside the heap is ignored.
+ * @tombstone: for KGC_SCAN_WEAK_TABLE, what replaces a dead pointer
+ * @trace: for KGC_SCAN_CALLBACK; it also meets objects that are still all zero
+ * @data: its last argument
+ */
+struct kgc_layout {
+	enum kgc_scan scan;
+	unsigned int flags;
+	enum kgc_ref_type ref_type;
+	unsigned int fixed_words;
+	unsigned int element_words;
+	uint64_t fixed[KGC_MAX_FIXED_WORDS / 64];
+	uint64_t element;
+	uint64_t tag_mask;
+	uint64_t tag;
+	uint64_t tombstone;
+	kgc_trace_fn *trace;
+	void *data;
+};
+
+/* Returns the new kind. KGC_KIND_POINTER_FREE and KGC_KIND_CONSERVATIVE always exist. */
+int kgc_add_kind(struct kgc_heap *heap, const struct kgc_layout *layout);
+
+/* kgc_alloc() without the inline part. */
+void *kgc_alloc_slow(struct kgc_thread *thread, unsigned int kind, size_t size);
+
+/**
+ * kgc_alloc() - allocate a zeroed object, aligned to 16 bytes. Safepoint.
+ * @thread: the caller
+ * @kind: the object's kind
+ * @size: its size in bytes
+ *
+ * Return: the object, or NULL if even a full collection that cleared soft references left no room.
+ */
+static inline void *kgc_alloc(struct kgc_thread *thread, unsigned int kind, size_t size)
+{
+	unsigned int size_class;
+	struct kgc_run *run;
+	uintptr_t object, next;
+
+	if (__builtin_expect(size - 1 >= KGC_MAX_SMALL || kind >= KGC_MAX_KINDS, 0))
+		return kgc_alloc_slow(thread, kind, size);
+	size_class = kgc_size_class(size);
+	run = &thread->runs[kind][size_class];
+
+	kgc_defer_begin(thread);
+	object = run->cursor;
+	next = object + KGC_CLASS_SIZE(size_class);
+	if (__builtin_expect(next > run->limit, 0))
+		return kgc_alloc_slow(thread, kind, size);
+	run->cursor = next;
+	return kgc_defer_end(thread, (void *)object);
+}
+
+/* Declares the object that starts at @object dead. The next pause makes its memory reusable. */
+int kgc_free(struct kgc_heap *heap, void *object);
+
+/**
+ * struct kgc_object - what kgc_lookup() finds
+ * @base: the object's first byte
+ * @size: its size, rounded up to its size class or to pages
+ * @kind: its kind
+ * @state: its KGC_STATE_* bits; 0 until it has survived a collection
+ */
+struct kgc_object {
+	void *base;
+	size_t size;
+	unsigned int kind;
+	unsigned int state;
+};
+
+/* Finds the object that @address points into, with no lock and no system call. */
+bool kgc_lookup(const struct kgc_heap *heap, const void *address, struct kgc_object *object);
+
+/* A hash of the object's identity, which survives moves. Returns 0 only on failure. */
+uint64_t kgc_identity_hash(struct kgc_heap *heap, const void *object);
+
+/* Collection */
+
+/**
+ * kgc_collect() - pause now. Safepoint.
+ * @thread: the caller
+ * @kind: which pause
+ * @flags: KGC_PAUSE_CLEAR_SOFT and so on
+ *
+ * Return: 0, -EAGAIN while collection is disabled, or an error of KGC_IOC_PAUSE.
+ */
+int kgc_collect(struct kgc_thread *thread, enum kgc_pause_kind kind, unsigned int flags);
+/* Makes the pause that is due or that kgcctl asked for, if any. Safepoint. */
+int kgc_collect_if_due(struct kgc_thread *thread);
+/* Runs the verifier; after -EUCLEAN, kgc_heap_report() has the details. Safepoint. */
+int kgc_heap_verify(struct kgc_thread *thread);
+
+/* While there have been more calls to the first than to the second, the heap grows instead. */
+void kgc_disable(struct kgc_heap *heap);
+void kgc_enable(struct kgc_heap *heap);
+
+/* Runs with the world stopped, like a kgc_trace_fn. Any result but 0 ends the walk. */
+typedef int kgc_walk_fn(const struct kgc_walk_record *record, void *data);
+
+/**
+ * kgc_heap_walk() - visit objects, roots and edges. Safepoint.
+ * @thread: the caller
+ * @mode: which
+ * @object: where KGC_WALK_FROM_OBJECT starts
+ * @fn: called for each record
+ * @data: its last argument
+ *
+ * Return: 0, what @fn ended the walk with, or a negative errno.
+ */
+int kgc_heap_walk(struct kgc_thread *thread, enum kgc_walk_mode mode, void *object, kgc_walk_fn *fn,
+		  void *data);
+
+/* Roots */
+
+/**
+ * kgc_add_roots() - make a range outside the heap a root, replacing one with the same start
+ * @heap: the heap
+ * @start: its first byte
+ * @end: its end
+ * @flags: 0 or KGC_RANGE_INTERIOR for ambiguous words, or KGC_RANGE_PRECISE
+ */
+int kgc_add_roots(struct kgc_heap *heap, void *start, void *end, unsigned int flags);
+int kgc_remove_roots(struct kgc_heap *heap, void *start);
+/* Makes the variables of the program and its libraries ambiguous roots, or no longer. */
+void kgc_scan_data_segments(struct kgc_heap *heap, bool scan);
+
+/* Runs in each pause and walk with the world stopped, like a kgc_trace_fn. */
+typedef void kgc_roots_fn(struct kgc_visitor *visitor, void *data);
+void kgc_on_roots(struct kgc_heap *heap, kgc_roots_fn *fn, void *data);
+
+/* Keeps what @pointer points into, in place. */
+void kgc_visit(struct kgc_visitor *visitor, const void *pointer);
+/* Reports a range with KGC_RANGE_* flags. It is read after the callback has returned. */
+void kgc_visit_range(struct kgc_visitor *visitor, const void *start, const void *end,
+		     unsigned int flags);
+
+/* A handle is a precise root: read and write *handle freely. It follows its object's moves. */
+void **kgc_handle_new(struct kgc_heap *heap, void *object);
+void kgc_handle_free(struct kgc_heap *heap, void **handle);
+
+/* A pin is an ambiguous root: what *pin points into stays alive and in place. */
+void **kgc_pin(struct kgc_heap *heap, void *object);
+void kgc_unpin(struct kgc_heap *heap, void **pin);
+
+/* Weak pointers */
+
+/* *handle follows @object and becomes NULL when it dies. @flags is 0 or KGC_LINK_LONG. */
+void *const *kgc_weak_handle_new(struct kgc_heap *heap, void *object, unsigned int flags);
+void kgc_weak_handle_free(struct kgc_heap *heap, void *const *handle);
+
+/**
+ * kgc_link() - have a word cleared when an object dies
+ * @heap: the heap
+ * @slot: an aligned word that is not traced, in the heap or outside it. If it holds the object's
+ *	  address, it follows moves. The link ends if the object that holds it dies.
+ * @object: points into the object
+ * @flags: 0, or KGC_LINK_LONG to clear it after finalization and not before
+ *
+ * A slot can have one short and one long link. Return: 0, or 1 if that replaced a link.
+ */
+int kgc_link(struct kgc_heap *heap, void **slot, const void *object, unsigned int flags);
+/* These leave the slots' contents alone. -ENOENT: no such link. -EEXIST: @to has one. */
+int kgc_move_link(struct kgc_heap *heap, void **from, void **to, unsigned int flags);
+int kgc_unlink(struct kgc_heap *heap, void **slot, unsigned int flags);
+
+/**
+ * kgc_ref_new() - allocate a reference object or an ephemeron. Safepoint.
+ * @thread: the caller
+ * @kind: a KGC_SCAN_REFERENCE kind, whose fixed_words give the size
+ * @referent: the referent or key, kept in place during the call
+ * @value: an ephemeron's value, likewise; else NULL
+ */
+void *kgc_ref_new(struct kgc_thread *thread, unsigned int kind, void *referent, void *value);
+/* The referent or key; NULL once cleared, and for a phantom. Counts as a use of a soft one. */
+void *kgc_ref_get(struct kgc_heap *heap, void *ref);
+/* An ephemeron's value; NULL once its key has died. */
+void *kgc_ref_value(const void *ephemeron);
+/* Takes a reference off the pending list, or returns NULL. */
+void *kgc_ref_take(struct kgc_heap *heap);
+
+/*
+ * A non-blocking eventfd, owned by the heap, that is signalled when references are pending or
+ * finalizers ready after a pause. Read it, then drain both.
+ */
+int kgc_heap_eventfd(struct kgc_heap *heap);
+
+/* Whether @object is the one that @key describes. Runs with the heap's lock held. */
+typedef bool kgc_equal_fn(const void *object, const void *key);
+
+/* A hash set that does not keep its members alive, for interning. */
+struct kgc_weak_set *kgc_weak_set_new(struct kgc_heap *heap);
+void kgc_weak_set_free(struct kgc_heap *heap, struct kgc_weak_set *set);
+void *kgc_weak_set_find(struct kgc_heap *heap, struct kgc_weak_set *set, uint64_t hash,
+			kgc_equal_fn *equal, const void *key);
+/* Returns the member for which equal(member, @object), after adding @object if none. Safepoint. */
+void *kgc_weak_set_add(struct kgc_thread *thread, struct kgc_weak_set *set, uint64_t hash,
+		       kgc_equal_fn *equal, void *object);
+
+/* Finalizers */
+
+typedef void kgc_finalize_fn(void *object, void *data);
+
+/**
+ * struct kgc_finalizer - what to do when an object becomes unreachable
+ * @fn: called once, by kgc_run_finalizers(); NULL for no finalizer
+ * @data: its last argument, and a root until then
+ * @order: when it is due
+ */
+struct kgc_finalizer {
+	kgc_finalize_fn *fn;
+	void *data;
+	enum kgc_finalizer_order order;
+};
+
+/**
+ * kgc_set_finalizer() - register, replace or withdraw an object's finalizer
+ * @heap: the heap
+ * @object: the object's start
+ * @finalizer: the new one, or NULL
+ * @old: where to put the one that it had, or NULL
+ */
+int kgc_set_finalizer(struct kgc_heap *heap, void *object, const struct kgc_finalizer *finalizer,
+		      struct kgc_finalizer *old);
+/* How many are due and have not run. Their objects stay alive. */
+size_t kgc_ready_finalizers(const struct kgc_heap *heap);
+/* Runs up to @max of them, oldest first, and returns how many. Nothing else does. Safepoint. */
+size_t kgc_run_finalizers(struct kgc_thread *thread, size_t max);
+
+/* Code and metadata; they die only while KGC_OPT_UNLOADING is set */
+
+/* Runs after the pause in which the unit or group died, like a kgc_pause_fn. */
+typedef void kgc_unload_fn(void *start, void *data);
+
+/**
+ * struct kgc_code - a unit of generated code
+ * @start: its first byte
+ * @end: its end
+ * @offsets: a count, then that many offsets from @start of embedded pointers; read in each pause
+ * @flags: 0 or KGC_UNIT_READ_ONLY
+ * @unload: or NULL
+ * @data: its last argument, not a root
+ *
+ * A unit keeps its objects while a stack points into it. Otherwise it dies with any of them.
+ */
+struct kgc_code {
+	void *start;
+	void *end;
+	const uint32_t *offsets;
+	unsigned int flags;
+	kgc_unload_fn *unload;
+	void *data;
+};
+
+/**
+ * struct kgc_metadata - a group of precise roots that lives as long as an object
+ * @start: its first word
+ * @end: its end
+ * @holder: that object, or NULL to live for ever
+ * @unload: or NULL
+ * @data: its last argument, not a root
+ */
+struct kgc_metadata {
+	void *start;
+	void *end;
+	void *holder;
+	kgc_unload_fn *unload;
+	void *data;
+};
+
+int kgc_add_code(struct kgc_heap *heap, const struct kgc_code *code);
+int kgc_add_metadata(struct kgc_heap *heap, const struct kgc_metadata *metadata);
+/* These withdraw what was added at @start, without calling its unload function. */
+int kgc_remove_code(struct kgc_heap *heap, void *start);
+int kgc_remove_metadata(struct kgc_heap *heap, void *start);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#endif
