@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The generic netlink family, and those of its commands that are answered at once. */
+
+#include <linux/module.h>
+
+#include "netlink.h"
+
+static_assert(KGC_NR_OPTION_FIELDS == (int)KGC_OPT_TEST, "every other option is shown");
+
+#define OPTION_POLICY(id, name) [KGC_NEST_TYPE(KGC_OPT_##id)] = { .type = NLA_U64 },
+#define HEAP_POLICY [KGC_A_ID] = { .type = NLA_U32 }, [KGC_A_PID] = { .type = NLA_U32 }
+
+static const struct nla_policy options_policy[] = { KGC_OPTION_FIELDS(OPTION_POLICY) };
+static const struct nla_policy heap_policy[] = { HEAP_POLICY };
+
+static const struct nla_policy set_policy[] = {
+	HEAP_POLICY,
+	[KGC_A_OPTIONS] = NLA_POLICY_NESTED(options_policy),
+};
+
+static const struct nla_policy subscribe_policy[] = {
+	HEAP_POLICY,
+	[KGC_A_TIMELINE] = { .type = NLA_FLAG },
+};
+
+static const struct nla_policy collect_policy[] = {
+	HEAP_POLICY,
+	[KGC_A_KIND] = { .type = NLA_U32 },
+};
+
+static const struct nla_policy credit_policy[] = {
+	[KGC_A_CREDITS] = NLA_POLICY_RANGE(NLA_U32, 1, KGC_MAX_CREDITS),
+};
+
+static struct kgc_os *find_heap(struct sk_buff *skb, struct genl_info *info,
+				struct kgc_identity *who)
+{
+	struct kgc_viewer viewer;
+	struct kgc_os *os;
+
+	kgc_viewer_init(&viewer, skb);
+	os = kgc_viewer_find(&viewer, info->nlhdr, who, info->extack);
+	kgc_viewer_destroy(&viewer);
+	return os;
+}
+
+static int get_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	struct kgc_identity who;
+	struct sk_buff *reply;
+	struct kgc_os *os;
+	void *header;
+	int err;
+
+	os = find_heap(skb, info, &who);
+	if (IS_ERR(os))
+		return PTR_ERR(os);
+
+	reply = genlmsg_new(GENLMSG_DEFAULT_SIZE, GFP_KERNEL);
+	header = reply ? genlmsg_put_reply(reply, info, &kgc_family, 0, KGC_CMD_GET) : NULL;
+	err = header ? kgc_put_heap(reply, os, &who) : -ENOMEM;
+	kgc_heap_put(os);
+	if (err) {
+		nlmsg_free(reply);
+		return err;
+	}
+	genlmsg_end(reply, header);
+	return genlmsg_reply(reply, info);
+}
+
+static int dump_heap(struct sk_buff *skb, struct netlink_callback *cb,
+		     const struct kgc_viewer *viewer, struct kgc_os *os)
+{
+	struct kgc_identity who;
+	void *header;
+
+	if (kgc_viewer_identify(viewer, os, &who))
+		return 0;
+
+	header = kgc_dump_header(skb, cb, KGC_CMD_GET);
+	if (!header)
+		return -EMSGSIZE;
+	if (kgc_put_heap(skb, os, &who)) {
+		genlmsg_cancel(skb, header);
+		return -EMSGSIZE;
+	}
+	genlmsg_end(skb, header);
+	return 0;
+}
+
+/* The cursor is the last id done, so heaps that come and go make no other repeat or vanish. */
+static int get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	struct kgc_viewer viewer;
+	u32 done = cb->args[0];
+	struct kgc_os *os;
+	int err = 0;
+
+	kgc_viewer_init(&viewer, cb->skb);
+	while (!err && done < U32_MAX && (os = kgc_heap_find_from(done + 1))) {
+		err = dump_heap(skb, cb, &viewer, os);
+		if (!err)
+			done = os->id;
+		kgc_heap_put(os);
+		cond_resched();
+	}
+	kgc_viewer_destroy(&viewer);
+	cb->args[0] = done;
+	return skb->len;
+}
+
+static int set_option(struct kgc_os *os, const struct nlattr *attr, struct netlink_ext_ack *extack)
+{
+	struct kgc_ioc_set arg = {
+		.size = sizeof(arg),
+		.option = nla_type(attr) - KGC_NEST_TYPE(0),
+		.value = nla_get_u64(attr),
+	};
+	int err;
+
+	/* These two are promises that the program makes about itself. */
+	if (arg.option == KGC_OPT_ATTACHED || arg.option == KGC_OPT_UNLOADING) {
+		NL_SET_ERR_MSG_ATTR(extack, attr, "only the program itself can set this option");
+		return -EOPNOTSUPP;
+	}
+
+	err = kgc_gc_set(os->gc, &arg);
+	if (err == -EINVAL)
+		NL_SET_ERR_MSG_ATTR(extack, attr, "the value is out of range");
+	return err;
+}
+
+static int set_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	const struct nlattr *attr;
+	struct kgc_identity who;
+	struct kgc_os *os;
+	int left, err = 0;
+
+	if (GENL_REQ_ATTR_CHECK(info, KGC_A_OPTIONS))
+		return -EINVAL;
+	os = find_heap(skb, info, &who);
+	if (IS_ERR(os))
+		return PTR_ERR(os);
+
+	nla_for_each_nested(attr, info->attrs[KGC_A_OPTIONS], left) {
+		err = set_option(os, attr, info->extack);
+		if (err)
+			break;
+	}
+	kgc_heap_put(os);
+	return err;
+}
+
+static int module_get_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	struct sk_buff *reply = genlmsg_new(GENLMSG_DEFAULT_SIZE, GFP_KERNEL);
+	void *header;
+
+	if (!reply)
+		return -ENOMEM;
+	header = genlmsg_put_reply(reply, info, &kgc_family, 0, KGC_CMD_MODULE_GET);
+	if (!header || nla_put_string(reply, KGC_A_HARVEST, kgc_harvest_name())) {
+		nlmsg_free(reply);
+		return -EMSGSIZE;
+	}
+	genlmsg_end(reply, header);
+	return genlmsg_reply(reply, info);
+}
+
+#define POLICY(table) .policy = (table), .maxattr = ARRAY_SIZE(table) - 1
+
+static const struct genl_ops ops[] = {
+	{ .cmd = KGC_CMD_GET, .doit = get_doit, .dumpit = get_dumpit, POLICY(heap_policy) },
+	{ .cmd = KGC_CMD_SET, .doit = set_doit, POLICY(set_policy) },
+	{
+		.cmd = KGC_CMD_CENSUS,
+		.start = kgc_census_start,
+		.dumpit = kgc_census_dumpit,
+		.done = kgc_census_done,
+		POLICY(heap_policy),
+	},
+	{ .cmd = KGC_CMD_SUBSCRIBE, .doit = kgc_subscribe_doit, POLICY(subscribe_policy) },
+	{ .cmd = KGC_CMD_COLLECT, .doit = kgc_collect_doit, POLICY(collect_policy) },
+	{ .cmd = KGC_CMD_WALK, .doit = kgc_walk_doit, POLICY(heap_policy) },
+	{ .cmd = KGC_CMD_CREDIT, .doit = kgc_credit_doit, POLICY(credit_policy) },
+	{ .cmd = KGC_CMD_MODULE_GET, .doit = module_get_doit },
+};
+
+static const struct genl_multicast_group groups[] = {
+	{ .name = KGC_MCGRP_PAUSES, .flags = GENL_MCAST_CAP_SYS_ADMIN },
+};
+
+struct genl_family kgc_family __ro_after_init = {
+	.name = KGC_FAMILY_NAME,
+	.version = KGC_FAMILY_VERSION,
+	.module = THIS_MODULE,
+	.netnsok = true,
+	.parallel_ops = true,
+	.ops = ops,
+	.n_ops = ARRAY_SIZE(ops),
+	.mcgrps = groups,
+	.n_mcgrps = ARRAY_SIZE(groups),
+};
+
+/*
+ * A group cannot choose among its listeners or translate a pid for each, so it serves only the
+ * machine's administrator, in the initial network namespace. Everyone else subscribes.
+ */
+void kgc_netlink_multicast(struct kgc_os *os, const struct kgc_outcome *outcome)
+{
+	struct kgc_identity who;
+	struct sk_buff *skb;
+
+	if (!genl_has_listeners(&kgc_family, &init_net, 0) || kgc_viewer_identify(NULL, os, &who))
+		return;
+
+	skb = kgc_outcome_message(KGC_CMD_PAUSE_NTF, &who, outcome, false);
+	/* With flags that may sleep, a congested listener would make the stopped program yield. */
+	if (skb)
+		genlmsg_multicast(&kgc_family, skb, 0, 0, GFP_NOWAIT | __GFP_NOWARN);
+	else
+		genl_set_err(&kgc_family, &init_net, 0, 0, -ENOBUFS);
+}
+
+int kgc_netlink_init(void)
+{
+	int err = kgc_requests_init();
+
+	if (err)
+		return err;
+	err = genl_register_family(&kgc_family);
+	if (err)
+		kgc_requests_exit();
+	return err;
+}
+
+void kgc_netlink_exit(void)
+{
+	genl_unregister_family(&kgc_family);
+	kgc_requests_exit();
+}

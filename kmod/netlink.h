@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What the files of the netlink family share. uapi/kgc.yaml says what each message means. */
+#ifndef KGC_NETLINK_H
+#define KGC_NETLINK_H
+
+#include <kgc/netlink.h>
+#include <net/genetlink.h>
+
+#include "gc/gc.h"
+#include "heap.h"
+
+extern struct genl_family kgc_family;
+
+/**
+ * struct kgc_viewer - who is asking
+ * @cred: the credentials that the socket was opened with
+ * @pid_ns: the namespace that process ids are given and taken in
+ * @privileged: has CAP_SYS_PTRACE in its own user namespace
+ */
+struct kgc_viewer {
+	const struct cred *cred;
+	struct pid_namespace *pid_ns;
+	bool privileged;
+};
+
+/* A heap's owner, in one viewer's terms. */
+struct kgc_identity {
+	u32 id;
+	u32 pid;
+	u32 uid;
+	char comm[TASK_COMM_LEN];
+};
+
+void kgc_viewer_init(struct kgc_viewer *viewer, const struct sk_buff *request);
+void kgc_viewer_destroy(struct kgc_viewer *viewer);
+/* A NULL @viewer sees every heap, in the terms of the initial namespaces. */
+int kgc_viewer_identify(const struct kgc_viewer *viewer, struct kgc_os *os,
+			struct kgc_identity *who);
+/* The heap that a request names, with a reference, or an ERR_PTR(). */
+struct kgc_os *kgc_viewer_find(const struct kgc_viewer *viewer, const struct nlmsghdr *request,
+			       struct kgc_identity *who, struct netlink_ext_ack *extack);
+
+/* The arguments of kgc_os_pause_done(), or only an error. */
+struct kgc_outcome {
+	int error;
+	const struct kgc_report *report;
+	const struct kgc_timing *const *timings;
+	unsigned int nr_workers;
+};
+
+void *kgc_dump_header(struct sk_buff *skb, struct netlink_callback *cb, u8 cmd);
+int kgc_put_identity(struct sk_buff *skb, const struct kgc_identity *who);
+int kgc_put_heap(struct sk_buff *skb, struct kgc_os *os, const struct kgc_identity *who);
+int kgc_put_row(struct sk_buff *skb, const struct kgc_census_row *row);
+/* These two return a finished message, or NULL. */
+struct sk_buff *kgc_outcome_message(u8 cmd, const struct kgc_identity *who,
+				    const struct kgc_outcome *outcome, bool timeline);
+/* @records is where the caller is to put @size bytes of them. */
+struct sk_buff *kgc_records_message(size_t size, void **records);
+
+int kgc_census_start(struct netlink_callback *cb);
+int kgc_census_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
+int kgc_census_done(struct netlink_callback *cb);
+
+/**
+ * struct kgc_request - something that a socket will be sent later
+ * @node: in the list of all requests
+ * @sk: the socket, with a reference
+ * @viewer: its user
+ * @os: the heap, whose end also ends the request; NULL for a subscription to every heap
+ * @who: its owner when the request was made
+ * @want: the KGC_WANT_* bit to be served, or 0 for a subscription
+ * @timeline: a subscription includes each worker's phases
+ * @started: a walk has begun
+ * @patience: jiffies that the owner will still wait for a walk's credits
+ */
+struct kgc_request {
+	struct list_head node;
+	struct sock *sk;
+	struct kgc_viewer viewer;
+	struct kgc_os *os;
+	struct kgc_identity who;
+	u32 want;
+	bool timeline;
+	bool started;
+	long patience;
+};
+
+/* Never held across a user access or a wait. */
+extern struct mutex kgc_requests_lock;
+
+int kgc_subscribe_doit(struct sk_buff *skb, struct genl_info *info);
+int kgc_collect_doit(struct sk_buff *skb, struct genl_info *info);
+int kgc_walk_doit(struct sk_buff *skb, struct genl_info *info);
+int kgc_credit_doit(struct sk_buff *skb, struct genl_info *info);
+
+int kgc_request_send(struct kgc_request *request, struct sk_buff *skb);
+void kgc_request_finish(struct kgc_request *request, const struct kgc_outcome *outcome);
+
+void kgc_netlink_multicast(struct kgc_os *os, const struct kgc_outcome *outcome);
+void kgc_requests_pause_done(struct kgc_os *os, const struct kgc_outcome *outcome);
+void kgc_requests_heap_gone(struct kgc_os *os);
+int kgc_requests_init(void);
+void kgc_requests_exit(void);
+
+#endif

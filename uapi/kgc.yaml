@@ -1,0 +1,281 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+---
+name: kgc
+protocol: genetlink
+uapi-header: kgc/netlink.h
+
+doc: |
+  Inspects and steers the heaps of the kgc module.
+
+  A request names a heap by `id`, by its owner's `pid`, or by both. It fails with ESRCH if there is
+  none, ENOTUNIQ if the process has several, and EPERM if the user who opened the socket could not
+  trace that process. Process ids are those of the sender's PID namespace, outside of which it
+  sees nothing.
+
+  No command waits for the heap's owner. `subscribe`, `collect` and `walk` are acknowledged at once
+  and stay open until `done-ntf` ends them or the socket is closed. A user can have 128 open, and
+  then gets EMFILE. A notification that does not fit the socket is lost, and the next read fails
+  with ENOBUFS.
+
+definitions:
+  - name: pause-kind
+    type: enum
+    entries: [auto, young, full, concurrent-start, remark, verify]
+  - name: cause
+    type: enum
+    entries: [caller, admin, nursery-full, old-full, marking-done, marker-outrun, young-futile,
+              writes-untracked, no-memory, fragmented]
+  - name: phase-id
+    type: enum
+    entries: [log, harvest, thread-roots, metadata-roots, other-roots, unit-barrier, weak-units,
+              card-scan, trace, termination, callbacks, preserve-marker-referents,
+              soft-references, weak-references, final-references, phantom-references, ephemerons,
+              finalizers, weak-links, enqueue, weak-tables, unload, pin, object-copy,
+              evacuation-failure, update-pointers, sweep, merge, verify]
+  - name: check
+    type: enum
+    entries: [none, card, pointer, lost, accounts, unit]
+  - name: cycle
+    type: enum
+    entries: [idle, marking, marked, sweeping]
+  - name: concurrency
+    type: enum
+    entries: [never, auto, always]
+  - name: scan
+    type: enum
+    entries: [none, conservative, layout, callback, reference, weak-table]
+
+attribute-sets:
+  - name: kgc
+    attributes:
+      - { name: id, type: u32 }
+      - { name: pid, type: u32 }
+      - { name: uid, type: u32 }
+      - name: comm
+        type: string
+        doc: The owner's name when it made the heap. These are the owner's bytes, not always UTF-8.
+      - { name: stats, type: nest, nested-attributes: stats }
+      - { name: pauses, type: nest, nested-attributes: pauses }
+      - { name: options, type: nest, nested-attributes: options }
+      - { name: row, type: nest, nested-attributes: row }
+      - { name: pause, type: nest, nested-attributes: pause }
+      - { name: phase, type: nest, nested-attributes: phase, multi-attr: true }
+      - { name: span, type: nest, nested-attributes: span, multi-attr: true }
+      - { name: failure, type: nest, nested-attributes: failure }
+      - name: timeline
+        type: flag
+        doc: Add a span for each worker's part in each phase.
+      - { name: kind, type: u32, enum: pause-kind }
+      - { name: credits, type: u32, checks: { min: 1, max: 64 } }
+      - name: records
+        type: binary
+        doc: Up to 1280 of struct kgc_walk_record. The owner wrote them, and nothing checked them.
+      - name: error
+        type: u32
+        doc: A positive errno; absent on success.
+      - name: harvest
+        type: string
+        doc: How dirty bits are read, `helper` or `unmap`.
+  - name: stats
+    doc: Those without a description are as in struct kgc_status.
+    attributes:
+      - { name: committed-bytes, type: u64 }
+      - { name: block-bytes, type: u64 }
+      - { name: old-bytes, type: u64 }
+      - { name: young-bytes, type: u64 }
+      - { name: goal-bytes, type: u64 }
+      - { name: allocated-bytes, type: u64 }
+      - name: allocation-rate
+        type: u64
+        doc: Bytes a second, over at least the last two seconds.
+      - { name: collections, type: u64 }
+      - { name: pause-ns, type: u64 }
+      - name: pause-p50-ns
+        type: u64
+        doc: Percentiles are over the last 128 pauses, and rounded down to microseconds.
+      - { name: pause-p90-ns, type: u64 }
+      - { name: pause-p99-ns, type: u64 }
+      - name: pause-max-ns
+        type: u64
+        doc: The longest pause ever.
+      - { name: dirty-cards, type: u64 }
+      - name: worker-cpu-ns
+        type: u64
+        doc: CPU time of kthreads and donated threads.
+      - name: age-ns
+        type: u64
+        doc: Time since the heap was made.
+      - { name: cycle, type: u64, enum: cycle }
+      - { name: tracked, type: u64 }
+  - name: pauses
+    doc: Completed pauses of each kind.
+    attributes:
+      - { name: auto, type: u64 }
+      - { name: young, type: u64 }
+      - { name: full, type: u64 }
+      - { name: concurrent-start, type: u64 }
+      - { name: remark, type: u64 }
+      - { name: verify, type: u64 }
+  - name: options
+    doc: As in enum kgc_option.
+    attributes:
+      - { name: workers, type: u64 }
+      - { name: max-heap, type: u64 }
+      - { name: min-heap, type: u64 }
+      - { name: pause-goal-us, type: u64 }
+      - { name: soft-ms-per-mib, type: u64 }
+      - { name: verify, type: u64 }
+      - { name: concurrent, type: u64, enum: concurrency }
+      - { name: nursery, type: u64 }
+      - { name: growth-percent, type: u64 }
+      - { name: mark-stack, type: u64 }
+      - { name: unloading, type: u64 }
+      - { name: attached, type: u64 }
+  - name: row
+    doc: The objects of one kind and size, counting those not yet found dead.
+    attributes:
+      - { name: kind, type: u64 }
+      - { name: scan, type: u64, enum: scan }
+      - name: size
+        type: u64
+        doc: Bytes in each object, or 0 for large objects.
+      - { name: objects, type: u64 }
+      - { name: bytes, type: u64 }
+      - { name: old-objects, type: u64 }
+  - name: pause
+    doc: As in struct kgc_report.
+    attributes:
+      - { name: kind, type: u64, enum: pause-kind }
+      - { name: cause, type: u64, enum: cause }
+      - { name: sequence, type: u64 }
+      - { name: start-ns, type: u64 }
+      - { name: pause-ns, type: u64 }
+      - { name: workers, type: u64 }
+      - { name: used-before, type: u64 }
+      - { name: used-after, type: u64 }
+      - { name: committed-bytes, type: u64 }
+      - { name: dirty-cards, type: u64 }
+      - { name: tenured-bytes, type: u64 }
+      - { name: copied-bytes, type: u64 }
+      - { name: links-cleared, type: u64 }
+      - { name: finalizers-ready, type: u64 }
+  - name: phase
+    doc: As in struct kgc_phase_report.
+    attributes:
+      - { name: phase, type: u64, enum: phase-id }
+      - { name: workers, type: u64 }
+      - { name: min-ns, type: u64 }
+      - { name: max-ns, type: u64 }
+      - { name: sum-ns, type: u64 }
+      - { name: work, type: u64 }
+  - name: span
+    doc: One worker's part in one phase.
+    attributes:
+      - { name: phase, type: u64, enum: phase-id }
+      - { name: worker, type: u64 }
+      - name: start-ns
+        type: u64
+        doc: When the worker first entered the phase, on CLOCK_MONOTONIC.
+      - name: ns
+        type: u64
+        doc: Its time there, summed over every visit.
+      - { name: work, type: u64 }
+  - name: failure
+    doc: As in struct kgc_failure.
+    attributes:
+      - { name: check, type: u64, enum: check }
+      - { name: object, type: u64 }
+      - { name: slot, type: u64 }
+      - { name: value, type: u64 }
+
+operations:
+  list:
+    - name: get
+      doc: Reads one heap's figures, or dumps those of every heap that the caller may see.
+      attribute-set: kgc
+      do:
+        request:
+          attributes: [id, pid]
+        reply: &heap
+          attributes: [id, pid, uid, comm, stats, pauses, options]
+      dump:
+        reply: *heap
+    - name: set
+      doc: |
+        Sets options in order, and stops at the first that is refused: with EINVAL for a value out
+        of range, or EOPNOTSUPP for `unloading` and `attached`, which are the program's to set.
+      attribute-set: kgc
+      do:
+        request:
+          attributes: [id, pid, options]
+    - name: census
+      doc: Counts a heap's objects. The first message names the heap, and each other has one row.
+      attribute-set: kgc
+      dump:
+        request:
+          attributes: [id, pid]
+        reply:
+          attributes: [id, pid, uid, comm, row]
+    - name: subscribe
+      doc: |
+        Asks for a `pause-ntf` after each pause of one heap or, if none is named, of every heap
+        that the caller may see. `done-ntf` follows when the named heap or the module goes.
+      attribute-set: kgc
+      do:
+        request:
+          attributes: [id, pid, timeline]
+    - name: collect
+      doc: |
+        Asks the owner for a young, full, concurrent-start or verify pause, which `done-ntf` then
+        describes.
+      attribute-set: kgc
+      do:
+        request:
+          attributes: [id, pid, kind]
+    - name: walk
+      doc: |
+        Asks the owner to stop and walk its heap from the roots. It sends one `records-ntf` for each
+        credit, then `done-ntf`. EBUSY means that someone else's walk of this heap is open.
+      attribute-set: kgc
+      do:
+        request:
+          attributes: [id, pid]
+    - name: credit
+      doc: |
+        Lets this socket's walk send more messages of up to 32 KiB. The owner waits for credits for
+        three seconds in all, and each message gives it back 20 ms of that. Then the walk ends
+        with ETIMEDOUT.
+      attribute-set: kgc
+      do:
+        request:
+          attributes: [credits]
+    - name: module-get
+      doc: Describes the module.
+      attribute-set: kgc
+      do:
+        reply:
+          attributes: [harvest]
+    - name: pause-ntf
+      doc: A pause has ended.
+      attribute-set: kgc
+      mcgrp: pauses
+      event:
+        attributes: [id, pid, uid, comm, error, pause, failure, phase, span]
+    - name: records-ntf
+      doc: The next records of a walk.
+      attribute-set: kgc
+      event:
+        attributes: [records]
+    - name: done-ntf
+      doc: |
+        A request is over. Its error is ESRCH if the heap has gone, ENODEV if the module has,
+        EUCLEAN if the verifier found a fault, and ECANCELED if the owner gave up a walk.
+      attribute-set: kgc
+      event:
+        attributes: [id, pid, uid, comm, error, pause, failure, phase]
+
+mcast-groups:
+  list:
+    # Every heap's pauses, with the ids of the initial namespaces. Joining needs CAP_SYS_ADMIN, and
+    # only the initial network namespace hears anything.
+    - name: pauses

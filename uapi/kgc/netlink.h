@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The generic netlink family, which kgc.yaml specifies and documents. Each list gives an
+ * enumerator and its name there, with underscores for dashes. Lists only grow, and only at the end.
+ */
+#ifndef _UAPI_KGC_NETLINK_H
+#define _UAPI_KGC_NETLINK_H
+
+#include <kgc/ioctl.h>
+
+#define KGC_FAMILY_NAME "kgc"
+#define KGC_FAMILY_VERSION 1
+#define KGC_MCGRP_PAUSES "pauses"
+
+/* A message of a walk holds at most this many records, which keeps it within 32 KiB. */
+#define KGC_RECORDS_PER_CREDIT 1280
+#define KGC_MAX_CREDITS 64
+/* Subscriptions and unanswered requests of one user. */
+#define KGC_MAX_REQUESTS 128
+
+enum kgc_cmd {
+	KGC_CMD_GET = 1,
+	KGC_CMD_SET,
+	KGC_CMD_CENSUS,
+	KGC_CMD_SUBSCRIBE,
+	KGC_CMD_COLLECT,
+	KGC_CMD_WALK,
+	KGC_CMD_CREDIT,
+	KGC_CMD_MODULE_GET,
+	KGC_CMD_PAUSE_NTF,
+	KGC_CMD_RECORDS_NTF,
+	KGC_CMD_DONE_NTF,
+};
+
+enum kgc_attr {
+	KGC_A_ID = 1,
+	KGC_A_PID,
+	KGC_A_UID,
+	KGC_A_COMM,
+	KGC_A_STATS,
+	KGC_A_PAUSES,
+	KGC_A_OPTIONS,
+	KGC_A_ROW,
+	KGC_A_PAUSE,
+	KGC_A_PHASE,
+	KGC_A_SPAN,
+	KGC_A_FAILURE,
+	KGC_A_TIMELINE,
+	KGC_A_KIND,
+	KGC_A_CREDITS,
+	KGC_A_RECORDS,
+	KGC_A_ERROR,
+	KGC_A_HARVEST,
+	__KGC_A_MAX,
+	KGC_A_MAX = __KGC_A_MAX - 1,
+};
+
+/*
+ * A nest holds only __u64 attributes, aligned to four bytes. Entry N of its list has type N + 1.
+ * KGC_A_PAUSES follows KGC_PAUSE_KINDS.
+ */
+#define KGC_NEST_TYPE(index) ((index) + 1)
+
+/* clang-format off */
+#define KGC_STAT_FIELDS(X)				\
+	X(COMMITTED_BYTES, "committed_bytes")		\
+	X(BLOCK_BYTES, "block_bytes")			\
+	X(OLD_BYTES, "old_bytes")			\
+	X(YOUNG_BYTES, "young_bytes")			\
+	X(GOAL_BYTES, "goal_bytes")			\
+	X(ALLOCATED_BYTES, "allocated_bytes")		\
+	X(ALLOCATION_RATE, "allocation_rate")		\
+	X(COLLECTIONS, "collections")			\
+	X(PAUSE_NS, "pause_ns")				\
+	X(PAUSE_P50_NS, "pause_p50_ns")			\
+	X(PAUSE_P90_NS, "pause_p90_ns")			\
+	X(PAUSE_P99_NS, "pause_p99_ns")			\
+	X(PAUSE_MAX_NS, "pause_max_ns")			\
+	X(DIRTY_CARDS, "dirty_cards")			\
+	X(WORKER_CPU_NS, "worker_cpu_ns")		\
+	X(AGE_NS, "age_ns")				\
+	X(CYCLE, "cycle")				\
+	X(TRACKED, "tracked")
+
+/* In the order of enum kgc_option. */
+#define KGC_OPTION_FIELDS(X)				\
+	X(WORKERS, "workers")				\
+	X(MAX_HEAP, "max_heap")				\
+	X(MIN_HEAP, "min_heap")				\
+	X(PAUSE_GOAL_US, "pause_goal_us")		\
+	X(SOFT_MS_PER_MIB, "soft_ms_per_mib")		\
+	X(VERIFY, "verify")				\
+	X(CONCURRENT, "concurrent")			\
+	X(NURSERY, "nursery")				\
+	X(GROWTH_PERCENT, "growth_percent")		\
+	X(MARK_STACK, "mark_stack")			\
+	X(UNLOADING, "unloading")			\
+	X(ATTACHED, "attached")
+
+#define KGC_ROW_FIELDS(X)				\
+	X(KIND, "kind")					\
+	X(SCAN, "scan")					\
+	X(SIZE, "size")					\
+	X(OBJECTS, "objects")				\
+	X(BYTES, "bytes")				\
+	X(OLD_OBJECTS, "old_objects")
+
+#define KGC_PAUSE_FIELDS(X)				\
+	X(KIND, "kind")					\
+	X(CAUSE, "cause")				\
+	X(SEQUENCE, "sequence")				\
+	X(START_NS, "start_ns")				\
+	X(PAUSE_NS, "pause_ns")				\
+	X(WORKERS, "workers")				\
+	X(USED_BEFORE, "used_before")			\
+	X(USED_AFTER, "used_after")			\
+	X(COMMITTED_BYTES, "committed_bytes")		\
+	X(DIRTY_CARDS, "dirty_cards")			\
+	X(TENURED_BYTES, "tenured_bytes")		\
+	X(COPIED_BYTES, "copied_bytes")			\
+	X(LINKS_CLEARED, "links_cleared")		\
+	X(FINALIZERS_READY, "finalizers_ready")
+
+#define KGC_PHASE_FIELDS(X)				\
+	X(PHASE, "phase")				\
+	X(WORKERS, "workers")				\
+	X(MIN_NS, "min_ns")				\
+	X(MAX_NS, "max_ns")				\
+	X(SUM_NS, "sum_ns")				\
+	X(WORK, "work")
+
+#define KGC_SPAN_FIELDS(X)				\
+	X(PHASE, "phase")				\
+	X(WORKER, "worker")				\
+	X(START_NS, "start_ns")				\
+	X(NS, "ns")					\
+	X(WORK, "work")
+
+#define KGC_FAILURE_FIELDS(X)				\
+	X(CHECK, "check")				\
+	X(OBJECT, "object")				\
+	X(SLOT, "slot")					\
+	X(VALUE, "value")
+
+#define KGC_STAT_ID(id, name) KGC_F_STAT_##id,
+#define KGC_OPTION_ID(id, name) KGC_F_OPTION_##id = KGC_OPT_##id,
+#define KGC_ROW_ID(id, name) KGC_F_ROW_##id,
+#define KGC_PAUSE_ID(id, name) KGC_F_PAUSE_##id,
+#define KGC_PHASE_FIELD_ID(id, name) KGC_F_PHASE_##id,
+#define KGC_SPAN_ID(id, name) KGC_F_SPAN_##id,
+#define KGC_FAILURE_ID(id, name) KGC_F_FAILURE_##id,
+
+enum { KGC_STAT_FIELDS(KGC_STAT_ID) KGC_NR_STAT_FIELDS };
+enum { KGC_OPTION_FIELDS(KGC_OPTION_ID) KGC_NR_OPTION_FIELDS };
+enum { KGC_ROW_FIELDS(KGC_ROW_ID) KGC_NR_ROW_FIELDS };
+enum { KGC_PAUSE_FIELDS(KGC_PAUSE_ID) KGC_NR_PAUSE_FIELDS };
+enum { KGC_PHASE_FIELDS(KGC_PHASE_FIELD_ID) KGC_NR_PHASE_FIELDS };
+enum { KGC_SPAN_FIELDS(KGC_SPAN_ID) KGC_NR_SPAN_FIELDS };
+enum { KGC_FAILURE_FIELDS(KGC_FAILURE_ID) KGC_NR_FAILURE_FIELDS };
+/* clang-format on */
+
+#endif
