@@ -8,22 +8,44 @@
 #include <linux/sched.h>
 #include <linux/uidgid.h>
 #include <linux/wait.h>
+#include <linux/workqueue.h>
 
+#include "gang.h"
 #include "gc/gc.h"
+#include "mm/mm.h"
+#include "quota.h"
 #include "watch.h"
+
+/*
+ * Lock order:
+ *
+ *	kgc_os.lock
+ *	  mmap_lock
+ *	    the collector's locks	(fork and the last munmap call it under mmap_lock)
+ *	      kgc_area.lock
+ *	        i_mmap_rwsem, page locks
+ */
 
 /**
  * struct kgc_os - the module's side of one heap
  * @ref: held by each file, each mapping and each kgc_heap_find()
- * @id: never 0, and not soon reused
+ * @id: not soon reused; 0 until kgc_heap_claim()
  * @pid: the thread group that created the heap, or opened it after a fork
  * @uid: its effective user at that time
  * @comm: its name at that time
+ * @mm: the one address space that may use the heap, held by mmgrab()
+ * @quota: that of the user who created or forked it
  * @status: what the owner sees at the start of the window
  * @gc: the collector
+ * @lock: lets one thread at a time into the collector
+ * @area: the heap's memory and mappings
+ * @gang: its helpers
+ * @trim: gives empty chunks back after a pause
+ * @pollers: those who wait for kgc_status.wanted
  * @watch: the state of those who watch the heap through netlink
+ * @rcu: for kgc_heap_find(), and for a page that is being dirtied
  *
- * These members do not change once kgc_heap_find() can return the heap.
+ * The members down to @gc do not change once kgc_heap_find() can return the heap.
  */
 struct kgc_os {
 	struct kref ref;
@@ -31,10 +53,26 @@ struct kgc_os {
 	struct pid *pid;
 	kuid_t uid;
 	char comm[TASK_COMM_LEN];
+	struct mm_struct *mm;
+	struct kgc_quota *quota;
 	struct kgc_status *status;
 	struct kgc_gc *gc;
+
+	struct mutex lock;
+	struct kgc_area area;
+	struct kgc_gang gang;
+	struct delayed_work trim;
+	wait_queue_head_t pollers;
 	struct kgc_watch watch;
+	struct rcu_head rcu;
 };
+
+/* These two return a heap that is not mapped yet, or an ERR_PTR(). */
+struct kgc_os *kgc_heap_create(const struct kgc_ioc_create *arg);
+struct kgc_os *kgc_heap_clone(struct kgc_os *parent, struct mm_struct *mm);
+/* Maps the heap and lists it as the caller's, unless that has been done. */
+int kgc_heap_claim(struct kgc_os *os);
+void kgc_heap_trim_later(struct kgc_os *os);
 
 /* A reference to the heap with the lowest id that is not below @id, or NULL. */
 struct kgc_os *kgc_heap_find_from(u32 id);
@@ -46,17 +84,5 @@ void kgc_heap_put(struct kgc_os *os);
 
 /* CPU time that kthreads and donated threads have spent on the heap's jobs. */
 u64 kgc_gang_cpu_ns(struct kgc_os *os);
-/* "helper" or "unmap": the same for every heap. */
-const char *kgc_harvest_name(void);
-
-/*
- * watch.h declares what the rest of the module calls:
- *
- *	int kgc_netlink_init(void);
- *	void kgc_netlink_exit(void);
- *	void kgc_watch_init(struct kgc_os *os);		first; may be called inside fork
- *	void kgc_watch_destroy(struct kgc_os *os);	after the last put, before @gc goes
- *	int kgc_watch_relay(struct kgc_os *os, struct kgc_ioc_relay *arg);	with no lock held
- */
 
 #endif

@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* A heap's life, and the list of all heaps. */
+#include <linux/cred.h>
+#include <linux/sched/mm.h>
+#include <linux/slab.h>
+#include <linux/xarray.h>
+
+#include "heap.h"
+
+/* More than this seldom shortens a pause. */
+#define MAX_DEFAULT_WORKERS 16
+
+static DEFINE_XARRAY_ALLOC1(heaps);
+static u32 next_id;
+
+void kgc_heap_trim_later(struct kgc_os *os)
+{
+	queue_delayed_work(system_unbound_wq, &os->trim, msecs_to_jiffies(KGC_TRIM_MS));
+}
+
+static void trim(struct work_struct *work)
+{
+	struct kgc_os *os = container_of(to_delayed_work(work), struct kgc_os, trim);
+	bool again = true;
+
+	/* The lock's holder may be waiting for a user page that never arrives. */
+	if (mutex_trylock(&os->lock)) {
+		again = kgc_gc_trim(os->gc);
+		mutex_unlock(&os->lock);
+	}
+	if (again)
+		kgc_heap_trim_later(os);
+}
+
+/* May run under the mmap lock, so nothing that it waits for may wait for that. */
+static void release(struct kref *ref)
+{
+	struct kgc_os *os = container_of(ref, struct kgc_os, ref);
+
+	if (os->id)
+		xa_erase(&heaps, os->id);
+	cancel_delayed_work_sync(&os->trim);
+	kgc_watch_destroy(os);
+	if (os->gc)
+		kgc_gc_destroy(os->gc);
+	kgc_kthreads_stop(os);
+	kgc_area_destroy(os);
+
+	kgc_quota_refund(os->quota, KGC_QUOTA_HEAPS, 1);
+	kgc_quota_put(os->quota);
+	put_pid(os->pid);
+	mmdrop(os->mm);
+	kfree_rcu(os, rcu);
+}
+
+void kgc_heap_get(struct kgc_os *os)
+{
+	kref_get(&os->ref);
+}
+
+void kgc_heap_put(struct kgc_os *os)
+{
+	might_sleep();
+	kref_put(&os->ref, release);
+}
+
+/* A heap that lacks only its collector. */
+static struct kgc_os *alloc_heap(struct mm_struct *mm, u64 base, u64 reserved, bool donated_only)
+{
+	struct kgc_quota *quota = kgc_quota_get_current();
+	struct kgc_os *os;
+	int err = -EMFILE;
+
+	if (!quota)
+		return ERR_PTR(-ENOMEM);
+	if (!kgc_quota_charge(quota, KGC_QUOTA_HEAPS, 1))
+		goto put_quota;
+	err = -ENOMEM;
+	os = kzalloc(sizeof(*os), KGC_GFP);
+	if (!os)
+		goto refund;
+
+	kref_init(&os->ref);
+	mmgrab(mm);
+	os->mm = mm;
+	os->quota = quota;
+	mutex_init(&os->lock);
+	INIT_DELAYED_WORK(&os->trim, trim);
+	init_waitqueue_head(&os->pollers);
+	kgc_gang_init(&os->gang, donated_only);
+	kgc_watch_init(os);
+
+	err = kgc_area_init(os, base, reserved);
+	if (err) {
+		kgc_heap_put(os);
+		return ERR_PTR(err);
+	}
+	return os;
+
+refund:
+	kgc_quota_refund(quota, KGC_QUOTA_HEAPS, 1);
+put_quota:
+	kgc_quota_put(quota);
+	return ERR_PTR(err);
+}
+
+static struct kgc_os *finish_heap(struct kgc_os *os, struct kgc_gc *gc)
+{
+	if (IS_ERR(gc)) {
+		kgc_heap_put(os);
+		return ERR_CAST(gc);
+	}
+	os->gc = gc;
+	return os;
+}
+
+struct kgc_os *kgc_heap_create(const struct kgc_ioc_create *arg)
+{
+	struct kgc_gc_params params = {
+		.base = arg->base,
+		.reserved = arg->reserved,
+		.flags = arg->flags,
+		.workers = min(cpumask_weight_and(&current->cpus_mask, cpu_online_mask),
+			       (unsigned int)MAX_DEFAULT_WORKERS),
+	};
+	struct kgc_os *os;
+
+	os = alloc_heap(current->mm, arg->base, arg->reserved, arg->flags & KGC_HEAP_DONATED);
+	if (IS_ERR(os))
+		return os;
+	params.os = os;
+	params.status = os->status;
+	return finish_heap(os, kgc_gc_create(&params));
+}
+
+struct kgc_os *kgc_heap_clone(struct kgc_os *parent, struct mm_struct *mm)
+{
+	struct kgc_os *os;
+
+	os = alloc_heap(mm, parent->area.base, parent->area.reserved, parent->gang.donated_only);
+	if (IS_ERR(os))
+		return os;
+	return finish_heap(os, kgc_gc_clone(parent->gc, os, os->status));
+}
+
+static int publish(struct kgc_os *os)
+{
+	int err;
+
+	os->pid = get_task_pid(current, PIDTYPE_TGID);
+	os->uid = current_euid();
+	get_task_comm(os->comm, current->group_leader);
+
+	err = xa_alloc_cyclic(&heaps, &os->id, os, xa_limit_31b, &next_id, GFP_KERNEL);
+	if (err >= 0)
+		return 0;
+	put_pid(os->pid);
+	os->pid = NULL;
+	os->id = 0;
+	return err;
+}
+
+int kgc_heap_claim(struct kgc_os *os)
+{
+	int err = 0;
+
+	if (mutex_lock_killable(&os->lock))
+		return -EINTR;
+	if (!os->id)
+		err = kgc_area_map(os) ?: publish(os);
+	mutex_unlock(&os->lock);
+	return err;
+}
+
+static struct kgc_os *find_between(unsigned long first, unsigned long last)
+{
+	struct kgc_os *os;
+
+	rcu_read_lock();
+	os = xa_find(&heaps, &first, last, XA_PRESENT);
+	while (os && !kref_get_unless_zero(&os->ref))
+		os = xa_find_after(&heaps, &first, last, XA_PRESENT);
+	rcu_read_unlock();
+	return os;
+}
+
+struct kgc_os *kgc_heap_find_from(u32 id)
+{
+	return find_between(id, U32_MAX);
+}
+
+struct kgc_os *kgc_heap_find(u32 id)
+{
+	return find_between(id, id);
+}

@@ -1,0 +1,259 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * The device and the heaps' files. Neither has a compat_ioctl, so 32-bit callers get ENOTTY, nor
+ * an mmap: only the module maps a heap.
+ */
+#include <linux/file.h>
+#include <linux/module.h>
+#include <linux/nospec.h>
+#include <linux/poll.h>
+#include <linux/uaccess.h>
+
+#include "heap.h"
+#include "ioctl.h"
+
+#define HEAP_FLAGS (KGC_HEAP_MOVING | KGC_HEAP_BASE_POINTERS | KGC_HEAP_DONATED)
+
+/**
+ * struct kgc_call - one ioctl under way
+ * @os: the heap, or NULL on the device
+ * @new_file: to be installed once the caller has been told its descriptor
+ * @new_fd: that descriptor
+ * @arg: our copy of the argument
+ */
+struct kgc_call {
+	struct kgc_os *os;
+	struct file *new_file;
+	int new_fd;
+	union {
+		struct kgc_ioc_create create;
+		struct kgc_ioc_open open;
+		struct kgc_ioc_set set;
+		struct kgc_ioc_kind kind;
+		struct kgc_ioc_refill refill;
+		struct kgc_ioc_pause pause;
+		struct kgc_ioc_plain plain;
+		struct kgc_ioc_events events;
+		struct kgc_ioc_walk walk;
+		struct kgc_ioc_relay relay;
+	} arg;
+};
+
+static const struct file_operations heap_fops;
+
+/* Consumes the reference to @os, which may be an ERR_PTR(). */
+static int make_heap_file(struct kgc_call *call, struct kgc_os *os, s32 *out_fd)
+{
+	struct file *file;
+	int fd, err;
+
+	if (IS_ERR(os))
+		return PTR_ERR(os);
+	file = kgc_area_new_file(os, "[kgc]", &heap_fops);
+	if (IS_ERR(file)) {
+		kgc_heap_put(os);
+		return PTR_ERR(file);
+	}
+	file->private_data = os;
+
+	fd = get_unused_fd_flags(O_CLOEXEC);
+	if (fd < 0) {
+		fput(file);
+		return fd;
+	}
+	call->new_file = file;
+	call->new_fd = fd;
+
+	err = kgc_heap_claim(os);
+	if (!err)
+		*out_fd = fd;
+	return err;
+}
+
+static int ioc_create(struct kgc_call *call)
+{
+	struct kgc_ioc_create *arg = &call->arg.create;
+
+	arg->out_fd = -1;
+	if ((arg->flags & ~HEAP_FLAGS) || arg->__reserved)
+		return -EOPNOTSUPP;
+	return kgc_area_check_reservation(arg->base, arg->reserved) ?:
+		       make_heap_file(call, kgc_heap_create(arg), &arg->out_fd);
+}
+
+static int ioc_open(struct kgc_call *call)
+{
+	struct kgc_ioc_open *arg = &call->arg.open;
+
+	arg->out_fd = -1;
+	return make_heap_file(call, kgc_vma_find_heap(arg->base), &arg->out_fd);
+}
+
+static int ioc_relay(struct kgc_call *call)
+{
+	return kgc_watch_relay(call->os, &call->arg.relay);
+}
+
+static int ioc_donate(struct kgc_call *call)
+{
+	return kgc_gang_donate(call->os, &call->arg.plain);
+}
+
+#define DEFINE_COLLECTOR_IOCTL(name, member)                           \
+	static int ioc_##name(struct kgc_call *call)                   \
+	{                                                              \
+		return kgc_gc_##name(call->os->gc, &call->arg.member); \
+	}
+
+/* clang-format off */
+DEFINE_COLLECTOR_IOCTL(set, set)
+DEFINE_COLLECTOR_IOCTL(add_kind, kind)
+DEFINE_COLLECTOR_IOCTL(refill, refill)
+DEFINE_COLLECTOR_IOCTL(pause, pause)
+DEFINE_COLLECTOR_IOCTL(resume, pause)
+DEFINE_COLLECTOR_IOCTL(abort, plain)
+DEFINE_COLLECTOR_IOCTL(events, events)
+DEFINE_COLLECTOR_IOCTL(walk, walk)
+DEFINE_COLLECTOR_IOCTL(walk_more, walk)
+/* clang-format on */
+
+enum {
+	ON_DEVICE = BIT(0),
+	LOCKED = BIT(1),
+	REPLIES = BIT(2), /* has out_* fields */
+	COLLECTS = BIT(3), /* may leave chunks empty */
+};
+
+struct kgc_ioctl {
+	unsigned int cmd;
+	unsigned int flags;
+	size_t size;
+	int (*run)(struct kgc_call *call);
+};
+
+#define IOCTL(cmd, run, member, flags) \
+	[_IOC_NR(cmd)] = { cmd, flags, sizeof_field(struct kgc_call, arg.member), run }
+
+static const struct kgc_ioctl ioctls[] = {
+	IOCTL(KGC_IOC_CREATE, ioc_create, create, ON_DEVICE | REPLIES),
+	IOCTL(KGC_IOC_OPEN, ioc_open, open, ON_DEVICE | REPLIES),
+	IOCTL(KGC_IOC_SET, ioc_set, set, 0),
+	IOCTL(KGC_IOC_ADD_KIND, ioc_add_kind, kind, LOCKED | REPLIES),
+	IOCTL(KGC_IOC_REFILL, ioc_refill, refill, LOCKED | REPLIES),
+	IOCTL(KGC_IOC_PAUSE, ioc_pause, pause, LOCKED | REPLIES | COLLECTS),
+	IOCTL(KGC_IOC_RESUME, ioc_resume, pause, LOCKED | REPLIES | COLLECTS),
+	IOCTL(KGC_IOC_ABORT, ioc_abort, plain, LOCKED),
+	IOCTL(KGC_IOC_EVENTS, ioc_events, events, LOCKED | REPLIES),
+	IOCTL(KGC_IOC_WALK, ioc_walk, walk, LOCKED | REPLIES),
+	IOCTL(KGC_IOC_WALK_MORE, ioc_walk_more, walk, LOCKED | REPLIES),
+	IOCTL(KGC_IOC_RELAY, ioc_relay, relay, 0),
+	IOCTL(KGC_IOC_DONATE, ioc_donate, plain, 0),
+};
+
+static const struct kgc_ioctl *find_ioctl(unsigned int cmd, bool on_device)
+{
+	const struct kgc_ioctl *ioctl;
+
+	if (_IOC_NR(cmd) >= ARRAY_SIZE(ioctls))
+		return NULL;
+	ioctl = &ioctls[array_index_nospec(_IOC_NR(cmd), ARRAY_SIZE(ioctls))];
+	if (!ioctl->run || ioctl->cmd != cmd || on_device != !!(ioctl->flags & ON_DEVICE))
+		return NULL;
+	return ioctl;
+}
+
+static int read_argument(struct kgc_call *call, size_t known, const void __user *argp)
+{
+	u32 size;
+
+	if (get_user(size, (const u32 __user *)argp))
+		return -EFAULT;
+	if (size < known)
+		return -EINVAL;
+	if (size > PAGE_SIZE)
+		return -E2BIG;
+	return copy_struct_from_user(&call->arg, known, argp, size);
+}
+
+static int run(const struct kgc_ioctl *ioctl, struct kgc_call *call)
+{
+	struct kgc_os *os = call->os;
+	int err;
+
+	if (!(ioctl->flags & LOCKED))
+		return ioctl->run(call);
+
+	if (mutex_lock_killable(&os->lock))
+		return -EINTR;
+	err = ioctl->run(call);
+	kgc_gang_rest(&os->gang);
+	mutex_unlock(&os->lock);
+
+	if (ioctl->flags & COLLECTS)
+		kgc_heap_trim_later(os);
+	return err;
+}
+
+static long dispatch(struct kgc_os *os, unsigned int cmd, void __user *argp)
+{
+	const struct kgc_ioctl *ioctl = find_ioctl(cmd, !os);
+	struct kgc_call call = { .os = os };
+	int err;
+
+	if (!ioctl)
+		return -ENOTTY;
+	if (os && os->mm != current->mm)
+		return -EPERM;
+	err = read_argument(&call, ioctl->size, argp);
+	if (err)
+		return err;
+
+	err = run(ioctl, &call);
+	if ((ioctl->flags & REPLIES) && copy_to_user(argp, &call.arg, ioctl->size))
+		err = -EFAULT;
+
+	if (call.new_file && err) {
+		put_unused_fd(call.new_fd);
+		fput(call.new_file);
+	} else if (call.new_file) {
+		fd_install(call.new_fd, call.new_file);
+	}
+	return err;
+}
+
+static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	return dispatch(NULL, cmd, (void __user *)arg);
+}
+
+static long heap_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	return dispatch(file->private_data, cmd, (void __user *)arg);
+}
+
+static __poll_t heap_poll(struct file *file, poll_table *wait)
+{
+	struct kgc_os *os = file->private_data;
+
+	poll_wait(file, &os->pollers, wait);
+	return READ_ONCE(os->status->wanted) ? EPOLLPRI : 0;
+}
+
+static int heap_release(struct inode *inode, struct file *file)
+{
+	kgc_heap_put(file->private_data);
+	return 0;
+}
+
+static const struct file_operations heap_fops = {
+	.owner = THIS_MODULE,
+	.unlocked_ioctl = heap_ioctl,
+	.poll = heap_poll,
+	.release = heap_release,
+};
+
+const struct file_operations kgc_device_fops = {
+	.owner = THIS_MODULE,
+	.open = nonseekable_open,
+	.unlocked_ioctl = device_ioctl,
+};

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * A heap's kthreads take its owner's CPU mask and nice value. They stay out of the owner's cgroup,
+ * where the freezer would wait for them for ever.
+ */
+#include <linux/kthread.h>
+#include <linux/moduleparam.h>
+#include <linux/slab.h>
+
+#include "heap.h"
+
+static bool donated_only;
+module_param(donated_only, bool, 0644);
+MODULE_PARM_DESC(donated_only, "Start no kthreads: use only threads that the owner donates");
+
+static void place(struct kgc_gang *gang, struct task_struct *kthread)
+{
+	set_user_nice(kthread, gang->nice);
+	/* This fails only if all those CPUs have gone offline, and then the owner moves too. */
+	set_cpus_allowed_ptr(kthread, gang->cpus);
+}
+
+/*
+ * The owner is the main thread, which taskset and renice act on. The caller will not do: a runtime
+ * may have bound it to a single CPU.
+ */
+static void follow_owner(struct kgc_os *os)
+{
+	struct kgc_gang *gang = &os->gang;
+	struct task_struct *owner;
+	bool changed;
+
+	rcu_read_lock();
+	owner = pid_task(os->pid, PIDTYPE_TGID) ?: current;
+	changed = gang->nice != task_nice(owner) || !cpumask_equal(gang->cpus, &owner->cpus_mask);
+	if (changed) {
+		gang->nice = task_nice(owner);
+		cpumask_copy(gang->cpus, &owner->cpus_mask);
+	}
+	rcu_read_unlock();
+
+	for (unsigned int i = 0; changed && i < gang->nr_kthreads; i++)
+		place(gang, gang->kthreads[i]);
+}
+
+static bool start_one(struct kgc_os *os)
+{
+	struct kgc_gang *gang = &os->gang;
+	struct task_struct *kthread;
+
+	if (!kgc_quota_charge(os->quota, KGC_QUOTA_KTHREADS, 1))
+		return false;
+	kthread = kthread_create(kgc_gang_kthread, os, "kgc/%d:%u", pid_nr(os->pid),
+				 gang->nr_kthreads + 1);
+	if (IS_ERR(kthread)) {
+		kgc_quota_refund(os->quota, KGC_QUOTA_KTHREADS, 1);
+		return false;
+	}
+
+	place(gang, kthread);
+	gang->kthreads[gang->nr_kthreads++] = kthread;
+	wake_up_process(kthread);
+	return true;
+}
+
+void kgc_kthreads_muster(struct kgc_os *os, unsigned int wanted)
+{
+	struct kgc_gang *gang = &os->gang;
+
+	if (gang->donated_only || READ_ONCE(donated_only)) {
+		kgc_kthreads_stop(os);
+		return;
+	}
+
+	if (!gang->cpus)
+		gang->cpus = kzalloc(cpumask_size(), KGC_GFP);
+	if (!gang->cpus)
+		return;
+
+	follow_owner(os);
+	wanted = min_t(unsigned int, wanted, ARRAY_SIZE(gang->kthreads));
+	while (gang->nr_kthreads < wanted && start_one(os))
+		;
+}
+
+void kgc_kthreads_stop(struct kgc_os *os)
+{
+	struct kgc_gang *gang = &os->gang;
+
+	while (gang->nr_kthreads) {
+		kthread_stop(gang->kthreads[--gang->nr_kthreads]);
+		kgc_quota_refund(os->quota, KGC_QUOTA_KTHREADS, 1);
+	}
+	kfree(gang->cpus);
+	gang->cpus = NULL;
+}

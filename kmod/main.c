@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <linux/miscdevice.h>
+#include <linux/module.h>
+
+#include "heap.h"
+#include "ioctl.h"
+
+static_assert(BITS_PER_LONG == 64);
+
+static struct miscdevice device = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = "kgc",
+	.fops = &kgc_device_fops,
+};
+
+static int __init kgc_init(void)
+{
+	int err;
+
+	kgc_quota_init();
+	err = kgc_netlink_init();
+	if (err)
+		return err;
+	err = misc_register(&device);
+	if (err)
+		kgc_netlink_exit();
+	return err;
+}
+
+/* Every heap holds a file of ours, and so the module: none is left by now. */
+static void __exit kgc_exit(void)
+{
+	misc_deregister(&device);
+	kgc_netlink_exit();
+}
+
+module_init(kgc_init);
+module_exit(kgc_exit);
+
+MODULE_DESCRIPTION("Garbage collector driven by the page tables' dirty bits");
+MODULE_LICENSE("Dual MIT/GPL");
