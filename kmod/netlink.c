@@ -7,24 +7,30 @@
 
 static_assert(KGC_NR_OPTION_FIELDS == (int)KGC_OPT_TEST, "every other option is shown");
 
-#define OPTION_POLICY(id, name) [KGC_NEST_TYPE(KGC_OPT_##id)] = { .type = NLA_U64 },
-#define HEAP_POLICY [KGC_A_ID] = { .type = NLA_U32 }, [KGC_A_PID] = { .type = NLA_U32 }
+static const struct nla_policy options_policy[] = {
+	[KGC_NEST_TYPE(0)... KGC_NEST_TYPE(KGC_NR_OPTION_FIELDS - 1)] = { .type = NLA_U64 },
+};
 
-static const struct nla_policy options_policy[] = { KGC_OPTION_FIELDS(OPTION_POLICY) };
-static const struct nla_policy heap_policy[] = { HEAP_POLICY };
+static const struct nla_policy heap_policy[] = {
+	[KGC_A_ID] = { .type = NLA_U32 },
+	[KGC_A_PID] = { .type = NLA_U32 },
+};
 
 static const struct nla_policy set_policy[] = {
-	HEAP_POLICY,
+	[KGC_A_ID] = { .type = NLA_U32 },
+	[KGC_A_PID] = { .type = NLA_U32 },
 	[KGC_A_OPTIONS] = NLA_POLICY_NESTED(options_policy),
 };
 
 static const struct nla_policy subscribe_policy[] = {
-	HEAP_POLICY,
+	[KGC_A_ID] = { .type = NLA_U32 },
+	[KGC_A_PID] = { .type = NLA_U32 },
 	[KGC_A_TIMELINE] = { .type = NLA_FLAG },
 };
 
 static const struct nla_policy collect_policy[] = {
-	HEAP_POLICY,
+	[KGC_A_ID] = { .type = NLA_U32 },
+	[KGC_A_PID] = { .type = NLA_U32 },
 	[KGC_A_KIND] = { .type = NLA_U32 },
 };
 

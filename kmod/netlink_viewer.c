@@ -104,13 +104,14 @@ static struct kgc_os *find_by_pid(const struct pid *pid)
 		id = os->id + 1;
 		if (os->pid != pid) {
 			kgc_heap_put(os);
-		} else if (found) {
+			continue;
+		}
+		if (found) {
 			kgc_heap_put(os);
 			kgc_heap_put(found);
 			return ERR_PTR(-ENOTUNIQ);
-		} else {
-			found = os;
 		}
+		found = os;
 	}
 	return found;
 }

@@ -9,22 +9,10 @@
 
 #include "gc/platform.h"
 
+/* Names are recorded as text, so that a filter can say kind == "full". */
+#define KGC_TRACE_NAME_LEN 28
+
 /* clang-format off */
-
-/* perf parses the format strings, and knows an enumerator only if it is declared like this. */
-#define KGC_EXPORT_KIND(id, name) TRACE_DEFINE_ENUM(KGC_PAUSE_##id);
-#define KGC_EXPORT_CAUSE(id, name) TRACE_DEFINE_ENUM(KGC_CAUSE_##id);
-#define KGC_EXPORT_PHASE(id, name) TRACE_DEFINE_ENUM(KGC_PHASE_##id);
-
-KGC_PAUSE_KINDS(KGC_EXPORT_KIND)
-KGC_CAUSES(KGC_EXPORT_CAUSE)
-KGC_PHASES(KGC_EXPORT_PHASE)
-
-#define KGC_KIND_SYMBOL(id, name) { KGC_PAUSE_##id, name },
-#define KGC_CAUSE_SYMBOL(id, name) { KGC_CAUSE_##id, name },
-#define KGC_PHASE_SYMBOL(id, name) { KGC_PHASE_##id, name },
-#define KGC_SYMBOLS(list, symbol) list(symbol) { -1, "unknown" }
-
 TRACE_EVENT(kgc_pause,
 	    TP_PROTO(u32 heap, int error, const struct kgc_report *report),
 	    TP_ARGS(heap, error, report),
@@ -36,34 +24,31 @@ TRACE_EVENT(kgc_pause,
 			     __field(u64, used_after)
 			     __field(u64, dirty_cards)
 			     __field(u32, heap)
-			     __field(u32, kind)
-			     __field(u32, cause)
 			     __field(u32, workers)
-			     __field(int, error)),
+			     __field(int, error)
+			     __array(char, kind, KGC_TRACE_NAME_LEN)
+			     __array(char, cause, KGC_TRACE_NAME_LEN)),
 
-	    TP_fast_assign(__entry->heap = heap;
-			   __entry->sequence = report->sequence;
+	    TP_fast_assign(__entry->sequence = report->sequence;
 			   __entry->start_ns = report->start_ns;
 			   __entry->pause_ns = report->pause_ns;
 			   __entry->used_before = report->used_before;
 			   __entry->used_after = report->used_after;
 			   __entry->dirty_cards = report->dirty_cards;
-			   __entry->kind = report->kind;
-			   __entry->cause = report->cause;
+			   __entry->heap = heap;
 			   __entry->workers = report->workers;
-			   __entry->error = error;),
+			   __entry->error = error;
+			   memcpy(__entry->kind, kind_names[report->kind], KGC_TRACE_NAME_LEN);
+			   memcpy(__entry->cause, cause_names[report->cause], KGC_TRACE_NAME_LEN);),
 
 	    TP_printk("heap=%u sequence=%llu kind=%s cause=%s start_ns=%llu pause_ns=%llu used_before=%llu used_after=%llu dirty_cards=%llu workers=%u error=%d",
-		      __entry->heap, __entry->sequence,
-		      __print_symbolic(__entry->kind,
-				       KGC_SYMBOLS(KGC_PAUSE_KINDS, KGC_KIND_SYMBOL)),
-		      __print_symbolic(__entry->cause, KGC_SYMBOLS(KGC_CAUSES, KGC_CAUSE_SYMBOL)),
+		      __entry->heap, __entry->sequence, __entry->kind, __entry->cause,
 		      __entry->start_ns, __entry->pause_ns, __entry->used_before,
 		      __entry->used_after, __entry->dirty_cards, __entry->workers, __entry->error)
 );
 
 TRACE_EVENT(kgc_phase,
-	    TP_PROTO(u32 heap, u32 worker, u32 phase, const struct kgc_timing *timing),
+	    TP_PROTO(u32 heap, u32 worker, enum kgc_phase phase, const struct kgc_timing *timing),
 	    TP_ARGS(heap, worker, phase, timing),
 
 	    TP_STRUCT__entry(__field(u64, start_ns)
@@ -71,19 +56,18 @@ TRACE_EVENT(kgc_phase,
 			     __field(u64, work)
 			     __field(u32, heap)
 			     __field(u32, worker)
-			     __field(u32, phase)),
+			     __array(char, phase, KGC_TRACE_NAME_LEN)),
 
-	    TP_fast_assign(__entry->heap = heap;
-			   __entry->start_ns = timing->start_ns;
+	    TP_fast_assign(__entry->start_ns = timing->start_ns;
 			   __entry->ns = timing->ns;
 			   __entry->work = timing->work;
+			   __entry->heap = heap;
 			   __entry->worker = worker;
-			   __entry->phase = phase;),
+			   memcpy(__entry->phase, phase_names[phase], KGC_TRACE_NAME_LEN);),
 
 	    TP_printk("heap=%u worker=%u phase=%s start_ns=%llu ns=%llu work=%llu",
-		      __entry->heap, __entry->worker,
-		      __print_symbolic(__entry->phase, KGC_SYMBOLS(KGC_PHASES, KGC_PHASE_SYMBOL)),
-		      __entry->start_ns, __entry->ns, __entry->work)
+		      __entry->heap, __entry->worker, __entry->phase, __entry->start_ns,
+		      __entry->ns, __entry->work)
 );
 
 /* clang-format on */
