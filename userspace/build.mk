@@ -40,7 +40,7 @@ rpath = -Wl,-rpath,'$$ORIGIN/$(1)'
 SHIMMED_OBJS := $(call objects,kmod/gc/*.c userspace/libkgc/user/*.c)
 LIBKGC_OBJS := $(call objects,userspace/libkgc/*.c) $(SHIMMED_OBJS)
 LIBGC_OBJS := $(call objects,userspace/libgc/*.c)
-KGCCTL_OBJS := $(call objects,userspace/kgcctl/*.c)
+KGCCTL_OBJS := $(call objects,userspace/kgcctl/*.c userspace/libkgc/size.c)
 EXAMPLE_OBJS := $(call objects,userspace/examples/*.c)
 
 LIBKGC := $(OUT)/lib/libkgc.so.0

@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Reads a command's options and operands. */
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "output.h"
+
+#define MAX_DURATION_NS (365 * 24 * 3600 * NS_PER_SECOND)
+
+/* Only -h, -n and -o are also short options; the other letters are just keys. */
+static const struct flag {
+	char key;
+	const char *name;
+	const char *value;
+	const char *help;
+} flags[] = {
+	{ 'Y', "young", NULL, "collect the young generation" },
+	{ 'C', "concurrent", NULL, "start a concurrent cycle" },
+	{ 'F', "full", NULL, "collect the whole heap in one pause (default)" },
+	{ 'B', "backend", "NAME", "kernel, user or auto (default)" },
+	{ 'L', "log", NULL, "log each pause to standard error" },
+	{ 'A', "attach", NULL, "let kgcctl pause the program while it is idle" },
+	{ 'o', "output", "FILE", "where to write; - is standard output" },
+	{ 'P', "phases", NULL, "show each pause's phases" },
+	{ 'I', "interval", "TIME", "time between samples (default 2s)" },
+	{ 'n', "count", "N", "stop after this many" },
+	{ 'D', "duration", "TIME", "stop after this long" },
+	{ 'T', "timeout", "TIME", "how long to wait for the program (default 10s)" },
+	{ 'H', "heap", "ID", "which heap, if the process has several" },
+	{ 'J', "json", NULL, "print JSON" },
+	{ 'h', "help", NULL, "show this text" },
+};
+
+uint64_t parse_number(const char *what, const char *text, uint64_t min, uint64_t max)
+{
+	uint64_t value;
+	char *end;
+
+	errno = 0;
+	value = strtoull(text, &end, 10);
+	if (!isdigit((unsigned char)*text) || *end)
+		die(STATUS_USAGE, "%s: '%s' is not a whole number", what, text);
+	if (errno || value < min || value > max)
+		die(STATUS_USAGE, "%s: %s is not between %" PRIu64 " and %" PRIu64, what, text, min,
+		    max);
+	return value;
+}
+
+uint64_t parse_duration(const char *what, const char *text, uint64_t default_unit_ns)
+{
+	const struct {
+		const char *name;
+		uint64_t ns;
+	} units[] = {
+		{ "", default_unit_ns },     { "us", 1000 },
+		{ "ms", 1000000 },	     { "s", NS_PER_SECOND },
+		{ "m", 60 * NS_PER_SECOND }, { "h", 3600 * NS_PER_SECOND },
+	};
+	char *unit;
+	double value = strtod(text, &unit);
+
+	for (size_t i = 0; unit != text && i < ARRAY_SIZE(units); i++) {
+		if (strcmp(unit, units[i].name) != 0)
+			continue;
+		value *= units[i].ns;
+		if (!(value >= 1000 && value <= MAX_DURATION_NS))
+			die(STATUS_USAGE, "%s: %s is not between a microsecond and a year", what,
+			    text);
+		return llround(value);
+	}
+	die(STATUS_USAGE, "%s: '%s' is not a time such as 500us, 20ms, 1.5s, 2m or 1h", what, text);
+}
+
+static bool takes(const struct command *command, char key)
+{
+	return key == 'h' || strchr(command->options, key);
+}
+
+static _Noreturn void show_help(const struct command *command)
+{
+	printf("usage: kgcctl %s %s\n\n%s.\n\n", command->name, command->synopsis,
+	       command->summary);
+	for (const struct flag *flag = flags; flag < flags + ARRAY_SIZE(flags); flag++) {
+		if (!takes(command, flag->key))
+			continue;
+		printf(islower(flag->key) ? "  -%c, " : "      ", flag->key);
+		printf("--%s %-*s %s\n", flag->name, 14 - (int)strlen(flag->name),
+		       flag->value ?: "", flag->help);
+	}
+	printf("\nExample:\n  %s\n", command->example);
+	exit(STATUS_OK);
+}
+
+static void choose_kind(struct args *args, enum kgc_pause_kind kind)
+{
+	if (args->kind != KGC_PAUSE_AUTO && args->kind != kind)
+		die(STATUS_USAGE, "choose one of --young, --concurrent and --full");
+	args->kind = kind;
+}
+
+static void apply_flag(struct args *args, int key, const char *value)
+{
+	switch (key) {
+	case 'Y':
+		choose_kind(args, KGC_PAUSE_YOUNG);
+		break;
+	case 'C':
+		choose_kind(args, KGC_PAUSE_CONCURRENT_START);
+		break;
+	case 'F':
+		choose_kind(args, KGC_PAUSE_FULL);
+		break;
+	case 'B':
+		args->backend = value;
+		break;
+	case 'L':
+		args->log = true;
+		break;
+	case 'A':
+		args->attach = true;
+		break;
+	case 'o':
+		args->output = value;
+		break;
+	case 'P':
+		args->phases = true;
+		break;
+	case 'I':
+		args->interval_ns = parse_duration("--interval", value, NS_PER_SECOND);
+		break;
+	case 'n':
+		args->count = parse_number("--count", value, 1, INT64_MAX);
+		break;
+	case 'D':
+		args->duration_ns = parse_duration("--duration", value, NS_PER_SECOND);
+		break;
+	case 'T':
+		args->timeout_ns = parse_duration("--timeout", value, NS_PER_SECOND);
+		break;
+	case 'H':
+		args->target.id = parse_number("--heap", value, 1, UINT32_MAX);
+		break;
+	case 'J':
+		args->json = true;
+		break;
+	}
+}
+
+static void parse_flags(const struct command *command, int argc, char **argv, struct args *args)
+{
+	struct option options[ARRAY_SIZE(flags) + 1] = {}, *option = options;
+	/* The options of the program that `run` starts are its own. */
+	const char *letters = command->run == cmd_run ? "+:h" : ":hn:o:";
+	int key;
+
+	for (const struct flag *flag = flags; flag < flags + ARRAY_SIZE(flags); flag++)
+		if (takes(command, flag->key))
+			*option++ = (struct option){ flag->name, !!flag->value, NULL, flag->key };
+
+	while ((key = getopt_long(argc, argv, letters, options, NULL)) != -1) {
+		if (key == 'h')
+			show_help(command);
+		if (key == ':')
+			die(STATUS_USAGE, "%s needs a value", argv[optind - 1]);
+		if (key == '?' && !strncmp(argv[optind - 1], "--", 2))
+			die(STATUS_USAGE, "%s has no option %s", command->name, argv[optind - 1]);
+		if (!takes(command, key))
+			die(STATUS_USAGE, "%s has no option -%c", command->name,
+			    key == '?' ? optopt : key);
+		apply_flag(args, key, optarg);
+	}
+}
+
+void args_parse(const struct command *command, int argc, char **argv, struct args *args)
+{
+	int left;
+
+	*args = (struct args){
+		.count = UINT64_MAX,
+		.timeout_ns = 10 * NS_PER_SECOND,
+		.interval_ns = 2 * NS_PER_SECOND,
+	};
+	parse_flags(command, argc, argv, args);
+
+	if (command->pid != PID_NONE && optind < argc)
+		args->target.pid = parse_number("PID", argv[optind++], 1, INT32_MAX);
+	args->operands = argv + optind;
+	left = argc - optind;
+
+	if (left > command->max_operands)
+		die(STATUS_USAGE, "%s does not expect '%s'", command->name,
+		    args->operands[command->max_operands]);
+	if (left < command->min_operands || (takes(command, 'o') && !args->output) ||
+	    (!args->target.pid && (command->pid == PID_REQUIRED || args->target.id)))
+		die(STATUS_USAGE, "usage: kgcctl %s %s", command->name, command->synopsis);
+}

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* A netlink socket to the module. Whatever the module refuses ends kgcctl with a message. */
+#ifndef KGCCTL_CHANNEL_H
+#define KGCCTL_CHANNEL_H
+
+#include <netlink/genl/genl.h>
+
+#include "kgcctl.h"
+
+#define NO_DEADLINE UINT64_MAX
+
+/**
+ * struct channel - a conversation about one heap, or about all
+ * @socket: its socket
+ * @family: the family's number
+ * @target: the heap that each request names
+ * @subject: what a refusal is about, if not the heap
+ * @buffer: the last datagram
+ * @next: its first unread message
+ * @left: and its unread length
+ */
+struct channel {
+	struct nl_sock *socket;
+	int family;
+	struct target target;
+	const char *subject;
+	unsigned char *buffer;
+	struct nlmsghdr *next;
+	int left;
+};
+
+enum event {
+	EVENT_MESSAGE,
+	EVENT_END, /* of an answer, or the acknowledgement of a request that stays open */
+	EVENT_OVERRUN,
+	EVENT_DEADLINE,
+	EVENT_INTERRUPTED,
+};
+
+uint64_t now_ns(void);
+/* From now on SIGINT and SIGTERM give EVENT_INTERRUPTED. */
+void catch_interrupts(void);
+
+/* Returns false if the module is not loaded. */
+bool channel_try_open(struct channel *channel, struct target target);
+void channel_open(struct channel *channel, struct target target);
+void channel_close(struct channel *channel);
+
+/* @flags is NLM_F_ACK, NLM_F_DUMP or 0. Sending frees the request. */
+struct nl_msg *channel_request(struct channel *channel, enum kgc_cmd cmd, int flags);
+void channel_send(struct channel *channel, struct nl_msg *request);
+/* @message lasts until the next call. */
+enum event channel_next(struct channel *channel, uint64_t deadline_ns, struct nlmsghdr **message);
+/* Sends @request and returns its answer's messages, decoded, in an array. */
+json_t *channel_call(struct channel *channel, struct nl_msg *request);
+
+/* Exits as befits an errno from the module. */
+_Noreturn void channel_fail(const struct channel *channel, int error, const char *reason);
+
+json_t *fetch_heap(struct target target);
+json_t *fetch_heaps(void);
+/* Exits, saying why the program may not have answered. */
+_Noreturn void die_unanswered(const struct args *args);
+
+#endif

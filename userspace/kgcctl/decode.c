@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+
+#include <netlink/genl/genl.h>
+
+#include "decode.h"
+#include "output.h"
+
+const struct names concurrency_names = NAMES("never", "auto", "always");
+const struct names option_names = NAMES(KGC_OPTION_FIELDS(KGC_NAME));
+const struct names scan_names = NAMES("none", "conservative", "layout", "callback", "reference",
+				      "weak-table");
+
+static const struct names cause_names = NAMES(KGC_CAUSES(KGC_NAME));
+static const struct names check_names = NAMES(KGC_CHECKS(KGC_NAME));
+static const struct names cycle_names = NAMES("idle", "marking", "marked", "sweeping");
+static const struct names kind_names = NAMES(KGC_PAUSE_KINDS(KGC_NAME));
+static const struct names phase_names = NAMES(KGC_PHASES(KGC_NAME));
+
+static const struct names stat_fields = NAMES(KGC_STAT_FIELDS(KGC_NAME));
+static const struct names row_fields = NAMES(KGC_ROW_FIELDS(KGC_NAME));
+static const struct names pause_fields = NAMES(KGC_PAUSE_FIELDS(KGC_NAME));
+static const struct names phase_fields = NAMES(KGC_PHASE_FIELDS(KGC_NAME));
+static const struct names span_fields = NAMES(KGC_SPAN_FIELDS(KGC_NAME));
+static const struct names failure_fields = NAMES(KGC_FAILURE_FIELDS(KGC_NAME));
+
+/* Each is a __u32, unless it is a string or a nest with @fields. */
+static const struct attribute {
+	const char *name;
+	const struct names *fields;
+	bool string;
+	bool repeats;
+} attributes[KGC_A_MAX + 1] = {
+	[KGC_A_ID] = { .name = "id" },
+	[KGC_A_PID] = { .name = "pid" },
+	[KGC_A_UID] = { .name = "uid" },
+	[KGC_A_COMM] = { .name = "comm", .string = true },
+	[KGC_A_STATS] = { .name = "stats", .fields = &stat_fields },
+	[KGC_A_PAUSES] = { .name = "pauses", .fields = &kind_names },
+	[KGC_A_OPTIONS] = { .name = "options", .fields = &option_names },
+	[KGC_A_ROW] = { .name = "row", .fields = &row_fields },
+	[KGC_A_PAUSE] = { .name = "pause", .fields = &pause_fields },
+	[KGC_A_PHASE] = { .name = "phases", .fields = &phase_fields, .repeats = true },
+	[KGC_A_SPAN] = { .name = "spans", .fields = &span_fields, .repeats = true },
+	[KGC_A_FAILURE] = { .name = "failure", .fields = &failure_fields },
+	[KGC_A_ERROR] = { .name = "error" },
+	[KGC_A_HARVEST] = { .name = "harvest", .string = true },
+};
+
+static const struct {
+	int nest;
+	int field;
+	const struct names *names;
+} enumerations[] = {
+	{ KGC_A_STATS, KGC_F_STAT_CYCLE, &cycle_names },
+	{ KGC_A_OPTIONS, KGC_F_OPTION_CONCURRENT, &concurrency_names },
+	{ KGC_A_ROW, KGC_F_ROW_SCAN, &scan_names },
+	{ KGC_A_PAUSE, KGC_F_PAUSE_KIND, &kind_names },
+	{ KGC_A_PAUSE, KGC_F_PAUSE_CAUSE, &cause_names },
+	{ KGC_A_PHASE, KGC_F_PHASE_PHASE, &phase_names },
+	{ KGC_A_SPAN, KGC_F_SPAN_PHASE, &phase_names },
+	{ KGC_A_FAILURE, KGC_F_FAILURE_CHECK, &check_names },
+};
+
+const char *name_of(const struct names *names, uint64_t value)
+{
+	return value < names->count ? names->list[value] : "unknown";
+}
+
+static json_t *decode_field(int nest, int field, uint64_t value)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(enumerations); i++)
+		if (enumerations[i].nest == nest && enumerations[i].field == field)
+			return json_string(name_of(enumerations[i].names, value));
+	return nest == KGC_A_FAILURE ? json_address(value) : json_u64(value);
+}
+
+static json_t *decode_nest(struct nlattr *nest, const struct names *fields)
+{
+	json_t *object = json_object();
+	struct nlattr *attr;
+	int left;
+
+	nla_for_each_nested(attr, nest, left) {
+		unsigned int field = nla_type(attr) - KGC_NEST_TYPE(0);
+
+		if (field < fields->count)
+			json_object_set_new(object, fields->list[field],
+					    decode_field(nla_type(nest), field, nla_get_u64(attr)));
+	}
+	return object;
+}
+
+static void decode_attribute(json_t *object, struct nlattr *attr, const struct attribute *how)
+{
+	json_t *value;
+
+	if (how->fields)
+		value = decode_nest(attr, how->fields);
+	else if (how->string)
+		value = json_text(nla_get_string(attr));
+	else
+		value = json_integer(nla_get_u32(attr));
+
+	if (!how->repeats) {
+		json_object_set_new(object, how->name, value);
+		return;
+	}
+	if (!json_object_get(object, how->name))
+		json_object_set_new(object, how->name, json_array());
+	json_array_append_new(json_object_get(object, how->name), value);
+}
+
+json_t *decode_message(struct nlmsghdr *message)
+{
+	struct genlmsghdr *header = genlmsg_hdr(message);
+	json_t *object = json_object();
+	struct nlattr *attr;
+	int left;
+
+	nla_for_each_attr(attr, genlmsg_attrdata(header, 0), genlmsg_attrlen(header, 0), left)
+		if (nla_type(attr) <= KGC_A_MAX && attributes[nla_type(attr)].name)
+			decode_attribute(object, attr, &attributes[nla_type(attr)]);
+	return object;
+}

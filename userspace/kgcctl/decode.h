@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Turns the module's messages into the JSON that every command works on and that --json prints. */
+#ifndef KGCCTL_DECODE_H
+#define KGCCTL_DECODE_H
+
+#include <linux/netlink.h>
+
+#include "kgcctl.h"
+
+struct names {
+	const char *const *list;
+	size_t count;
+};
+
+#define NAMES(...)                                                         \
+	{                                                                  \
+		(const char *const[]){ __VA_ARGS__ },                      \
+			ARRAY_SIZE(((const char *const[]){ __VA_ARGS__ })) \
+	}
+
+extern const struct names concurrency_names, option_names, scan_names;
+
+/* A newer module may send a value that has no name here. */
+const char *name_of(const struct names *names, uint64_t value);
+
+json_t *decode_message(struct nlmsghdr *message);
+
+#endif

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Prints Prometheus's text format. */
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "channel.h"
+#include "output.h"
+
+/* clang-format off */
+static const struct metric {
+	const char *name;
+	const char *nest;
+	const char *key;
+	const char *help;
+} metrics[] = {
+	{ "committed_bytes", "stats", "committed_bytes", "Pinned memory that the heap holds." },
+	{ "block_bytes", "stats", "block_bytes", "Memory in blocks and large objects." },
+	{ "old_bytes", "stats", "old_bytes", "Size of the old objects." },
+	{ "young_bytes", "stats", "young_bytes", "Size of the young survivors." },
+	{ "goal_bytes", "stats", "goal_bytes", "Size at which the old generation is collected." },
+	{ "limit_bytes", "options", "max_heap", "Limit on committed memory, or 0 for none." },
+	{ "workers", "options", "workers", "Workers that a pause may use." },
+	{ "writes_tracked", "stats", "tracked", "0 if every collection has to be full." },
+	{ "allocated_bytes_total", "stats", "allocated_bytes", "Memory handed to the program." },
+	{ "dirty_cards_total", "stats", "dirty_cards", "Dirty cards that pauses found." },
+	{ "worker_cpu_seconds_total", "stats", "worker_cpu_ns", "CPU time of helper threads." },
+	{ "longest_pause_seconds", "stats", "pause_max_ns", "The longest pause so far." },
+};
+
+/* clang-format on */
+
+static bool ends_with(const char *text, const char *end)
+{
+	return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
+}
+
+static void print_heading(const char *name, const char *type, const char *help)
+{
+	printf("# HELP kgc_%s %s\n# TYPE kgc_%s %s\n", name, help, name, type);
+}
+
+/* Leaves the list of labels open. */
+static void print_series(const char *name, const json_t *heap)
+{
+	struct text comm = name_text(heap);
+
+	printf("kgc_%s{pid=\"%" PRIu64 "\",heap=\"%" PRIu64 "\",uid=\"%" PRIu64 "\",comm=\"", name,
+	       number_of(heap, "pid"), number_of(heap, "id"), number_of(heap, "uid"));
+	for (const char *c = comm.s; *c; c++) {
+		if (*c == '"' || *c == '\\')
+			putchar('\\');
+		putchar(*c);
+	}
+	putchar('"');
+}
+
+static void print_value(const json_t *heap, const char *nest, const char *key)
+{
+	uint64_t value = number_of(json_object_get(heap, nest), key);
+
+	if (ends_with(key, "_ns"))
+		printf("} %.9f\n", (double)value / NS_PER_SECOND);
+	else
+		printf("} %" PRIu64 "\n", value);
+}
+
+static void print_metric(const struct metric *metric, const json_t *heaps)
+{
+	json_t *heap;
+	size_t i;
+
+	print_heading(metric->name, ends_with(metric->name, "_total") ? "counter" : "gauge",
+		      metric->help);
+	json_array_foreach(heaps, i, heap) {
+		print_series(metric->name, heap);
+		print_value(heap, metric->nest, metric->key);
+	}
+}
+
+static void print_pause_counts(const json_t *heaps)
+{
+	json_t *heap, *count;
+	const char *kind;
+	size_t i;
+
+	print_heading("pauses_total", "counter", "Completed pauses of each kind.");
+	json_array_foreach(heaps, i, heap) {
+		json_object_foreach(json_object_get(heap, "pauses"), kind, count) {
+			/* A way to ask for a pause, and never the kind of one. */
+			if (!strcmp(kind, "auto"))
+				continue;
+			print_series("pauses_total", heap);
+			printf(",kind=\"%s\"", kind);
+			print_value(heap, "pauses", kind);
+		}
+	}
+}
+
+static void print_pause_summary(const json_t *heaps)
+{
+	static const struct {
+		const char *name, *label, *key;
+	} parts[] = {
+		{ "pause_seconds", ",quantile=\"0.5\"", "pause_p50_ns" },
+		{ "pause_seconds", ",quantile=\"0.9\"", "pause_p90_ns" },
+		{ "pause_seconds", ",quantile=\"0.99\"", "pause_p99_ns" },
+		{ "pause_seconds_sum", "", "pause_ns" },
+		{ "pause_seconds_count", "", "collections" },
+	};
+	json_t *heap;
+	size_t i;
+
+	print_heading("pause_seconds", "summary", "Pauses; quantiles are over the last 128.");
+	json_array_foreach(heaps, i, heap) {
+		for (size_t part = 0; part < ARRAY_SIZE(parts); part++) {
+			print_series(parts[part].name, heap);
+			fputs(parts[part].label, stdout);
+			print_value(heap, "stats", parts[part].key);
+		}
+	}
+}
+
+enum status cmd_metrics(const struct args *args)
+{
+	const json_t *heaps = fetch_heaps();
+
+	print_heading("heaps", "gauge", "Heaps that the reader may see.");
+	printf("kgc_heaps %zu\n", json_array_size(heaps));
+	for (size_t i = 0; i < ARRAY_SIZE(metrics); i++)
+		print_metric(&metrics[i], heaps);
+	print_pause_counts(heaps);
+	print_pause_summary(heaps);
+	return STATUS_OK;
+}

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* get and set. */
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "../libkgc/size.h"
+#include "channel.h"
+#include "decode.h"
+#include "output.h"
+
+enum unit {
+	UNIT_COUNT,
+	UNIT_BYTES,
+	UNIT_MICROSECONDS,
+	UNIT_SWITCH,
+	UNIT_CONCURRENCY
+};
+
+static const enum unit units[KGC_NR_OPTION_FIELDS] = {
+	[KGC_OPT_MAX_HEAP] = UNIT_BYTES,  [KGC_OPT_MIN_HEAP] = UNIT_BYTES,
+	[KGC_OPT_NURSERY] = UNIT_BYTES,	  [KGC_OPT_PAUSE_GOAL_US] = UNIT_MICROSECONDS,
+	[KGC_OPT_VERIFY] = UNIT_SWITCH,	  [KGC_OPT_UNLOADING] = UNIT_SWITCH,
+	[KGC_OPT_ATTACHED] = UNIT_SWITCH, [KGC_OPT_CONCURRENT] = UNIT_CONCURRENCY,
+};
+
+/* The low bit of the index is the value. */
+static const struct names switch_names = NAMES("off", "on", "0", "1", "no", "yes", "false", "true");
+
+static int index_of(const struct names *names, const char *name)
+{
+	for (size_t i = 0; i < names->count; i++)
+		if (!strcasecmp(names->list[i], name))
+			return i;
+	return -1;
+}
+
+/* The key is the start of @text, up to any '=', with dashes or underscores. */
+static enum kgc_option parse_key(const char *text)
+{
+	char *key = xasprintf("%.*s", (int)strcspn(text, "="), text);
+	int option;
+
+	for (char *dash = key; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	option = index_of(&option_names, key);
+	if (option < 0)
+		die(STATUS_USAGE, "there is no option '%s'; 'kgcctl get PID' lists them", key);
+	free(key);
+	return option;
+}
+
+static uint64_t parse_choice(const char *key, const char *text, const struct names *names,
+			     const char *choices)
+{
+	int index = index_of(names, text);
+
+	if (index < 0)
+		die(STATUS_USAGE, "%s: '%s' is not %s", key, text, choices);
+	return index;
+}
+
+static uint64_t parse_value(enum kgc_option option, const char *text)
+{
+	const char *key = option_names.list[option], *problem;
+	uint64_t bytes;
+
+	switch (units[option]) {
+	case UNIT_BYTES:
+		problem = lk_parse_size(text, &bytes);
+		if (problem)
+			die(STATUS_USAGE, "%s: '%s' %s", key, text, problem);
+		return bytes;
+	case UNIT_MICROSECONDS:
+		return strcmp(text, "0") != 0 ? parse_duration(key, text, 1000) / 1000 : 0;
+	case UNIT_SWITCH:
+		return parse_choice(key, text, &switch_names, "on or off") & 1;
+	case UNIT_CONCURRENCY:
+		return parse_choice(key, text, &concurrency_names, "never, auto or always");
+	default:
+		return parse_number(key, text, 0, INT64_MAX);
+	}
+}
+
+/* In a form that `set` takes back unchanged. */
+static void print_option(const char *key, const json_t *value)
+{
+	static const char *const suffixes[] = { "", "K", "M", "G", "T" };
+	uint64_t number = json_integer_value(value);
+	enum unit unit = units[parse_key(key)];
+	size_t scale = 0;
+
+	if (unit == UNIT_CONCURRENCY) {
+		printf("%s=%s\n", key, json_string_value(value));
+	} else if (unit == UNIT_SWITCH) {
+		printf("%s=%s\n", key, switch_names.list[!!number]);
+	} else {
+		while (unit == UNIT_BYTES && number && !(number % 1024) &&
+		       scale + 1 < ARRAY_SIZE(suffixes)) {
+			number /= 1024;
+			scale++;
+		}
+		printf("%s=%" PRIu64 "%s\n", key, number, suffixes[scale]);
+	}
+}
+
+static void show_options(const struct args *args)
+{
+	json_t *all = json_object_get(fetch_heap(args->target), "options");
+	json_t *shown = *args->operands ? json_object() : all, *value;
+	const char *key;
+
+	for (char **operand = args->operands; *operand; operand++) {
+		key = option_names.list[parse_key(*operand)];
+		json_object_set(shown, key, json_object_get(all, key));
+	}
+
+	if (args->json) {
+		print_json(stdout, shown);
+		return;
+	}
+	json_object_foreach(shown, key, value)
+		print_option(key, value);
+}
+
+enum status cmd_get(const struct args *args)
+{
+	for (char **operand = args->operands; *operand; operand++)
+		if (strchr(*operand, '='))
+			die(STATUS_USAGE, "get takes only keys; '%s' is for set", *operand);
+	show_options(args);
+	return STATUS_OK;
+}
+
+static uint64_t parse_assignment(const char *text, enum kgc_option *option)
+{
+	const char *equals = strchr(text, '=');
+
+	if (!equals)
+		die(STATUS_USAGE, "'%s' is not KEY=VALUE", text);
+	*option = parse_key(text);
+	return parse_value(*option, equals + 1);
+}
+
+/* One request each, so that a refusal can name the option. */
+static void assign(struct channel *channel, const char *text)
+{
+	struct nl_msg *request = channel_request(channel, KGC_CMD_SET, NLM_F_ACK);
+	struct nlattr *nest = nla_nest_start(request, KGC_A_OPTIONS | NLA_F_NESTED);
+	enum kgc_option option;
+	uint64_t value = parse_assignment(text, &option);
+
+	nla_put_u64(request, KGC_NEST_TYPE(option), value);
+	nla_nest_end(request, nest);
+	channel->subject = text;
+	json_decref(channel_call(channel, request));
+}
+
+enum status cmd_set(const struct args *args)
+{
+	struct channel channel;
+	enum kgc_option option;
+
+	/* A slip in the last should not leave the first applied. */
+	for (char **operand = args->operands; *operand; operand++)
+		parse_assignment(*operand, &option);
+
+	channel_open(&channel, args->target);
+	for (char **operand = args->operands; *operand; operand++)
+		assign(&channel, *operand);
+	channel_close(&channel);
+	show_options(args);
+	return STATUS_OK;
+}

@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+
+#include "output.h"
+
+#define MAX_ESCAPE_LENGTH 4
+#define LAST_CODE_POINT 0x10ffff
+
+/* The length of the UTF-8 character at @text, or 0 if there is none. */
+static size_t next_character(const char *text, wchar_t *character)
+{
+	size_t left = strlen(text);
+	mbstate_t state = {};
+	size_t length = mbrtowc(character, text, left, &state);
+
+	return length <= left && *character <= LAST_CODE_POINT ? length : 0;
+}
+
+/* Characters of no width include those that reorder the rest of the line. */
+static void escape(char *to, size_t room, const char *text)
+{
+	const char *end = to + room - MAX_ESCAPE_LENGTH;
+
+	while (*text && to < end) {
+		wchar_t character;
+		size_t length = next_character(text, &character);
+
+		if (length && wcwidth(character) > 0) {
+			to = mempcpy(to, text, length);
+			text += length;
+		} else {
+			to += sprintf(to, "\\x%02x", (unsigned char)*text++);
+		}
+	}
+	*to = '\0';
+}
+
+static void vsay(const char *format, va_list ap)
+{
+	char raw[1024], safe[(sizeof(raw) + 1) * MAX_ESCAPE_LENGTH];
+
+	vsnprintf(raw, sizeof(raw), format, ap);
+	escape(safe, sizeof(safe), raw);
+	fflush(stdout);
+	fprintf(stderr, "kgcctl: %s\n", safe);
+}
+
+void say(const char *format, ...)
+{
+	va_list ap;
+
+	va_start(ap, format);
+	vsay(format, ap);
+	va_end(ap);
+}
+
+void die(enum status status, const char *format, ...)
+{
+	va_list ap;
+
+	va_start(ap, format);
+	vsay(format, ap);
+	va_end(ap);
+	exit(status);
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+	void *memory = calloc(count ?: 1, size);
+
+	if (!memory)
+		die(STATUS_FAILED, "out of memory");
+	return memory;
+}
+
+char *xasprintf(const char *format, ...)
+{
+	va_list ap;
+	char *text;
+
+	va_start(ap, format);
+	if (vasprintf(&text, format, ap) < 0)
+		die(STATUS_FAILED, "out of memory");
+	va_end(ap);
+	return text;
+}
+
+static struct text scaled_text(double value, double step, const char *const *unit)
+{
+	struct text text;
+	int decimals = 0;
+
+	for (; value >= step && unit[1]; unit++) {
+		value /= step;
+		decimals = 1;
+	}
+	snprintf(text.s, sizeof(text.s), "%.*f%s", decimals, value, *unit);
+	return text;
+}
+
+struct text bytes_text(uint64_t bytes)
+{
+	static const char *const units[] = { "B", "K", "M", "G", "T", NULL };
+
+	return scaled_text(bytes, 1024, units);
+}
+
+struct text duration_text(uint64_t ns)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s", NULL };
+
+	return scaled_text(ns, 1000, units);
+}
+
+struct text name_text(const json_t *heap)
+{
+	struct text text;
+
+	escape(text.s, sizeof(text.s), string_of(heap, "comm"));
+	return text;
+}
+
+json_t *json_text(const char *bytes)
+{
+	static const char replacement[] = "\ufffd";
+	char *valid = xcalloc(strlen(bytes) + 1, sizeof(replacement)), *to = valid;
+	json_t *string;
+
+	while (*bytes) {
+		wchar_t character;
+		size_t length = next_character(bytes, &character);
+
+		to = length ? mempcpy(to, bytes, length) : stpcpy(to, replacement);
+		bytes += length ?: 1;
+	}
+	string = json_string(valid);
+	free(valid);
+	return string;
+}
+
+json_t *json_u64(uint64_t value)
+{
+	return json_integer(value > INT64_MAX ? INT64_MAX : value);
+}
+
+json_t *json_address(uint64_t address)
+{
+	return json_sprintf("0x%" PRIx64, address);
+}
+
+uint64_t number_of(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+const char *string_of(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+void print_json(FILE *out, const json_t *value)
+{
+	json_dumpf(value, out, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
+	fputc('\n', out);
+}
+
+struct ranked {
+	uint64_t rank;
+	json_t *element;
+};
+
+static int compare_ranks(const void *a, const void *b)
+{
+	const struct ranked *x = a, *y = b;
+
+	return (x->rank < y->rank) - (x->rank > y->rank);
+}
+
+void sort_descending(json_t *array, const char *within, const char *key)
+{
+	struct ranked *all = xcalloc(json_array_size(array), sizeof(*all));
+	json_t *element;
+	size_t i;
+
+	json_array_foreach(array, i, element) {
+		all[i].rank = number_of(within ? json_object_get(element, within) : element, key);
+		all[i].element = json_incref(element);
+	}
+	qsort(all, json_array_size(array), sizeof(*all), compare_ranks);
+	for (i = 0; i < json_array_size(array); i++)
+		json_array_set_new(array, i, all[i].element);
+	free(all);
+}
+
+FILE *output_open(const char *path)
+{
+	FILE *out;
+	int fd;
+
+	if (!strcmp(path, "-"))
+		return stdout;
+	fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	out = fd < 0 ? NULL : fdopen(fd, "w");
+	if (!out)
+		die(STATUS_FAILED, "cannot create %s: %s", path, strerror(errno));
+	return out;
+}
+
+void output_flush(FILE *out, const char *path)
+{
+	if (fflush(out) || ferror(out))
+		die(STATUS_FAILED, "cannot write %s: %s", path, strerror(errno));
+}

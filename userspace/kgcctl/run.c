@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+
+#include <errno.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "output.h"
+
+/* The build tree and an installation have the same shape. */
+char *private_library_dir(void)
+{
+	char *self = realpath("/proc/self/exe", NULL), *dir;
+
+	if (!self)
+		die(STATUS_FAILED, "cannot read /proc/self/exe: %s", strerror(errno));
+	dir = xasprintf("%s/lib/kgc", dirname(dirname(self)));
+	free(self);
+	return dir;
+}
+
+static void set_variable(const char *name, const char *value)
+{
+	if (setenv(name, value, 1))
+		die(STATUS_FAILED, "cannot set %s: %s", name, strerror(errno));
+}
+
+/* The loader ignores a bad path, and the program would then run on the system's libgc. */
+static void prefer_our_library(void)
+{
+	const char *others = getenv("LD_LIBRARY_PATH") ?: "";
+	char *dir = private_library_dir();
+	char *library = xasprintf("%s/libgc.so.1", dir);
+
+	if (access(library, R_OK))
+		die(STATUS_FAILED, "cannot read %s: %s", library, strerror(errno));
+	if (strpbrk(dir, ":;$"))
+		die(STATUS_FAILED, "LD_LIBRARY_PATH cannot name %s, which has ':', ';' or '$'",
+		    dir);
+	/* An empty entry would mean the current directory. */
+	set_variable("LD_LIBRARY_PATH", *others ? xasprintf("%s:%s", dir, others) : dir);
+}
+
+enum status cmd_run(const struct args *args)
+{
+	const char *backend = args->backend;
+
+	if (backend) {
+		if (strcmp(backend, "kernel") != 0 && strcmp(backend, "user") != 0 &&
+		    strcmp(backend, "auto") != 0)
+			die(STATUS_USAGE, "--backend: '%s' is not kernel, user or auto", backend);
+		set_variable("KGC_BACKEND", backend);
+	}
+	if (args->log)
+		set_variable("KGC_LOG", "stderr");
+	if (args->attach)
+		set_variable("KGC_ATTACH", "1");
+	prefer_our_library();
+
+	execvp(args->operands[0], args->operands);
+	die(errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN, "cannot run %s: %s",
+	    args->operands[0], strerror(errno));
+}

@@ -1,0 +1,273 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Writes a walk in V8's .heapsnapshot format. Nodes and edges are flat arrays of numbers, and each
+ * node owns the next edge_count edges. The nodes are the top, "(GC roots)", one for each type of
+ * root, and then the objects.
+ */
+#include <inttypes.h>
+#include <string.h>
+
+#include "output.h"
+#include "walk.h"
+
+#define NODE_FIELDS 7
+#define FIRST_GROUP 2
+#define FIRST_OBJECT (FIRST_GROUP + root_names.count)
+/* DevTools keeps ids in 32 bits. */
+#define NR_IDS (1ULL << 30)
+
+/* Indexes into the lists of types in `meta`. */
+enum {
+	NODE_OBJECT = 3,
+	NODE_SYNTHETIC = 9
+};
+enum {
+	EDGE_ELEMENT = 1,
+	EDGE_INTERNAL = 3,
+	EDGE_WEAK = 6
+};
+
+static const char meta[] =
+	"{\"node_fields\":[\"type\",\"name\",\"id\",\"self_size\",\"edge_count\",\"trace_node_id\","
+	"\"detachedness\"],\n"
+	"\"node_types\":[[\"hidden\",\"array\",\"string\",\"object\",\"code\",\"closure\","
+	"\"regexp\",\"number\",\"native\",\"synthetic\",\"concatenated string\",\"sliced string\","
+	"\"symbol\",\"bigint\"],\"string\",\"number\",\"number\",\"number\",\"number\",\"number\"],\n"
+	"\"edge_fields\":[\"type\",\"name_or_index\",\"to_node\"],\n"
+	"\"edge_types\":[[\"context\",\"element\",\"property\",\"internal\",\"hidden\","
+	"\"shortcut\",\"weak\"],\"string_or_number\",\"node\"],\n"
+	"\"trace_function_info_fields\":[\"function_id\",\"name\",\"script_name\",\"script_id\","
+	"\"line\",\"column\"],\n"
+	"\"trace_node_fields\":[\"id\",\"function_info_index\",\"count\",\"size\",\"children\"],\n"
+	"\"sample_fields\":[\"timestamp_us\",\"last_assigned_id\"],\n"
+	"\"location_fields\":[\"object_index\",\"script_id\",\"line\",\"column\"]}";
+
+/* @strings maps each string to its index, and remembers their order. */
+struct snapshot {
+	struct graph graph;
+	FILE *out;
+	json_t *strings;
+	const char *separator;
+	uint64_t *edge_counts;
+	uint64_t nr_edges;
+	uint64_t bytes;
+};
+
+static size_t intern(struct snapshot *snapshot, const char *string)
+{
+	size_t next = json_object_size(snapshot->strings);
+	const json_t *known = json_object_get(snapshot->strings, string);
+
+	if (known)
+		return json_integer_value(known);
+	json_object_set_new(snapshot->strings, string, json_integer(next));
+	return next;
+}
+
+/* The node that a root or an edge leads to; 0 if the walk did not visit it. */
+static size_t target_node(const struct graph *graph, const struct kgc_walk_record *record)
+{
+	size_t object = graph_find(graph, record->object);
+
+	return object == NO_OBJECT ? 0 : FIRST_OBJECT + object;
+}
+
+static void count_edges(struct snapshot *snapshot)
+{
+	const struct graph *graph = &snapshot->graph;
+	uint64_t *counts = xcalloc(FIRST_OBJECT + graph->nr_objects, sizeof(*counts));
+	const struct kgc_walk_record *edge;
+
+	counts[0] = 1;
+	counts[1] = root_names.count;
+	for (size_t i = 0; i < graph->nr_records; i++)
+		if (graph->records[i].type == KGC_WALK_ROOT &&
+		    target_node(graph, &graph->records[i]))
+			counts[FIRST_GROUP + graph->records[i].detail]++;
+	for (size_t i = 0; i < graph->nr_objects; i++) {
+		graph_for_each_edge(graph, i, edge)
+			counts[FIRST_OBJECT + i] += !!target_node(graph, edge);
+		snapshot->bytes += graph->objects[i]->extra;
+		show_progress("counting pointers", i, graph->nr_objects);
+	}
+
+	for (size_t i = 0; i < FIRST_OBJECT + graph->nr_objects; i++)
+		snapshot->nr_edges += counts[i];
+	snapshot->edge_counts = counts;
+}
+
+static void begin_array(struct snapshot *snapshot, const char *name)
+{
+	fprintf(snapshot->out, ",\n\"%s\":[", name);
+	snapshot->separator = "";
+}
+
+static void begin_element(struct snapshot *snapshot)
+{
+	fputs(snapshot->separator, snapshot->out);
+	snapshot->separator = ",";
+}
+
+/* Ids come from addresses if those fit, so that DevTools can compare two snapshots. */
+static uint64_t node_id(const struct graph *graph, size_t node)
+{
+	const struct kgc_walk_record *const *objects = graph->objects;
+
+	if (node >= FIRST_OBJECT &&
+	    objects[graph->nr_objects - 1]->object - objects[0]->object < NR_IDS * KGC_GRANULE)
+		node = FIRST_OBJECT + objects[node - FIRST_OBJECT]->object / KGC_GRANULE % NR_IDS;
+	return 2 * node + 1;
+}
+
+static void write_node(struct snapshot *snapshot, size_t node, const char *name, uint64_t size)
+{
+	begin_element(snapshot);
+	fprintf(snapshot->out, "%d,%zu,%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",0,0\n",
+		node < FIRST_OBJECT ? NODE_SYNTHETIC : NODE_OBJECT, intern(snapshot, name),
+		node_id(&snapshot->graph, node), size, snapshot->edge_counts[node]);
+}
+
+/* DevTools groups objects by name. */
+static void write_object(struct snapshot *snapshot, size_t number)
+{
+	const struct kgc_walk_record *object = snapshot->graph.objects[number];
+	const char *scan = object->detail ? name_of(&scan_names, object->detail) : "pointer-free";
+	char name[64];
+
+	if (object->extra > KGC_MAX_SMALL)
+		snprintf(name, sizeof(name), "%s kind %u, large", scan, object->kind);
+	else
+		snprintf(name, sizeof(name), "%s kind %u, %llu bytes", scan, object->kind,
+			 object->extra);
+	write_node(snapshot, FIRST_OBJECT + number, name, object->extra);
+}
+
+static void write_nodes(struct snapshot *snapshot)
+{
+	char name[64];
+
+	begin_array(snapshot, "nodes");
+	write_node(snapshot, 0, "", 0);
+	write_node(snapshot, 1, "(GC roots)", 0);
+	for (size_t type = 0; type < root_names.count; type++) {
+		snprintf(name, sizeof(name), "(%s roots)", root_names.list[type]);
+		write_node(snapshot, FIRST_GROUP + type, name, 0);
+	}
+	for (size_t i = 0; i < snapshot->graph.nr_objects; i++) {
+		write_object(snapshot, i);
+		show_progress("writing objects", i, snapshot->graph.nr_objects);
+	}
+	fputc(']', snapshot->out);
+}
+
+static void write_edge(struct snapshot *snapshot, int type, uint64_t label, size_t node)
+{
+	if (!node)
+		return;
+	begin_element(snapshot);
+	fprintf(snapshot->out, "%d,%" PRIu64 ",%zu\n", type, label, node * NODE_FIELDS);
+}
+
+static void write_roots(struct snapshot *snapshot, size_t type)
+{
+	const struct graph *graph = &snapshot->graph;
+	char slot[32];
+
+	for (size_t i = 0; i < graph->nr_records; i++) {
+		const struct kgc_walk_record *root = &graph->records[i];
+
+		if (root->type != KGC_WALK_ROOT || root->detail != type)
+			continue;
+		snprintf(slot, sizeof(slot), "0x%llx", root->extra);
+		write_edge(snapshot, EDGE_INTERNAL, intern(snapshot, slot),
+			   target_node(graph, root));
+	}
+}
+
+/* A plain pointer is labelled with the index of its word, and any other with its type. */
+static void write_pointer(struct snapshot *snapshot, const struct kgc_walk_record *object,
+			  const struct kgc_walk_record *edge)
+{
+	size_t node = target_node(&snapshot->graph, edge);
+	uint64_t offset = edge->extra - object->object;
+
+	if (edge->detail <= KGC_EDGE_PRECISE && offset < object->extra)
+		write_edge(snapshot, EDGE_ELEMENT, offset / sizeof(uint64_t), node);
+	else
+		write_edge(snapshot, edge_is_weak(edge) ? EDGE_WEAK : EDGE_INTERNAL,
+			   intern(snapshot, name_of(&edge_names, edge->detail)), node);
+}
+
+static void write_edges(struct snapshot *snapshot)
+{
+	const struct graph *graph = &snapshot->graph;
+	const struct kgc_walk_record *edge;
+
+	begin_array(snapshot, "edges");
+	write_edge(snapshot, EDGE_ELEMENT, 1, 1);
+	for (size_t type = 0; type < root_names.count; type++)
+		write_edge(snapshot, EDGE_ELEMENT, type + 1, FIRST_GROUP + type);
+	for (size_t type = 0; type < root_names.count; type++)
+		write_roots(snapshot, type);
+	for (size_t i = 0; i < graph->nr_objects; i++) {
+		graph_for_each_edge(graph, i, edge)
+			write_pointer(snapshot, graph->objects[i], edge);
+		show_progress("writing pointers", i, graph->nr_objects);
+	}
+	fputc(']', snapshot->out);
+}
+
+/* All of them are kgcctl's own words, which need no escapes. */
+static void write_strings(struct snapshot *snapshot)
+{
+	const char *string;
+	json_t *index;
+
+	begin_array(snapshot, "strings");
+	json_object_foreach(snapshot->strings, string, index) {
+		begin_element(snapshot);
+		fprintf(snapshot->out, "\"%s\"\n", string);
+	}
+	fputc(']', snapshot->out);
+}
+
+/* DevTools reads the members in this order. */
+static void write_snapshot(struct snapshot *snapshot)
+{
+	fprintf(snapshot->out,
+		"{\"snapshot\":{\"meta\":%s,\n\"node_count\":%zu,\"edge_count\":%" PRIu64
+		",\"trace_function_count\":0}",
+		meta, FIRST_OBJECT + snapshot->graph.nr_objects, snapshot->nr_edges);
+	write_nodes(snapshot);
+	write_edges(snapshot);
+	fputs(",\n\"trace_function_infos\":[],\n\"trace_tree\":[],\n\"samples\":[],\n\"locations\":[]",
+	      snapshot->out);
+	write_strings(snapshot);
+	fputs("}\n", snapshot->out);
+	show_progress(NULL, 0, 0);
+}
+
+enum status cmd_dump(const struct args *args)
+{
+	struct snapshot snapshot = { .strings = json_object() };
+
+	if (args->json && !strcmp(args->output, "-"))
+		die(STATUS_USAGE, "--json and the snapshot cannot share standard output");
+
+	/* The file is opened last, so that a walk that fails leaves an earlier snapshot alone. */
+	walk_heap(args, &snapshot.graph);
+	count_edges(&snapshot);
+	snapshot.out = output_open(args->output);
+	write_snapshot(&snapshot);
+	output_flush(snapshot.out, args->output);
+
+	if (args->json)
+		print_json(stdout, json_pack("{s:o, s:o, s:o}", "file", json_text(args->output),
+					     "objects", json_u64(snapshot.graph.nr_objects),
+					     "bytes", json_u64(snapshot.bytes)));
+	else
+		say("wrote %zu objects (%s) to %s", snapshot.graph.nr_objects,
+		    bytes_text(snapshot.bytes).s, args->output);
+	free(snapshot.edge_counts);
+	return STATUS_OK;
+}

@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* list, stat and top: the figures that the module has at hand. */
+
+#include <inttypes.h>
+#include <sys/ioctl.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "channel.h"
+#include "output.h"
+
+#define BYTES(object, key) (bytes_text(number_of(object, key)).s)
+#define TIME(object, key) (duration_text(number_of(object, key)).s)
+#define CLEAR_SCREEN "\033[H\033[J"
+
+static void print_list_row(const json_t *heap)
+{
+	const json_t *stats = json_object_get(heap, "stats");
+
+	printf("%7" PRIu64 " %5" PRIu64 " %5" PRIu64 " %7s %7s %7s %6" PRIu64 " %7s %7s  %s\n",
+	       number_of(heap, "pid"), number_of(heap, "id"), number_of(heap, "uid"),
+	       BYTES(stats, "committed_bytes"), BYTES(stats, "old_bytes"),
+	       BYTES(stats, "allocation_rate"), number_of(stats, "collections"),
+	       TIME(stats, "pause_p50_ns"), TIME(stats, "pause_p99_ns"), name_text(heap).s);
+}
+
+enum status cmd_list(const struct args *args)
+{
+	json_t *heaps = fetch_heaps(), *heap;
+	size_t i;
+
+	if (args->json) {
+		print_json(stdout, heaps);
+		return STATUS_OK;
+	}
+	puts("    PID  HEAP   UID    SIZE     OLD ALLOC/S PAUSES     P50     P99  COMMAND");
+	json_array_foreach(heaps, i, heap)
+		print_list_row(heap);
+	return STATUS_OK;
+}
+
+static double percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * part / whole : 0;
+}
+
+static void print_memory(const json_t *stats, const json_t *options)
+{
+	printf("size         %s committed, %s in blocks, limit %s\n",
+	       BYTES(stats, "committed_bytes"), BYTES(stats, "block_bytes"),
+	       number_of(options, "max_heap") ? BYTES(options, "max_heap") : "none");
+	printf("generations  %s old of a goal of %s, %s young\n", BYTES(stats, "old_bytes"),
+	       BYTES(stats, "goal_bytes"), BYTES(stats, "young_bytes"));
+	printf("allocation   %s/s, %s in all\n", BYTES(stats, "allocation_rate"),
+	       BYTES(stats, "allocated_bytes"));
+}
+
+static void print_pauses(const json_t *stats, json_t *pauses)
+{
+	const char *kind;
+	json_t *count;
+
+	printf("collections  %" PRIu64, number_of(stats, "collections"));
+	json_object_foreach(pauses, kind, count)
+		if (json_integer_value(count))
+			printf(", %lld %s", json_integer_value(count), kind);
+	printf("\npauses       p50 %s, p90 %s, p99 %s, max %s\n", TIME(stats, "pause_p50_ns"),
+	       TIME(stats, "pause_p90_ns"), TIME(stats, "pause_p99_ns"),
+	       TIME(stats, "pause_max_ns"));
+	printf("paused       %s, %.1f%% of %s\n", TIME(stats, "pause_ns"),
+	       percent(number_of(stats, "pause_ns"), number_of(stats, "age_ns")),
+	       TIME(stats, "age_ns"));
+}
+
+enum status cmd_stat(const struct args *args)
+{
+	const json_t *heap = fetch_heap(args->target);
+	const json_t *stats = json_object_get(heap, "stats");
+	const json_t *options = json_object_get(heap, "options");
+
+	if (args->json) {
+		print_json(stdout, heap);
+		return STATUS_OK;
+	}
+	printf("process      %" PRIu64 " (%s), uid %" PRIu64 ", heap %" PRIu64 "%s\n",
+	       number_of(heap, "pid"), name_text(heap).s, number_of(heap, "uid"),
+	       number_of(heap, "id"), number_of(options, "attached") ? ", attached" : "");
+	print_memory(stats, options);
+	print_pauses(stats, json_object_get(heap, "pauses"));
+	printf("dirty cards  %" PRIu64 "%s\n", number_of(stats, "dirty_cards"),
+	       number_of(stats, "tracked") ? "" : "; writes are not tracked");
+	printf("workers      %" PRIu64 ", whose helpers have used %s of CPU\n",
+	       number_of(options, "workers"), TIME(stats, "worker_cpu_ns"));
+	printf("cycle        %s\n", string_of(stats, "cycle"));
+	return STATUS_OK;
+}
+
+/* Gives @heap a member "interval" with the growth of its counters since @before, or its birth. */
+static void add_interval(json_t *heap, const json_t *before)
+{
+	static const char *const counters[] = { "age_ns",   "allocated_bytes", "collections",
+						"pause_ns", "dirty_cards",     "worker_cpu_ns" };
+	json_t *interval = json_object();
+
+	for (size_t i = 0; i < ARRAY_SIZE(counters); i++) {
+		uint64_t now = number_of(json_object_get(heap, "stats"), counters[i]);
+		uint64_t then = number_of(json_object_get(before, "stats"), counters[i]);
+
+		json_object_set_new(interval, counters[i], json_u64(now > then ? now - then : 0));
+	}
+	json_object_set_new(heap, "interval", interval);
+}
+
+/* Both arrays are in the order of their ids. */
+static void add_intervals(json_t *heaps, const json_t *earlier)
+{
+	size_t i, next = 0;
+	json_t *heap;
+
+	json_array_foreach(heaps, i, heap) {
+		uint64_t id = number_of(heap, "id");
+		const json_t *before;
+
+		while ((before = json_array_get(earlier, next)) && number_of(before, "id") < id)
+			next++;
+		add_interval(heap, number_of(before, "id") == id ? before : NULL);
+	}
+}
+
+static void print_top_row(const json_t *heap)
+{
+	const json_t *stats = json_object_get(heap, "stats");
+	const json_t *interval = json_object_get(heap, "interval");
+	uint64_t ns = number_of(interval, "age_ns") ?: 1;
+	double seconds = (double)ns / NS_PER_SECOND;
+
+	printf("%7" PRIu64 " %7s %7s %8.1f %7.1f %7s %7.0f %8.1f  %s\n", number_of(heap, "pid"),
+	       BYTES(stats, "committed_bytes"),
+	       bytes_text(number_of(interval, "allocated_bytes") / seconds).s,
+	       number_of(interval, "collections") / seconds,
+	       percent(number_of(interval, "pause_ns"), ns), TIME(stats, "pause_p99_ns"),
+	       number_of(interval, "dirty_cards") / seconds,
+	       percent(number_of(interval, "worker_cpu_ns"), ns), name_text(heap).s);
+}
+
+static void print_top(const json_t *heaps)
+{
+	size_t rows = json_array_size(heaps);
+	struct winsize screen;
+
+	if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &screen) && screen.ws_row > 2) {
+		fputs(CLEAR_SCREEN, stdout);
+		if (rows > screen.ws_row - 2U)
+			rows = screen.ws_row - 2U;
+	}
+	puts("    PID    SIZE ALLOC/S PAUSES/S %PAUSED     P99 CARDS/S %WORKERS  COMMAND");
+	for (size_t i = 0; i < rows; i++)
+		print_top_row(json_array_get(heaps, i));
+}
+
+/* As in top(1), the first sample covers each heap's whole life. */
+enum status cmd_top(const struct args *args)
+{
+	const struct timespec interval = { args->interval_ns / NS_PER_SECOND,
+					   args->interval_ns % NS_PER_SECOND };
+	json_t *earlier = NULL;
+
+	for (uint64_t sample = 0; sample < args->count; sample++) {
+		json_t *heaps, *ranked;
+
+		if (sample)
+			nanosleep(&interval, NULL);
+		heaps = fetch_heaps();
+		add_intervals(heaps, earlier);
+		json_decref(earlier);
+		earlier = heaps;
+
+		ranked = json_copy(heaps);
+		sort_descending(ranked, "interval", "pause_ns");
+		if (args->json)
+			print_json(stdout, ranked);
+		else
+			print_top(ranked);
+		json_decref(ranked);
+		output_flush(stdout, "standard output");
+	}
+	return STATUS_OK;
+}
