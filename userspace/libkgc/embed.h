@@ -31,7 +31,8 @@ void lk_unlock(struct kgc_heap *heap);
  *
  * The kgc_on_roots() function runs after @segment with the world stopped, before the stacks' bounds
  * are read, so it may call kgc_set_stack() for any thread. The kgc_on_pause() function runs last,
- * with the lock released; it need not return.
+ * with the lock released; it need not return. With KGC_ATTACH, all of them may run on a thread of
+ * libkgc's own, for which kgc_current() is NULL.
  */
 struct lk_hooks {
 	bool (*may_pause)(void);

@@ -147,7 +147,8 @@ static inline void kgc_defer_begin(struct kgc_thread *thread)
 /* Safepoint. Returns @object, which may be NULL, having kept it in place. */
 static inline void *kgc_defer_end(struct kgc_thread *thread, void *object)
 {
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	/* From here on a stack scan must find this very address, not one to compute it from. */
+	__asm__ volatile("" : "+r"(object) : : "memory");
 	thread->deferring = 0;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	if (__builtin_expect(__atomic_load_n(&thread->stop_wanted, __ATOMIC_RELAXED), 0))

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The two places where the collector can run. Both speak the ioctl contract. */
+#ifndef LIBKGC_BACKEND_H
+#define LIBKGC_BACKEND_H
+
+#include <kgc/ioctl.h>
+#include <stdbool.h>
+
+struct lk_backend {
+	const struct lk_backend_ops *ops;
+};
+
+/**
+ * struct lk_backend_ops - a back end; results are 0 or a negative errno
+ * @name: as in $KGC_BACKEND
+ * @create: takes over the range that @arg describes, which the caller unmaps after @destroy
+ * @destroy: ends the heap
+ * @call: an ioctl of the heap file
+ * @wait: sleeps until kgc_status.wanted is not 0, or for about @ms
+ * @paused: optional; the world runs again after a pause
+ * @idle: optional; no thread is attached any more, so the back end's own must end
+ * @fork_prepare: optional
+ * @fork_parent: optional
+ * @fork_child: makes the child's copy of the heap its own
+ */
+struct lk_backend_ops {
+	const char *name;
+	int (*create)(struct kgc_ioc_create *arg, struct lk_backend **backend);
+	void (*destroy)(struct lk_backend *backend);
+	int (*call)(struct lk_backend *backend, unsigned long request, void *arg);
+	void (*wait)(struct lk_backend *backend, unsigned int ms);
+	void (*paused)(struct lk_backend *backend);
+	void (*idle)(struct lk_backend *backend);
+	void (*fork_prepare)(struct lk_backend *backend);
+	void (*fork_parent)(struct lk_backend *backend);
+	int (*fork_child)(struct lk_backend *backend);
+};
+
+extern const struct lk_backend_ops lk_kernel_backend, lk_user_backend;
+
+/* Updates @on from a variable that may be 0 or 1, or fails with the error set. */
+int lk_read_switch(const char *name, bool *on);
+
+#endif

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The KGC_* variables. An empty one counts as unset, and a set-user-ID program ignores them all. */
+#include "heap.h"
+#include "size.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_MARK_STACK (1U << 20)
+#define MAX_PAUSE_GOAL_US 3600000000ULL
+
+static const char *variable(const char *name)
+{
+	const char *value = secure_getenv(name);
+
+	return value && *value ? value : NULL;
+}
+
+/* Each parser returns NULL, or what is wrong with the text. */
+typedef const char *parse_fn(const char *text, uint64_t *value);
+
+/* Leaves @value alone if the variable is not set, and returns 1 if it is. */
+static int read_variable(const char *name, parse_fn *parse, uint64_t *value)
+{
+	const char *text = variable(name), *fault;
+
+	if (!text)
+		return 0;
+	fault = parse(text, value);
+	return fault ? lk_fail(-EINVAL, "%s=%.64s %s", name, text, fault) : 1;
+}
+
+/* @words ends with NULL. The value is the word's index. */
+static bool parse_word(const char *text, const char *const *words, uint64_t *value)
+{
+	for (uint64_t i = 0; words[i]; i++) {
+		if (!strcmp(text, words[i])) {
+			*value = i;
+			return true;
+		}
+	}
+	return false;
+}
+
+#define WORDS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+static const char *parse_switch(const char *text, uint64_t *value)
+{
+	return parse_word(text, WORDS("0", "1"), value) ? NULL : "is neither 0 nor 1";
+}
+
+static const char *parse_backend(const char *text, uint64_t *value)
+{
+	bool known = parse_word(text, WORDS("auto", "kernel", "user"), value);
+
+	return known ? NULL : "is not auto, kernel or user";
+}
+
+static const char *parse_concurrency(const char *text, uint64_t *value)
+{
+	bool known = parse_word(text, WORDS("never", "auto", "always"), value);
+
+	return known ? NULL : "is not never, auto or always";
+}
+
+static const char *parse_format(const char *text, uint64_t *value)
+{
+	return parse_word(text, WORDS("text", "json"), value) ? NULL : "is neither text nor json";
+}
+
+/* Returns what follows the digits, or NULL if the number is missing or out of range. */
+static const char *parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *value)
+{
+	char *end;
+
+	if (*text < '0' || *text > '9')
+		return NULL;
+	*value = strtoull(text, &end, 10);
+	return *value >= min && *value <= max ? end : NULL;
+}
+
+static const char *parse_workers(const char *text, uint64_t *value)
+{
+	text = parse_number(text, 1, KGC_MAX_WORKERS, value);
+	return text && !*text ? NULL : "is not a number from 1 to 64";
+}
+
+static const char *parse_mark_stack(const char *text, uint64_t *value)
+{
+	text = parse_number(text, 4, MAX_MARK_STACK, value);
+	return text && !*text ? NULL : "is not a number of entries from 4 to 1048576";
+}
+
+static const char *parse_time(const char *text, uint64_t *us)
+{
+	static const uint64_t scales[] = { 1, 1000, 1000000 };
+	uint64_t unit;
+
+	text = parse_number(text, 1, MAX_PAUSE_GOAL_US, us);
+	if (!text || !parse_word(text, WORDS("us", "ms", "s"), &unit))
+		return "is not a time such as 500us or 10ms";
+	*us *= scales[unit];
+	return NULL;
+}
+
+int lk_config_from_environment(struct kgc_config *config)
+{
+	uint64_t backend = KGC_BACKEND_DEFAULT, max_heap = 0;
+
+	if (read_variable("KGC_BACKEND", parse_backend, &backend) < 0 ||
+	    read_variable("KGC_MAX_HEAP", lk_parse_size, &max_heap) < 0)
+		return -EINVAL;
+	config->backend = config->backend ?: backend;
+	if (!config->reserve && max_heap > LK_DEFAULT_RESERVE)
+		config->reserve = MIN(max_heap, KGC_MAX_RESERVED);
+	return 0;
+}
+
+int lk_read_switch(const char *name, bool *on)
+{
+	uint64_t value = *on;
+
+	if (read_variable(name, parse_switch, &value) < 0)
+		return -EINVAL;
+	*on = value;
+	return 0;
+}
+
+int lk_options_from_environment(struct kgc_heap *heap)
+{
+	static const struct {
+		const char *name;
+		parse_fn *parse;
+		enum kgc_option option;
+	} options[] = {
+		{ "KGC_WORKERS", parse_workers, KGC_OPT_WORKERS },
+		{ "KGC_MAX_HEAP", lk_parse_size, KGC_OPT_MAX_HEAP },
+		{ "KGC_MIN_HEAP", lk_parse_size, KGC_OPT_MIN_HEAP },
+		{ "KGC_NURSERY", lk_parse_size, KGC_OPT_NURSERY },
+		{ "KGC_VERIFY", parse_switch, KGC_OPT_VERIFY },
+		{ "KGC_CONCURRENT", parse_concurrency, KGC_OPT_CONCURRENT },
+		{ "KGC_PAUSE_GOAL", parse_time, KGC_OPT_PAUSE_GOAL_US },
+		{ "KGC_MARK_STACK", parse_mark_stack, KGC_OPT_MARK_STACK },
+		{ "KGC_ATTACH", parse_switch, KGC_OPT_ATTACHED },
+	};
+	const char *log = variable("KGC_LOG");
+	uint64_t value, json = false;
+
+	for (size_t i = 0; i < sizeof(options) / sizeof(*options); i++) {
+		int found = read_variable(options[i].name, options[i].parse, &value);
+
+		if (found < 0)
+			return found;
+		if (found && kgc_heap_set(heap, options[i].option, value))
+			return lk_fail(-EINVAL, "%s=%.64s is out of range", options[i].name,
+				       variable(options[i].name));
+	}
+	if (read_variable("KGC_LOG_FORMAT", parse_format, &json) < 0)
+		return -EINVAL;
+	heap->log.json = json;
+	return log ? lk_log_to(heap, log) : 0;
+}

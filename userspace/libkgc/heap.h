@@ -1,0 +1,249 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The library's side of a heap. The world lock comes before any heap's lock. It is held for all of
+ * a pause, so that two heaps never stop each other's pausing threads.
+ */
+#ifndef LIBKGC_HEAP_H
+#define LIBKGC_HEAP_H
+
+#include "backend.h"
+#include "embed.h"
+#include "error.h"
+#include "pool.h"
+#include "registry.h"
+#include "sys.h"
+#include "thread.h"
+
+#include <sys/param.h>
+
+struct lk_kind {
+	uint8_t scan;
+	uint8_t ref_type;
+	bool unzeroed;
+	uint32_t fixed_words;
+	kgc_trace_fn *trace;
+	void *data;
+};
+
+/* Ranges for the collector. The first failure is kept in @error, and fails the pause. */
+struct kgc_visitor {
+	struct lk_vec ranges;
+	struct lk_vec words;
+	int error;
+};
+
+/* Words that never move, carved from slabs. */
+struct lk_slots {
+	void **free;
+	void **next;
+	void **end;
+	struct lk_vec slabs;
+};
+
+enum lk_slot_use {
+	LK_HANDLES,
+	LK_PINS,
+	LK_WEAK_HANDLES,
+	LK_NR_SLOT_USES
+};
+
+struct lk_ready {
+	void *object;
+	void *data;
+	kgc_finalize_fn *fn;
+};
+
+struct lk_unloaded {
+	kgc_unload_fn *fn;
+	void *start;
+	void *data;
+};
+
+struct lk_log {
+	bool on;
+	bool json;
+	struct lk_file file;
+	size_t length;
+	char path[PATH_MAX]; /* empty for standard error */
+	char line[8192];
+};
+
+#define LK_BATCH 512
+#define LK_DEFAULT_RESERVE (64ULL << 30)
+
+/* The heap's lock protects whatever changes, unless a comment says otherwise. */
+struct kgc_heap {
+	uintptr_t base;
+	uint64_t reserved;
+	const struct kgc_status *status;
+	struct lk_backend *backend;
+	unsigned int flags;
+	struct kgc_heap *next; /* in lk_heaps, under the world lock */
+
+	struct lk_mutex lock;
+	unsigned int lock_depth;
+	const void *lock_owner;
+
+	struct lk_thread *threads;
+	struct lk_thread *polling_threads; /* under the world lock */
+	uint64_t stopped_ns; /* likewise: when the first thread was asked to stop */
+
+	/* These may be read without the lock. */
+	unsigned int nr_kinds;
+	unsigned int disabled;
+	uint64_t charged; /* bytes that count against kgc_status.budget */
+	uint64_t taken; /* bytes handed to threads since the last collection */
+	uint64_t taken_ever;
+	size_t nr_ready;
+
+	struct lk_registry registries[KGC_NR_TABLES];
+	struct lk_vec journal; /* of struct kgc_log_record */
+	struct lk_vec freed; /* of addresses */
+	struct lk_slots slots[LK_NR_SLOT_USES];
+	struct lk_vec ready; /* of struct lk_ready; only the last @nr_ready have yet to run */
+	struct lk_vec unloaded; /* of struct lk_unloaded */
+	void *pending;
+	struct lk_file eventfd;
+	unsigned int weak_set_kind;
+
+	bool scan_segments;
+	struct kgc_visitor visitor;
+	const struct lk_hooks *hooks;
+	kgc_roots_fn *roots_fn;
+	void *roots_data;
+	kgc_pause_fn *pause_fn;
+	void *pause_data;
+
+	/* The library's own threads; the counts are atomic. */
+	bool own_donors;
+	bool watched;
+	unsigned int nr_donors;
+	unsigned int nr_watchers;
+
+	struct kgc_report report;
+	struct lk_log log;
+	uint64_t batch[LK_BATCH];
+	struct kgc_event events[LK_BATCH];
+	struct kgc_walk_record records[LK_BATCH];
+	struct lk_kind kinds[KGC_MAX_KINDS];
+	struct lk_pools pools;
+};
+
+extern struct kgc_heap *lk_heaps;
+
+static inline int lk_call(struct kgc_heap *heap, unsigned long request, void *arg)
+{
+	return heap->backend->ops->call(heap->backend, request, arg);
+}
+
+static inline bool lk_in_heap(const struct kgc_heap *heap, uintptr_t address)
+{
+	return address - heap->base < heap->reserved;
+}
+
+/* The map of the chunk that holds @address. */
+static inline const struct kgc_map *lk_map_of(const struct kgc_heap *heap, uintptr_t address)
+{
+	return (const void *)heap->status +
+	       KGC_MAP_OFFSET((address - heap->base) >> KGC_CHUNK_SHIFT);
+}
+
+static inline unsigned int lk_page_in_chunk(uintptr_t address)
+{
+	return (address >> KGC_PAGE_SHIFT) % KGC_CHUNK_PAGES;
+}
+
+/* lock.c */
+extern __thread unsigned int lk_locks_held;
+/* Safepoint for each of the caller's heaps. */
+void lk_lock_world(void);
+void lk_unlock_world(void);
+
+/* environment.c */
+int lk_config_from_environment(struct kgc_config *config);
+int lk_options_from_environment(struct kgc_heap *heap);
+
+/* lookup.c: these set the error, naming the argument by @what. */
+int lk_find_object(const struct kgc_heap *heap, const void *address, const char *what,
+		   struct kgc_object *object);
+int lk_check_object_start(const struct kgc_heap *heap, const void *address, const char *what);
+
+/* journal.c */
+bool lk_journal_add(struct kgc_heap *heap, enum kgc_log_op op, uint64_t address);
+/* Completes the log and points @at to it. The world is stopped. */
+int lk_journal_seal(struct kgc_heap *heap, struct kgc_safepoint *at);
+/* Drops what the collector took. Returns true, with the error set, if it refused a record. */
+bool lk_journal_settle(struct kgc_heap *heap, const struct kgc_safepoint *at, int error);
+
+/* events.c */
+int lk_take_events(struct kgc_heap *heap);
+
+/* visitor.c */
+void lk_visitor_reset(struct kgc_visitor *visitor);
+/* Points @at to what was visited. */
+int lk_visitor_seal(struct kgc_visitor *visitor, struct kgc_safepoint *at);
+/* Has the object's kind report its pointers to the heap's visitor. */
+void lk_trace(struct kgc_heap *heap, uint64_t address);
+
+/**
+ * struct lk_safepoint - something to do with the world stopped; only @fn is required
+ * @heap: whose world
+ * @needed: asked once it is this thread's turn, when another may have done the job
+ * @begin: runs with the heap's lock held, and can refuse with an error
+ * @fn: runs with the world stopped
+ * @done: runs after the restart, with the lock still held
+ * @stopped_ns: for @done, the time from the stop to the restart
+ * @error: the result
+ */
+struct lk_safepoint {
+	struct kgc_heap *heap;
+	bool (*needed)(const struct kgc_heap *heap);
+	int (*begin)(struct lk_safepoint *safepoint);
+	int (*fn)(struct lk_safepoint *safepoint, struct kgc_safepoint *at);
+	void (*done)(struct lk_safepoint *safepoint);
+	uint64_t stopped_ns;
+	int error;
+};
+
+/* safepoint.c */
+int lk_at_safepoint(struct lk_safepoint *safepoint);
+
+/* pause.c */
+int lk_pause(struct kgc_heap *heap, enum kgc_pause_kind kind, unsigned int flags);
+/* Returns 0 also if collection is disabled. */
+int lk_pause_if_due(struct kgc_heap *heap);
+
+/* walk.c */
+void lk_relay_walk(struct kgc_heap *heap);
+
+/* handle.c */
+void **lk_slot_new(struct kgc_heap *heap, enum lk_slot_use use, void *value);
+void lk_slot_free(struct kgc_heap *heap, enum lk_slot_use use, void **slot);
+void lk_visit_handles(struct kgc_heap *heap);
+void lk_slots_free(struct lk_slots *slots);
+
+/* link.c, finalizer.c, owner.c: what the collector did to an entry, before the registry knows */
+void lk_link_event(struct kgc_heap *heap, struct lk_entry *entry, const struct kgc_event *event);
+void lk_finalizer_event(struct kgc_heap *heap, struct lk_entry *entry,
+			const struct kgc_event *event);
+void lk_owner_event(struct kgc_heap *heap, struct lk_entry *entry, const struct kgc_event *event);
+void lk_visit_ready(struct kgc_heap *heap);
+void lk_run_unloads(struct kgc_heap *heap);
+
+/* reference.c */
+void lk_notify(struct kgc_heap *heap);
+void lk_renew_eventfd(struct kgc_heap *heap);
+
+/* log.c */
+void lk_log_pause(struct kgc_heap *heap, uint64_t stopped_ns);
+
+/* helpers.c: the caller has the heap's lock, except for the last */
+void lk_start_donors(struct kgc_heap *heap);
+int lk_start_watcher(struct kgc_heap *heap);
+void lk_end_helpers(struct kgc_heap *heap);
+void lk_wait_for_helpers(struct kgc_heap *heap);
+
+/* fork.c */
+int lk_install_fork_handlers(void);
+
+#endif

@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* How a thread stands still for another's pause: in a signal handler, at a poll, or blocked. */
+#include "heap.h"
+
+#include <errno.h>
+#include <signal.h>
+
+static int stop_signal = SIGPWR;
+static bool handler_installed;
+static struct lk_mutex signal_lock;
+
+static void wait_for_restart(struct lk_thread *thread)
+{
+	while (lk_load_acquire(&thread->state) == LK_PARKED)
+		lk_futex_wait(&thread->state, LK_PARKED, 0);
+}
+
+/* All signals are masked: a handler of the program's could change the heap during the pause. */
+static void park(uintptr_t sp, void *arg)
+{
+	struct lk_thread *thread = arg;
+
+	if (lk_load_acquire(&thread->state) != LK_ASKED)
+		return;
+	lk_save_context(thread, sp, true);
+	lk_store_release(&thread->state, LK_PARKED);
+	lk_futex_wake(&thread->state, 1);
+	wait_for_restart(thread);
+}
+
+/* The kernel has put the interrupted registers on the stack, above this frame. */
+static void on_stop_signal(int signal)
+{
+	int saved = errno;
+
+	for (struct lk_thread *thread = lk_own_threads; thread; thread = thread->next_own) {
+		if (!(thread->flags & KGC_THREAD_POLLS) && !thread->public.deferring)
+			lk_with_registers(park, thread);
+	}
+	errno = saved;
+}
+
+void *kgc_stop(struct kgc_thread *public, void *object)
+{
+	struct lk_thread *thread = lk_thread_of(public);
+	struct lk_kept kept;
+	sigset_t all, old;
+
+	/* The pause that asks a polling thread to stop has yet to take the heap's lock. */
+	if (thread->flags & KGC_THREAD_POLLS && lk_locks_held)
+		return object;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &old);
+	lk_keep(public, &kept, object, NULL);
+	lk_with_registers(park, thread);
+	lk_unkeep(public, &kept);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	return object;
+}
+
+void lk_block(struct lk_thread *thread, uintptr_t sp)
+{
+	unsigned int state = LK_RUNNING;
+
+	/* The signal handler would save a context of its own over this one. */
+	kgc_defer_begin(&thread->public);
+	lk_save_context(thread, sp, false);
+	if (!lk_cas(&thread->state, &state, LK_BLOCKED)) {
+		lk_store_release(&thread->state, LK_HELD);
+		lk_futex_wake(&thread->state, 1);
+	}
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	thread->public.deferring = 0;
+}
+
+/* Parked, it is sure to run after this pause, even if the next follows at once. */
+void lk_unblock(struct lk_thread *thread)
+{
+	unsigned int state = LK_BLOCKED;
+
+	while (!lk_cas(&thread->state, &state, state == LK_HELD ? LK_PARKED : LK_RUNNING))
+		;
+	wait_for_restart(thread);
+}
+
+struct region {
+	struct lk_thread *thread;
+	void *(*fn)(void *arg);
+	void *value;
+};
+
+static void run_blocked(uintptr_t sp, void *arg)
+{
+	struct region *region = arg;
+	struct lk_thread *thread = region->thread;
+
+	lk_block(thread, sp);
+	thread->blocking = true;
+	thread->blocked_sp = sp;
+	region->value = region->fn(region->value);
+	thread->blocking = false;
+	lk_unblock(thread);
+}
+
+void *kgc_blocking(struct kgc_thread *thread, void *(*fn)(void *), void *arg)
+{
+	struct region region = { lk_thread_of(thread), fn, arg };
+
+	if (region.thread->blocking)
+		return fn(arg);
+	lk_with_registers(run_blocked, &region);
+	return region.value;
+}
+
+void *kgc_unblocked(struct kgc_thread *public, void *(*fn)(void *), void *arg)
+{
+	struct lk_thread *thread = lk_thread_of(public);
+	uintptr_t blocked_sp = thread->blocked_sp;
+	void *result;
+
+	if (!thread->blocking)
+		return fn(arg);
+	thread->blocking = false;
+	lk_unblock(thread);
+	result = fn(arg);
+	lk_block(thread, blocked_sp);
+	thread->blocking = true;
+	thread->blocked_sp = blocked_sp;
+	return result;
+}
+
+bool lk_is_blocking(const struct kgc_thread *thread)
+{
+	return lk_thread_of(thread)->blocking;
+}
+
+int lk_stop_signal(void)
+{
+	return lk_load(&stop_signal);
+}
+
+int kgc_set_stop_signal(int signal)
+{
+	struct sigaction old;
+	int error = 0;
+
+	if (signal == SIGKILL || signal == SIGSTOP || sigaction(signal, NULL, &old))
+		return lk_fail(-EINVAL, "signal %d cannot be caught", signal);
+
+	lk_mutex_lock(&signal_lock);
+	if (handler_installed && signal != stop_signal)
+		error = lk_fail(-EBUSY, "threads are already stopped with signal %d", stop_signal);
+	else
+		lk_store(&stop_signal, signal);
+	lk_mutex_unlock(&signal_lock);
+	return error;
+}
+
+int lk_prepare_stop_signal(void)
+{
+	struct sigaction action = { .sa_handler = on_stop_signal, .sa_flags = SA_RESTART };
+	int error = 0;
+	sigset_t one;
+
+	if (!lk_load_acquire(&handler_installed)) {
+		sigfillset(&action.sa_mask);
+		lk_mutex_lock(&signal_lock);
+		error = sigaction(stop_signal, &action, NULL) ? -errno : 0;
+		lk_store_release(&handler_installed, !error);
+		lk_mutex_unlock(&signal_lock);
+	}
+	if (error)
+		return lk_fail_to(error, "install the stop signal's handler");
+
+	sigemptyset(&one);
+	sigaddset(&one, lk_stop_signal());
+	pthread_sigmask(SIG_UNBLOCK, &one, NULL);
+	return 0;
+}

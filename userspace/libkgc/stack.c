@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Which memory holds a stopped thread's frames and registers. */
+#include "heap.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define UNLIMITED_STACK (1UL << 36)
+
+extern void *__libc_stack_end;
+
+static bool within(const struct lk_stack *stack, uintptr_t sp)
+{
+	return sp >= stack->low && sp < stack->high;
+}
+
+/* For the main thread pthread_getattr_np() would read /proc, which is slow and may be missing. */
+static bool find_main_stack(struct lk_stack *stack)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_STACK, &limit))
+		return false;
+	stack->high = (uintptr_t)__libc_stack_end;
+	stack->low = stack->high - MIN(limit.rlim_cur, UNLIMITED_STACK);
+	return within(stack, (uintptr_t)__builtin_frame_address(0));
+}
+
+static int find_thread_stack(struct lk_stack *stack)
+{
+	pthread_attr_t attr;
+	size_t size;
+	void *low;
+	int error;
+
+	error = pthread_getattr_np(pthread_self(), &attr);
+	if (error)
+		return lk_fail_to(-error, "find the thread's stack");
+	pthread_attr_getstack(&attr, &low, &size);
+	pthread_attr_destroy(&attr);
+	*stack = (struct lk_stack){ (uintptr_t)low, (uintptr_t)low + size };
+	return 0;
+}
+
+int lk_stack_init(struct lk_thread *thread)
+{
+	int error = 0;
+
+	if (thread->tid != getpid() || !find_main_stack(&thread->own_stack))
+		error = find_thread_stack(&thread->own_stack);
+	thread->own_stack_grows = within(&thread->own_stack, (uintptr_t)__libc_stack_end - 1);
+	thread->stack = thread->own_stack;
+	return error;
+}
+
+void kgc_set_stack(struct kgc_thread *public, void *low, void *high)
+{
+	struct lk_thread *thread = lk_thread_of(public);
+	struct lk_stack stack = { (uintptr_t)low, (uintptr_t)high };
+	bool stoppable = !public->deferring && thread == lk_own_thread(public->heap);
+
+	if (!high)
+		stack = thread->own_stack;
+	else if (!low && within(&thread->own_stack, stack.high - 1))
+		stack.low = thread->own_stack.low;
+
+	/* Half of each would be no stack at all. A polling thread cannot be stopped here. */
+	stoppable &= !(thread->flags & KGC_THREAD_POLLS);
+	if (stoppable)
+		kgc_defer_begin(public);
+	thread->stack = stack;
+	if (stoppable)
+		kgc_defer_end(public, NULL);
+}
+
+void *lk_stack_high(const struct kgc_thread *thread)
+{
+	return (void *)lk_thread_of(thread)->stack.high;
+}
+
+static __attribute__((noinline)) void call_below(void (*fn)(uintptr_t sp, void *arg), void *arg)
+{
+	fn((uintptr_t)__builtin_frame_address(0), arg);
+	__asm__ volatile("" ::: "memory");
+}
+
+/* The barriers forbid tail calls, which would pop the saved registers first. */
+__attribute__((noinline)) void lk_with_registers(void (*fn)(uintptr_t sp, void *arg), void *arg)
+{
+	__builtin_unwind_init();
+	call_below(fn, arg);
+	__asm__ volatile("" ::: "memory");
+}
+
+void lk_save_context(struct lk_thread *thread, uintptr_t sp, bool thorough)
+{
+	stack_t alternate;
+
+	thread->context = (struct lk_context){ .sp = sp };
+	if (thread->flags == KGC_THREAD_PRECISE || (!thorough && within(&thread->stack, sp)))
+		return;
+	if (!sigaltstack(NULL, &alternate) && sp - (uintptr_t)alternate.ss_sp < alternate.ss_size)
+		thread->context.signal_stack_high = (uintptr_t)alternate.ss_sp + alternate.ss_size;
+}
+
+static bool is_mapped(uintptr_t end, size_t bytes)
+{
+	return bytes < end && !syscall(SYS_msync, end - bytes, bytes, MS_ASYNC);
+}
+
+/* The kernel keeps a gap below the main stack, so the first hole is where it ends. */
+static uintptr_t mapped_low(uintptr_t high)
+{
+	size_t page = getpagesize(), mapped = 0, step = page;
+	uintptr_t end = high & -page;
+
+	while (is_mapped(end, step))
+		step *= 2;
+	for (; step >= page; step /= 2) {
+		if (is_mapped(end, mapped + step))
+			mapped += step;
+	}
+	return end - mapped;
+}
+
+static void visit(struct kgc_visitor *visitor, uintptr_t low, uintptr_t high)
+{
+	kgc_visit_range(visitor, (void *)low, (void *)high, KGC_RANGE_THREAD);
+}
+
+int lk_visit_thread(struct kgc_visitor *visitor, const struct lk_thread *thread)
+{
+	const struct lk_context *context = &thread->context;
+	const struct lk_stack *stack = &thread->stack;
+
+	if (thread->flags == KGC_THREAD_PRECISE) {
+		for (const struct lk_kept *kept = thread->kept; kept; kept = kept->outer) {
+			kgc_visit(visitor, kept->objects[0]);
+			kgc_visit(visitor, kept->objects[1]);
+		}
+		return 0;
+	}
+
+	if (context->signal_stack_high) {
+		visit(visitor, context->sp, context->signal_stack_high);
+	} else if (within(stack, context->sp)) {
+		visit(visitor, context->sp, stack->high);
+		return 0;
+	}
+
+	/* The thread runs elsewhere, and where it left this stack is not known. */
+	if (!stack->low)
+		return lk_fail(-EFAULT, "thread %d has left a stack whose low end was not given",
+			       thread->tid);
+	if (thread->own_stack_grows && stack->low == thread->own_stack.low)
+		visit(visitor, mapped_low(stack->high), stack->high);
+	else
+		visit(visitor, stack->low, stack->high);
+	return 0;
+}

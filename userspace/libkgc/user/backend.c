@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The back end that runs the collector inside the process. Its calls stand in for the ioctls. */
+#include "os.h"
+
+#include "../error.h"
+
+#include <errno.h>
+#include <linux/err.h>
+#include <sched.h>
+#include <sys/mman.h>
+
+#define MAX_DEFAULT_WORKERS 16
+
+static struct kgc_os *os_of(struct lk_backend *backend)
+{
+	return (struct kgc_os *)backend;
+}
+
+static int call_collector(struct kgc_gc *gc, unsigned long request, void *arg)
+{
+	switch (request) {
+	case KGC_IOC_ADD_KIND:
+		return kgc_gc_add_kind(gc, arg);
+	case KGC_IOC_REFILL:
+		return kgc_gc_refill(gc, arg);
+	case KGC_IOC_PAUSE:
+		return kgc_gc_pause(gc, arg);
+	case KGC_IOC_RESUME:
+		return kgc_gc_resume(gc, arg);
+	case KGC_IOC_ABORT:
+		return kgc_gc_abort(gc, arg);
+	case KGC_IOC_EVENTS:
+		return kgc_gc_events(gc, arg);
+	case KGC_IOC_WALK:
+		return kgc_gc_walk(gc, arg);
+	case KGC_IOC_WALK_MORE:
+		return kgc_gc_walk_more(gc, arg);
+	default:
+		return -ENOTTY;
+	}
+}
+
+static int user_call(struct lk_backend *backend, unsigned long request, void *arg)
+{
+	bool pausing = request == KGC_IOC_PAUSE || request == KGC_IOC_RESUME;
+	struct kgc_os *os = os_of(backend);
+	int error;
+
+	if (request == KGC_IOC_SET)
+		return kgc_gc_set(os->gc, arg);
+	if (request == KGC_IOC_DONATE) {
+		if (((struct kgc_ioc_plain *)arg)->flags & KGC_DONATE_DISMISS)
+			lk_gang_dismiss(&os->gang);
+		else
+			lk_gang_work(&os->gang);
+		return 0;
+	}
+
+	lk_mutex_lock(&os->lock);
+	if (request == KGC_IOC_PAUSE)
+		lk_tracker_check(os);
+	lk_store_release(&os->gang.in_pause, pausing);
+	error = call_collector(os->gc, request, arg);
+	lk_store(&os->gang.in_pause, false);
+	lk_mutex_unlock(&os->lock);
+	return error;
+}
+
+void kgc_os_wanted(struct kgc_os *os)
+{
+	lk_add(&os->wants, 1);
+	lk_futex_wake(&os->wants, 1);
+}
+
+static void user_wait(struct lk_backend *backend, unsigned int ms)
+{
+	struct kgc_os *os = os_of(backend);
+	unsigned int wants = lk_load_acquire(&os->wants);
+
+	if (!lk_load(&os->status->wanted))
+		lk_futex_wait(&os->wants, wants, ms);
+}
+
+/* Only the module has listeners: the library learns of a pause from its report. */
+void kgc_os_pause_done(struct kgc_os *os, int error, const struct kgc_report *report,
+		       const struct kgc_timing *const *timings, unsigned int nr_workers)
+{
+}
+
+static void user_paused(struct lk_backend *backend)
+{
+	lk_timer_arm(os_of(backend));
+}
+
+static void user_idle(struct lk_backend *backend)
+{
+	lk_timer_cancel(os_of(backend));
+}
+
+static void user_fork_prepare(struct lk_backend *backend)
+{
+	struct kgc_os *os = os_of(backend);
+
+	lk_mutex_lock(&os->lock);
+	kgc_gc_fork_prepare(os->gc);
+}
+
+static void user_fork_parent(struct lk_backend *backend)
+{
+	struct kgc_os *os = os_of(backend);
+
+	kgc_gc_fork_parent(os->gc);
+	lk_mutex_unlock(&os->lock);
+}
+
+static int user_fork_child(struct lk_backend *backend)
+{
+	struct kgc_os *os = os_of(backend);
+
+	/* Through the inherited descriptor, a scan would clear the parent's record of writes. */
+	lk_tracker_close(&os->tracker);
+	os->gang = (struct lk_gang){};
+	os->timer = (struct lk_timer){ .enabled = os->timer.enabled };
+	kgc_gc_fork_child(os->gc);
+	lk_mutex_unlock(&os->lock);
+	return 0;
+}
+
+static void user_destroy(struct lk_backend *backend)
+{
+	struct kgc_os *os = os_of(backend);
+
+	if (os->gc)
+		kgc_gc_destroy(os->gc);
+	lk_tracker_close(&os->tracker);
+	kgc_os_free(os->tracker.chunk_epochs);
+	lk_arena_destroy(&os->arena);
+	munmap(os, sizeof(*os));
+}
+
+static unsigned int default_workers(void)
+{
+	cpu_set_t cpus;
+
+	/* This fails only where there are more CPUs than the set has room for. */
+	if (sched_getaffinity(0, sizeof(cpus), &cpus) || CPU_COUNT(&cpus) > MAX_DEFAULT_WORKERS)
+		return MAX_DEFAULT_WORKERS;
+	return CPU_COUNT(&cpus);
+}
+
+static int start_collector(struct kgc_os *os, unsigned int flags)
+{
+	struct kgc_gc_params params = {
+		.os = os,
+		.status = os->status,
+		.base = os->base,
+		.reserved = os->reserved,
+		.flags = flags,
+		.workers = default_workers(),
+	};
+	struct kgc_gc *gc;
+
+	os->tracker.chunk_epochs =
+		kgc_os_alloc(os, (os->reserved >> KGC_CHUNK_SHIFT) * sizeof(unsigned int));
+	if (!os->tracker.chunk_epochs || lk_memory_init(os))
+		return -ENOMEM;
+	gc = kgc_gc_create(&params);
+	if (IS_ERR(gc))
+		return (int)PTR_ERR(gc);
+	os->gc = gc;
+	return 0;
+}
+
+static int user_create(struct kgc_ioc_create *arg, struct lk_backend **backend)
+{
+	struct kgc_os *os;
+	bool trim = true;
+	int error;
+
+	error = lk_read_switch("KGC_TRIM", &trim);
+	if (error)
+		return error;
+	os = lk_map(sizeof(*os));
+	if (!os)
+		return lk_no_memory();
+	os->backend.ops = &lk_user_backend;
+	os->base = arg->base;
+	os->reserved = arg->reserved;
+	os->status = (void *)(uintptr_t)(arg->base + arg->reserved);
+	os->timer.enabled = trim;
+
+	error = start_collector(os, arg->flags);
+	if (error) {
+		user_destroy(&os->backend);
+		return lk_fail_to(error, "create a heap");
+	}
+	*backend = &os->backend;
+	return 0;
+}
+
+const struct lk_backend_ops lk_user_backend = {
+	.name = "user",
+	.create = user_create,
+	.destroy = user_destroy,
+	.call = user_call,
+	.wait = user_wait,
+	.paused = user_paused,
+	.idle = user_idle,
+	.fork_prepare = user_fork_prepare,
+	.fork_parent = user_fork_parent,
+	.fork_child = user_fork_child,
+};

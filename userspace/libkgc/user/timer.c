@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The thread that gives empty chunks back after a pause. It ends when there are none left. */
+#include "os.h"
+
+static bool sleep_unless_cancelled(struct lk_timer *timer)
+{
+	uint64_t now = lk_now_ns(), deadline = now + KGC_TRIM_MS * 1000000ULL;
+
+	for (; now < deadline && !lk_load(&timer->cancelled); now = lk_now_ns())
+		lk_futex_wait(&timer->cancelled, 0, (deadline - now) / 1000000 + 1);
+	return !lk_load(&timer->cancelled);
+}
+
+static void *run(void *arg)
+{
+	struct kgc_os *os = arg;
+	bool again = true;
+
+	while (again) {
+		again = sleep_unless_cancelled(&os->timer);
+		lk_mutex_lock(&os->lock);
+		again = again && kgc_gc_trim(os->gc);
+		os->timer.armed = again;
+		lk_mutex_unlock(&os->lock);
+	}
+	lk_add(&os->timer.nr_threads, -1);
+	return NULL;
+}
+
+/* If the thread cannot be started, the next pause tries again. */
+void lk_timer_arm(struct kgc_os *os)
+{
+	struct lk_timer *timer = &os->timer;
+
+	lk_mutex_lock(&os->lock);
+	if (timer->enabled && !timer->armed) {
+		timer->armed = !lk_spawn(run, os, "kgc-trim");
+		lk_add(&timer->nr_threads, timer->armed);
+	}
+	lk_mutex_unlock(&os->lock);
+}
+
+void lk_timer_cancel(struct kgc_os *os)
+{
+	struct lk_timer *timer = &os->timer;
+
+	if (!lk_load_acquire(&timer->nr_threads))
+		return;
+	lk_store(&timer->cancelled, 1);
+	lk_futex_wake(&timer->cancelled, 1);
+	while (lk_load_acquire(&timer->nr_threads))
+		lk_sleep_us(50);
+	lk_store(&timer->cancelled, 0);
+}
