@@ -18,8 +18,9 @@ OUT := $(BUILD)$(addprefix /,$(CROSS))$(addprefix /,$(SAN))
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare -Werror
-INCLUDES := -Iuapi -Iuserspace/libkgc/include -Ikmod
-SHIM := -Iuserspace/libkgc/shim
+INCLUDES := -Iuapi -Iuserspace/libkgc/include
+# Only for code on the shim: kmod/gc/gc.h would hide the <gc/gc.h> of Debian's libgc.
+SHIM := -Iuserspace/libkgc/shim -Ikmod
 CODEGEN := -fPIC -fvisibility=hidden -fno-strict-aliasing -ftls-model=initial-exec -pthread
 
 # FLAGS and LIBS are set per target. FLAGS comes first so that the shim can hide kmod/'s headers.
