@@ -52,6 +52,8 @@ int lk_stop_signal(void);
 
 /* The end of the stack that is scanned for @thread. */
 void *lk_stack_high(const struct kgc_thread *thread);
+/* Whether a stack that ends at @high is the one that @thread started on, or part of it. */
+bool lk_is_own_stack(const struct kgc_thread *thread, const void *high);
 bool lk_is_blocking(const struct kgc_thread *thread);
 
 /* From now on, objects of this KGC_SCAN_NONE kind are not zeroed. */
@@ -75,11 +77,18 @@ size_t lk_heap_reserved(const struct kgc_heap *heap);
 /* With KGC_HEAP_BASE_POINTERS: pointers @offset bytes into an object count too. */
 int lk_add_displacement(struct kgc_heap *heap, size_t offset);
 
-/* Withdraws every kgc_add_roots() range that lies wholly between @start and @end. */
-void lk_remove_roots_within(struct kgc_heap *heap, void *start, void *end);
-
 /* Makes every registered finalizer ready, reachable or not, and returns how many there were. */
 size_t lk_ready_all_finalizers(struct kgc_heap *heap);
+
+/*
+ * Offers @take each ready finalizer but the oldest @skip, and dequeues those for which it returns
+ * true. The caller has the lock. @take may register finalizers.
+ */
+void lk_sift_finalizers(struct kgc_heap *heap, size_t skip,
+			bool (*take)(void *object, kgc_finalize_fn *fn, void *data));
+
+/* Calls @fn, under the lock, for each link, and with no slot for each finalizer. */
+void lk_list_weak_entries(struct kgc_heap *heap, void (*fn)(void *object, void **slot));
 
 /* Starts a log as KGC_LOG would, unless there is one. @path may be "stderr". */
 int lk_log_to(struct kgc_heap *heap, const char *path);

@@ -104,6 +104,37 @@ size_t lk_ready_all_finalizers(struct kgc_heap *heap)
 	return count;
 }
 
+void lk_sift_finalizers(struct kgc_heap *heap, size_t skip,
+			bool (*take)(void *object, kgc_finalize_fn *fn, void *data))
+{
+	size_t kept = skip;
+
+	/* Registering a finalizer can move the queue. */
+	for (size_t i = skip; i < heap->nr_ready; i++) {
+		struct lk_ready ready = first_ready(heap)[i];
+
+		if (!take(ready.object, ready.fn, ready.data))
+			first_ready(heap)[kept++] = ready;
+	}
+	heap->ready.used -= (heap->nr_ready - kept) * sizeof(struct lk_ready);
+	lk_store(&heap->nr_ready, kept);
+}
+
+void lk_list_weak_entries(struct kgc_heap *heap, void (*fn)(void *object, void **slot))
+{
+	lk_lock(heap);
+	for (int table = KGC_TABLE_LINKS; table <= KGC_TABLE_FINALIZERS; table++) {
+		for (uint32_t id = 0; id < heap->registries[table].nr_ids; id++) {
+			struct lk_entry *entry = lk_registry_entry(&heap->registries[table], id);
+
+			if (entry->op)
+				fn((void *)(uintptr_t)entry->a,
+				   entry->op == KGC_LOG_LINK ? (void **)(uintptr_t)entry->b : NULL);
+		}
+	}
+	lk_unlock(heap);
+}
+
 /* The data need not be a pointer, so the queue is an ambiguous root. */
 void lk_visit_ready(struct kgc_heap *heap)
 {

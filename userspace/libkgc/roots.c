@@ -46,20 +46,6 @@ int kgc_remove_roots(struct kgc_heap *heap, void *start)
 	return entry ? 0 : lk_fail(-ENOENT, "no root range starts at %p", start);
 }
 
-void lk_remove_roots_within(struct kgc_heap *heap, void *start, void *end)
-{
-	struct lk_registry *roots = roots_of(heap);
-
-	lk_lock(heap);
-	for (uint32_t id = 0; id < roots->nr_ids; id++) {
-		struct lk_entry *entry = lk_registry_entry(roots, id);
-
-		if (entry->op && entry->a >= (uintptr_t)start && entry->b <= (uintptr_t)end)
-			lk_registry_remove(roots, entry);
-	}
-	lk_unlock(heap);
-}
-
 void kgc_scan_data_segments(struct kgc_heap *heap, bool scan)
 {
 	lk_lock(heap);

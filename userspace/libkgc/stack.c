@@ -83,6 +83,14 @@ void *lk_stack_high(const struct kgc_thread *thread)
 	return (void *)lk_thread_of(thread)->stack.high;
 }
 
+/* pthread_getattr_np() rounds the end of the main stack up to a page. */
+bool lk_is_own_stack(const struct kgc_thread *thread, const void *high)
+{
+	const struct lk_stack *own = &lk_thread_of(thread)->own_stack;
+
+	return (uintptr_t)high > own->low && (uintptr_t)high <= own->high + getpagesize();
+}
+
 static __attribute__((noinline)) void call_below(void (*fn)(uintptr_t sp, void *arg), void *arg)
 {
 	fn((uintptr_t)__builtin_frame_address(0), arg);
