@@ -24,8 +24,8 @@ static bool is_mapping_of(const struct vm_area_struct *vma, const struct kgc_os 
 
 struct kgc_os *kgc_vma_find_heap(u64 base)
 {
-	struct kgc_os *os = ERR_PTR(-ENOENT);
 	VMA_ITERATOR(vmi, current->mm, base);
+	struct kgc_os *os = ERR_PTR(-ENOENT);
 	struct vm_area_struct *vma;
 
 	if (base >= TASK_SIZE)
@@ -75,8 +75,8 @@ static int insert(struct vm_area_struct *vma, unsigned long start, void *memory,
 /* The caller keeps the chunk from being released. What this leaves out, a fault will fill in. */
 void kgc_vma_populate(struct kgc_os *os, unsigned long offset, void *memory, size_t size)
 {
+	VMA_ITERATOR(vmi, os->mm, os->area.base + offset);
 	unsigned long start = os->area.base + offset;
-	VMA_ITERATOR(vmi, os->mm, start);
 	struct vm_area_struct *vma;
 
 	mmap_assert_locked(os->mm);
