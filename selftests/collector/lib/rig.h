@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * A heap for one test, which pauses only when the test says so. The thread's stack is not a root,
+ * so an object lives exactly as long as the test's roots reach it, and a local variable can hide
+ * a pointer from the collector.
+ */
+#ifndef SELFTESTS_RIG_H
+#define SELFTESTS_RIG_H
+
+#include <kgc.h>
+
+#include "require.h"
+
+#define KIB 1024UL
+#define MIB (1024 * KIB)
+#define RIG_ROOTS 16
+
+/* The object that most tests are made of. */
+struct cell {
+	struct cell *next;
+	void *other;
+	uint64_t value;
+	void *untraced;
+};
+
+/* A reference object or an ephemeron. */
+struct ref {
+	void *referent;
+	void *pending;
+	void *extra;
+	void *field;
+};
+
+#define RIG_TOMBSTONE ((void *)0x2a)
+
+/**
+ * struct rig - a heap and its kinds
+ * @heap: with the verifier on
+ * @thread: the test's
+ * @cell: the kind of struct cell
+ * @array: the kind in which every word is a precise pointer
+ * @table: the same, weakly
+ * @callback: a struct cell that user space traces
+ * @refs: the kinds of struct ref, by enum kgc_ref_type
+ * @traced: calls of that kind's callback
+ * @roots: precise ones
+ * @report: of the last pause made by rig_pause()
+ */
+struct rig {
+	struct kgc_heap *heap;
+	struct kgc_thread *thread;
+	unsigned int cell;
+	unsigned int array;
+	unsigned int table;
+	unsigned int callback;
+	unsigned int refs[KGC_NR_REF_TYPES];
+	size_t traced;
+	void *roots[RIG_ROOTS];
+	struct kgc_report report;
+};
+
+void rig_open(struct rig *rig, unsigned int heap_flags);
+void rig_close(struct rig *rig);
+void rig_set(struct rig *rig, enum kgc_option option, uint64_t value);
+/* Turns KGC_TEST_* bits on or off. */
+void rig_switch(struct rig *rig, uint64_t bits, bool on);
+const struct kgc_status *rig_status(const struct rig *rig);
+/* A size for the native run, or for the guest's, which is emulated. */
+size_t rig_scaled(size_t native, size_t guest);
+/* The number in an environment variable, or @fallback. */
+uint64_t rig_variable(const char *name, uint64_t fallback);
+uint64_t rig_random(uint64_t *state);
+
+unsigned int rig_kind(struct rig *rig, const struct kgc_layout *layout);
+void *rig_alloc(struct rig *rig, unsigned int kind, size_t size);
+struct cell *rig_cell(struct rig *rig, uint64_t value);
+struct ref *rig_ref(struct rig *rig, enum kgc_ref_type type, void *referent, void *value);
+/* Cells with the values 0 to @length - 1, in that order. */
+struct cell *rig_list(struct rig *rig, size_t length);
+bool rig_list_is_whole(const struct rig *rig, const struct cell *list, size_t length);
+
+/* Returns kgc_collect()'s result; all the others insist on success. */
+int rig_try_pause(struct rig *rig, enum kgc_pause_kind kind, unsigned int flags);
+void rig_pause(struct rig *rig, enum kgc_pause_kind kind, unsigned int flags);
+void rig_young(struct rig *rig);
+void rig_full(struct rig *rig);
+/* Young pauses until all that lives is old, and no card or entry is left to visit. */
+void rig_tenure(struct rig *rig);
+uint64_t rig_work(const struct rig *rig, enum kgc_phase phase);
+
+/* A concurrent start, after which the marker stands still until rig_mark(). */
+void rig_start_cycle(struct rig *rig);
+/* Lets the marker do all that it can, and holds it again. */
+void rig_mark(struct rig *rig);
+/* A remark, and the sweep that follows it. */
+void rig_finish_cycle(struct rig *rig);
+void rig_await_cycle(struct rig *rig, enum kgc_cycle_state state);
+
+bool rig_is_live(const struct rig *rig, const void *object);
+/* The KGC_STATE_* bits of an object that must exist. */
+unsigned int rig_state(const struct rig *rig, const void *object);
+bool rig_is_old(const struct rig *rig, const void *object);
+/* Whether @cell is allocated and has that value. */
+bool rig_holds(const struct rig *rig, const void *cell, uint64_t value);
+size_t rig_count_objects(struct rig *rig);
+/* Empties the pending list, and returns its length. */
+size_t rig_drain(struct rig *rig);
+
+#endif
