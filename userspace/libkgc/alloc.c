@@ -97,26 +97,26 @@ static void *alloc_large(struct kgc_thread *thread, unsigned int kind, size_t si
 }
 
 /* Returns a run with room in it, and stops deferred so that no pause takes it away, or NULL. */
-static struct kgc_run *get_run(struct kgc_thread *public, unsigned int kind,
+static struct kgc_run *get_run(struct kgc_thread *thread, unsigned int kind,
 			       unsigned int size_class)
 {
 	struct kgc_order order = { .kind = kind, .size_class = size_class };
-	struct kgc_run *run = &public->runs[kind][size_class];
-	struct lk_thread *thread = lk_thread_of(public);
+	struct kgc_run *run = &thread->runs[kind][size_class];
+	struct lk_thread *self = lk_thread_of(thread);
 	struct kgc_grant grant;
 
-	kgc_defer_begin(public);
-	while (run->cursor == run->limit && !lk_run_advance(thread, kind, size_class)) {
-		kgc_defer_end(public, NULL);
-		if (obtain(public->heap, &order, &grant))
+	kgc_defer_begin(thread);
+	while (run->cursor == run->limit && !lk_run_advance(self, kind, size_class)) {
+		kgc_defer_end(thread, NULL);
+		if (obtain(thread->heap, &order, &grant))
 			return NULL;
 		/* A pause's hook may have allocated, and left the thread a block of this class. */
-		if (run->cursor == run->limit && !lk_run_advance(thread, kind, size_class))
-			lk_run_install(thread, &order, &grant);
+		if (run->cursor == run->limit && !lk_run_advance(self, kind, size_class))
+			lk_run_install(self, &order, &grant);
 		else
-			lk_pool_put_back(public->heap, &order, &grant);
-		kgc_defer_begin(public);
-		lk_unlock(public->heap);
+			lk_pool_put_back(thread->heap, &order, &grant);
+		kgc_defer_begin(thread);
+		lk_unlock(thread->heap);
 	}
 	return run;
 }

@@ -28,7 +28,7 @@ static bool reserve_exactly(struct kgc_heap *heap, uint64_t bytes)
 }
 
 /* Under a limit on address space, the default leaves the program at least half of what there is. */
-static int reserve(struct kgc_heap *heap, uint64_t asked)
+static int reserve_range(struct kgc_heap *heap, uint64_t asked)
 {
 	uint64_t bytes = asked ? roundup(asked, KGC_CHUNK_SIZE) : LK_DEFAULT_RESERVE;
 
@@ -107,14 +107,14 @@ static void release(struct kgc_heap *heap)
 	munmap(heap, sizeof(*heap));
 }
 
-struct kgc_heap *kgc_heap_create(const struct kgc_config *asked)
+struct kgc_heap *kgc_heap_create(const struct kgc_config *config)
 {
 	static const struct lk_hooks no_hooks;
-	struct kgc_config config = asked ? *asked : (struct kgc_config){};
+	struct kgc_config chosen = config ? *config : (struct kgc_config){};
 	int error, saved = errno;
 	struct kgc_heap *heap;
 
-	if (check_config(&config) || lk_config_from_environment(&config) ||
+	if (check_config(&chosen) || lk_config_from_environment(&chosen) ||
 	    lk_install_fork_handlers())
 		return NULL;
 	heap = lk_map(sizeof(*heap));
@@ -122,14 +122,14 @@ struct kgc_heap *kgc_heap_create(const struct kgc_config *asked)
 		lk_no_memory();
 		return NULL;
 	}
-	heap->flags = config.flags;
+	heap->flags = chosen.flags;
 	heap->hooks = &no_hooks;
 	heap->kinds[KGC_KIND_CONSERVATIVE].scan = KGC_SCAN_CONSERVATIVE;
 	heap->nr_kinds = KGC_KIND_CONSERVATIVE + 1;
 	for (int table = 0; table < KGC_NR_TABLES; table++)
 		heap->registries[table].table = table;
 
-	error = reserve(heap, config.reserve) ?: start_backend(heap, config.backend);
+	error = reserve_range(heap, chosen.reserve) ?: start_backend(heap, chosen.backend);
 	error = error ?: lk_options_from_environment(heap);
 	if (error) {
 		release(heap);

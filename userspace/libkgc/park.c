@@ -40,21 +40,21 @@ static void on_stop_signal(int signal)
 	errno = saved;
 }
 
-void *kgc_stop(struct kgc_thread *public, void *object)
+void *kgc_stop(struct kgc_thread *thread, void *object)
 {
-	struct lk_thread *thread = lk_thread_of(public);
+	struct lk_thread *self = lk_thread_of(thread);
 	struct lk_kept kept;
 	sigset_t all, old;
 
 	/* The pause that asks a polling thread to stop has yet to take the heap's lock. */
-	if (thread->flags & KGC_THREAD_POLLS && lk_locks_held)
+	if (self->flags & KGC_THREAD_POLLS && lk_locks_held)
 		return object;
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
-	lk_keep(public, &kept, object, NULL);
-	lk_with_registers(park, thread);
-	lk_unkeep(public, &kept);
+	lk_keep(thread, &kept, object, NULL);
+	lk_with_registers(park, self);
+	lk_unkeep(thread, &kept);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
 	return object;
 }
@@ -113,20 +113,20 @@ void *kgc_blocking(struct kgc_thread *thread, void *(*fn)(void *), void *arg)
 	return region.value;
 }
 
-void *kgc_unblocked(struct kgc_thread *public, void *(*fn)(void *), void *arg)
+void *kgc_unblocked(struct kgc_thread *thread, void *(*fn)(void *), void *arg)
 {
-	struct lk_thread *thread = lk_thread_of(public);
-	uintptr_t blocked_sp = thread->blocked_sp;
+	struct lk_thread *self = lk_thread_of(thread);
+	uintptr_t blocked_sp = self->blocked_sp;
 	void *result;
 
-	if (!thread->blocking)
+	if (!self->blocking)
 		return fn(arg);
-	thread->blocking = false;
-	lk_unblock(thread);
+	self->blocking = false;
+	lk_unblock(self);
 	result = fn(arg);
-	lk_block(thread, blocked_sp);
-	thread->blocking = true;
-	thread->blocked_sp = blocked_sp;
+	lk_block(self, blocked_sp);
+	self->blocking = true;
+	self->blocked_sp = blocked_sp;
 	return result;
 }
 

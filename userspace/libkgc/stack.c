@@ -58,24 +58,24 @@ int lk_stack_init(struct lk_thread *thread)
 	return error;
 }
 
-void kgc_set_stack(struct kgc_thread *public, void *low, void *high)
+void kgc_set_stack(struct kgc_thread *thread, void *low, void *high)
 {
-	struct lk_thread *thread = lk_thread_of(public);
+	struct lk_thread *self = lk_thread_of(thread);
 	struct lk_stack stack = { (uintptr_t)low, (uintptr_t)high };
-	bool stoppable = !public->deferring && thread == lk_own_thread(public->heap);
+	bool stoppable = !thread->deferring && self == lk_own_thread(thread->heap);
 
 	if (!high)
-		stack = thread->own_stack;
-	else if (!low && within(&thread->own_stack, stack.high - 1))
-		stack.low = thread->own_stack.low;
+		stack = self->own_stack;
+	else if (!low && within(&self->own_stack, stack.high - 1))
+		stack.low = self->own_stack.low;
 
 	/* Half of each would be no stack at all. A polling thread cannot be stopped here. */
-	stoppable &= !(thread->flags & KGC_THREAD_POLLS);
+	stoppable &= !(self->flags & KGC_THREAD_POLLS);
 	if (stoppable)
-		kgc_defer_begin(public);
-	thread->stack = stack;
+		kgc_defer_begin(thread);
+	self->stack = stack;
 	if (stoppable)
-		kgc_defer_end(public, NULL);
+		kgc_defer_end(thread, NULL);
 }
 
 void *lk_stack_high(const struct kgc_thread *thread)

@@ -157,15 +157,15 @@ void lk_thread_bury(struct lk_thread *thread)
 	leave(thread);
 }
 
-void kgc_detach(struct kgc_thread *public)
+void kgc_detach(struct kgc_thread *thread)
 {
-	struct lk_thread *thread = lk_thread_of(public);
-	bool polls = thread->flags & KGC_THREAD_POLLS;
-	struct kgc_heap *heap = public->heap;
+	struct lk_thread *self = lk_thread_of(thread);
+	bool polls = self->flags & KGC_THREAD_POLLS;
+	struct kgc_heap *heap = thread->heap;
 
 	lock_lists(heap, polls);
-	unlink_thread(&lk_own_threads, thread, next_own);
-	leave(thread);
+	unlink_thread(&lk_own_threads, self, next_own);
+	leave(self);
 	if (!heap->threads)
 		lk_end_helpers(heap);
 	unlock_lists(heap, polls);

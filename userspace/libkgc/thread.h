@@ -73,18 +73,18 @@ static inline struct lk_thread *lk_thread_of(const struct kgc_thread *thread)
 	return (struct lk_thread *)((uintptr_t)thread - offsetof(struct lk_thread, public));
 }
 
-static inline void lk_keep(struct kgc_thread *public, struct lk_kept *kept, const void *first,
+static inline void lk_keep(struct kgc_thread *thread, struct lk_kept *kept, const void *first,
 			   const void *second)
 {
-	struct lk_thread *thread = lk_thread_of(public);
+	struct lk_thread *self = lk_thread_of(thread);
 
-	*kept = (struct lk_kept){ thread->kept, { first, second } };
-	lk_store_release(&thread->kept, kept);
+	*kept = (struct lk_kept){ self->kept, { first, second } };
+	lk_store_release(&self->kept, kept);
 }
 
-static inline void lk_unkeep(struct kgc_thread *public, const struct lk_kept *kept)
+static inline void lk_unkeep(struct kgc_thread *thread, const struct lk_kept *kept)
 {
-	lk_store_release(&lk_thread_of(public)->kept, kept->outer);
+	lk_store_release(&lk_thread_of(thread)->kept, kept->outer);
 }
 
 /* thread.c */
