@@ -39,8 +39,7 @@
 #define KGC_MAX_OBJECT (16ULL << 30)
 
 #define KGC_CLASS_QUARTERS(c) (5 + (((c) + 3) & 3))
-#define KGC_CLASS_SIZE(c) \
-	((c) <= 16 ? KGC_GRANULE * (c) : KGC_CLASS_QUARTERS(c) << (((c) + 7) / 4))
+#define KGC_CLASS_SIZE(c) ((c) <= 16 ? KGC_GRANULE * (c) : KGC_CLASS_QUARTERS(c) << (((c) + 7) / 4))
 /* Pages in a block. Above 1 KiB this leaves no tail. */
 #define KGC_CLASS_PAGES(c) ((c) <= 24 ? 4 : KGC_CLASS_QUARTERS(c))
 #define KGC_MAX_BLOCK_PAGES 8
@@ -67,7 +66,7 @@ static inline unsigned int kgc_size_class(__u64 size)
  * KIND:  the kind of the block's objects.
  * FRESH: slots below this index were handed out since the last collection.
  */
-#define KGC_DESC_CLASS(d) ((__u32)(d) & 0xff)
+#define KGC_DESC_CLASS(d) ((__u32)(d)&0xff)
 #define KGC_DESC_RUN(d) ((__u32)(d) >> 8)
 #define KGC_DESC_KIND(d) ((__u32)((d) >> 32) & 0xffff)
 #define KGC_DESC_FRESH(d) ((__u32)((d) >> 48))

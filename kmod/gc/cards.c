@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* From dirty bits to cards, and sharing out a set of cards. */
+#include "object.h"
+
+/* Hot pages are re-armed once in this many collections, to learn whether they have cooled. */
+#define HOT_RETRY_PERIOD 16
+
+/*
+ * A page that is sure to be written again is not worth re-arming: one in a block that the owner is
+ * allocating from, or one written in three harvests running. It counts as dirty instead.
+ */
+static bool choose_pages(struct kgc_gc *gc, struct kgc_chunk *chunk, unsigned long *wanted)
+{
+	bool retry = READ_ONCE(gc->status->collections) % HOT_RETRY_PERIOD == 0;
+	unsigned long any = 0;
+
+	for (u32 i = 0; i < KGC_CHUNK_LONGS; i++) {
+		wanted[i] = chunk->sets[KGC_SET_OLD][i] & ~chunk->sets[KGC_SET_HANDED][i];
+		if (!retry)
+			wanted[i] &= ~chunk->sets[KGC_SET_HOT][i];
+		any |= wanted[i];
+	}
+	return any;
+}
+
+static void warm(struct kgc_chunk *chunk, u32 i, unsigned long asked, unsigned long written)
+{
+	unsigned long old = chunk->sets[KGC_SET_OLD][i];
+
+	for (enum kgc_set set = KGC_SET_HOT; set >= KGC_SET_WARM; set--) {
+		unsigned long before = set == KGC_SET_WARM ? ~0UL : chunk->sets[set - 1][i];
+
+		chunk->sets[set][i] = ((chunk->sets[set][i] & ~asked) | (written & before)) & old;
+	}
+}
+
+/* One harvest feeds both the young pauses' cards and the marker's. */
+void kgc_cards_harvest_chunk(struct kgc_worker *worker, struct kgc_chunk *chunk)
+{
+	unsigned long wanted[KGC_CHUNK_LONGS], written[KGC_CHUNK_LONGS] = {};
+	bool concurrent = worker->marking == KGC_MARK_OLD, any;
+	struct kgc_gc *gc = worker->gc;
+
+	if (concurrent)
+		mutex_lock(&gc->space.lock);
+	any = choose_pages(gc, chunk, wanted);
+	if (concurrent)
+		mutex_unlock(&gc->space.lock);
+
+	if (any && (!READ_ONCE(gc->status->tracked) ||
+		    kgc_os_harvest(gc->os, chunk->index, wanted, written))) {
+		WRITE_ONCE(gc->status->tracked, 0);
+		bitmap_fill(written, KGC_CHUNK_PAGES);
+	}
+	for (u32 i = 0; i < KGC_CHUNK_LONGS; i++) {
+		unsigned long old = chunk->sets[KGC_SET_OLD][i];
+		unsigned long dirty = old & (written[i] | ~wanted[i]);
+
+		chunk->sets[KGC_SET_DIRTY][i] |= dirty;
+		/* The marker would rescan the pages that it cannot watch for ever. */
+		chunk->sets[KGC_SET_WRITTEN][i] |= concurrent ? old & written[i] : dirty;
+		if (!concurrent)
+			warm(chunk, i, wanted[i], written[i] & wanted[i]);
+		worker->tally.written_cards += hweight_long(old & written[i]);
+		kgc_worker_count(worker, hweight_long(wanted[i]));
+	}
+	kgc_worker_spend(worker, any ? KGC_POLL_EFFORT / 2 : 1);
+}
+
+static void harvest_work(struct kgc_worker *worker)
+{
+	struct kgc_chunk *chunk;
+
+	while ((chunk = kgc_job_claim_chunk(worker->gc)))
+		kgc_cards_harvest_chunk(worker, chunk);
+}
+
+void kgc_cards_harvest(struct kgc_gc *gc)
+{
+	/* A full pause needs no cards, and the dirty bits can wait for the next young one. */
+	if (gc->pause.report.kind != KGC_PAUSE_FULL || gc->pause.verify)
+		kgc_job_run(gc, KGC_PHASE_HARVEST, harvest_work);
+}
+
+/* A young pause cleans all cards, and dirties again those that still point at young objects. */
+void kgc_cards_take(struct kgc_gc *gc)
+{
+	struct kgc_chunk *chunk;
+
+	kgc_for_each_chunk(chunk, gc) {
+		for (u32 i = 0; i < KGC_CHUNK_LONGS; i++) {
+			unsigned long cards = chunk->sets[KGC_SET_DIRTY][i] &
+					      chunk->sets[KGC_SET_OLD][i];
+
+			chunk->sets[KGC_SET_SCAN][i] = cards;
+			chunk->sets[KGC_SET_TODO][i] = cards;
+			chunk->sets[KGC_SET_DIRTY][i] = 0;
+			gc->pause.report.dirty_cards += hweight_long(cards);
+		}
+	}
+}
+
+/* Adds those pages of @from that have old objects to @to; returns how many that is. */
+u64 kgc_cards_merge(struct kgc_gc *gc, enum kgc_set to, enum kgc_set from)
+{
+	struct kgc_chunk *chunk;
+	u64 cards = 0;
+
+	kgc_for_each_chunk(chunk, gc) {
+		for (u32 i = 0; i < KGC_CHUNK_LONGS; i++) {
+			unsigned long bits = chunk->sets[from][i] & chunk->sets[KGC_SET_OLD][i];
+
+			cards += hweight_long(bits & ~chunk->sets[to][i]);
+			chunk->sets[to][i] |= bits;
+		}
+	}
+	return cards;
+}
+
+void kgc_cards_clear(struct kgc_gc *gc, enum kgc_set set)
+{
+	struct kgc_chunk *chunk;
+
+	kgc_for_each_chunk(chunk, gc)
+		bitmap_zero(chunk->sets[set], KGC_CHUNK_PAGES);
+}
+
+static bool work_word(struct kgc_worker *worker, enum kgc_set set, u32 first, unsigned long cards,
+		      kgc_card_fn *fn)
+{
+	bool stopped = false;
+
+	for (; cards; cards &= cards - 1) {
+		stopped = stopped || kgc_job_stopped(worker->gc);
+		/* A parked marker must find them again. */
+		if (stopped)
+			kgc_page_add(worker->gc, set, first + __ffs(cards));
+		else
+			fn(worker, first + __ffs(cards));
+	}
+	return !stopped;
+}
+
+/* Takes cards out of @set, a word at a time, until it has been through every chunk once. */
+void kgc_cards_work(struct kgc_worker *worker, enum kgc_set set, kgc_card_fn *fn)
+{
+	struct kgc_gc *gc = worker->gc;
+	u32 places = kgc_nr_places(gc);
+	u32 index = (u64)places * (worker->id % gc->nr_workers) / gc->nr_workers;
+
+	for (u32 n = 0; n < places; n++, index = index + 1 < places ? index + 1 : 0) {
+		struct kgc_chunk *chunk = kgc_chunk_at(gc, index);
+
+		for (u32 i = 0; chunk && i < KGC_CHUNK_LONGS; i++) {
+			if (READ_ONCE(chunk->sets[set][i]) &&
+			    !work_word(worker, set, index * KGC_CHUNK_PAGES + i * BITS_PER_LONG,
+				       xchg(&chunk->sets[set][i], 0), fn))
+				return;
+		}
+		if (!kgc_worker_spend(worker, 1))
+			return;
+	}
+}

@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* One heap's collector. Every file here but the containers includes this and little else. */
+#ifndef KGC_GC_COLLECTOR_H
+#define KGC_GC_COLLECTOR_H
+
+#include <linux/errno.h>
+#include <linux/kernel.h>
+#include <linux/ktime.h>
+#include <linux/nospec.h>
+#include <linux/sched.h>
+#include <linux/sizes.h>
+#include <linux/string.h>
+
+#include "gc.h"
+#include "roots.h"
+#include "table.h"
+
+typedef void kgc_step_fn(struct kgc_gc *gc);
+
+/**
+ * struct kgc_pause - a pause, which lasts across calls while user space runs callbacks
+ * @step: the next one to run
+ * @flags: KGC_PAUSE_*
+ * @marking: the workers' mode
+ * @major: it decides the fate of old objects too
+ * @unloading: units and groups are weak in it
+ * @verify: the verifier is on
+ * @finalizing: something unreachable is being kept for finalization
+ * @committed: it has begun to change what the owner sees, and can no longer be undone
+ * @again: the step that just ran is to be repeated
+ * @late_error: what went wrong after it was committed
+ * @finalizer_orders: a bit for each enum kgc_finalizer_order that an unreachable object has
+ * @pending: the first pending reference
+ * @soft_age_ms: soft references unused for longer than this may be cleared
+ * @nr_shares: lists that the current job's work was dealt into
+ * @report: so far
+ */
+struct kgc_pause {
+	kgc_step_fn *const *step;
+	u32 flags;
+	enum kgc_marking marking;
+	bool major;
+	bool unloading;
+	bool verify;
+	bool finalizing;
+	bool committed;
+	bool again;
+	int late_error;
+	unsigned long finalizer_orders;
+	u64 pending;
+	u64 soft_age_ms;
+	u32 nr_shares;
+	struct kgc_report report;
+};
+
+/* An ephemeron whose key is not marked yet. @next is an index plus one. */
+struct kgc_waiter {
+	u64 key;
+	struct kgc_task ephemeron;
+	u32 next;
+};
+
+struct kgc_refs {
+	struct kgc_bag seen[KGC_NR_REF_TYPES]; /* discovered in this pause, and dealt with */
+	struct kgc_bag final; /* judged, with their referents yet to be kept */
+	enum kgc_ref_type type; /* of those being worked on */
+	KGC_VEC(struct kgc_waiter) waiters;
+	KGC_VEC(u32) buckets; /* a power of two of them */
+};
+
+struct kgc_cycle {
+	struct kgc_bag found[KGC_NR_REF_TYPES]; /* the marker's references, held during pauses */
+	bool running;
+	atomic_t led;
+	u32 passes;
+	u64 last_cards;
+	u64 marked_ns;
+};
+
+/* See policy.c. Sizes are in bytes, and rates in bytes a millisecond. */
+struct kgc_policy {
+	u64 nursery;
+	u64 occupied; /* after the last collection */
+	u64 room;
+	u64 ceiling;
+	u64 tenuring_rate;
+	u64 marking_rate;
+	u64 last_end_ns;
+	u64 cycle_start_ns;
+	u64 occupied_at_start;
+	u64 tenured_in_cycle;
+	u64 buffer_bytes;
+	bool fragmented;
+};
+
+enum kgc_activity {
+	KGC_IDLE,
+	KGC_PAUSED,
+	KGC_WALKING,
+	KGC_BROKEN,
+};
+
+struct kgc_gc {
+	u64 base;
+	u64 reserved;
+	u32 flags;
+	struct kgc_os *os;
+	struct kgc_status *status;
+	enum kgc_activity activity; /* changes under the space lock */
+
+	u8 actions[KGC_MAX_KINDS];
+	struct kgc_kind *kinds[KGC_MAX_KINDS];
+	u32 nr_kinds;
+	u32 scans; /* a bit for each enum kgc_scan that some kind has */
+	bool has_uncollectable;
+	u64 frees; /* objects that the owner has freed, ever */
+	DECLARE_BITMAP(displacements, KGC_MAX_DISPLACEMENT);
+
+	struct kgc_space space;
+	struct kgc_table tables[KGC_NR_TABLES];
+	u64 nr_events;
+	struct kgc_roots roots;
+	struct kgc_owners owners;
+	struct kgc_refs refs;
+
+	struct kgc_worker *workers[KGC_MAX_WORKERS];
+	u32 nr_allocated;
+	u32 nr_workers; /* in this pause */
+	struct kgc_job job;
+
+	struct kgc_pause pause;
+	struct kgc_cycle cycle;
+	struct kgc_policy policy;
+	struct kgc_verifier *verifier;
+	struct kgc_walker *walker;
+};
+
+static inline u64 kgc_option(const struct kgc_gc *gc, enum kgc_option option)
+{
+	return READ_ONCE(gc->status->options[option]);
+}
+
+static inline bool kgc_testing(const struct kgc_gc *gc, u64 test)
+{
+	return kgc_option(gc, KGC_OPT_TEST) & test;
+}
+
+static inline bool kgc_job_stopped(const struct kgc_gc *gc)
+{
+	return READ_ONCE(gc->job.stop);
+}
+
+static inline enum kgc_cycle_state kgc_cycle_state(const struct kgc_gc *gc)
+{
+	return READ_ONCE(gc->status->cycle);
+}
+
+/* Whether the marks on old objects are the marker's. */
+static inline bool kgc_cycle_has_marks(const struct kgc_gc *gc)
+{
+	enum kgc_cycle_state state = kgc_cycle_state(gc);
+
+	return state == KGC_CYCLE_MARKING || state == KGC_CYCLE_MARKED;
+}
+
+/* gc.c */
+int kgc_gc_check_idle(const struct kgc_gc *gc);
+void kgc_gc_publish(struct kgc_gc *gc);
+
+/* safepoint.c: what a pause and a walk have in common */
+int kgc_safepoint_enter(struct kgc_gc *gc, enum kgc_activity activity, struct kgc_safepoint *at);
+void kgc_safepoint_leave(struct kgc_gc *gc);
+void kgc_safepoint_break(struct kgc_gc *gc);
+
+/* pause.c: fails it, because the owner's memory at @address cannot be used */
+void kgc_pause_fault(struct kgc_gc *gc, u64 address);
+
+/* policy.c */
+void kgc_policy_init(struct kgc_gc *gc);
+void kgc_policy_choose(struct kgc_gc *gc, u32 asked, u32 flags, struct kgc_report *report);
+u64 kgc_policy_soft_age_ms(const struct kgc_gc *gc);
+void kgc_policy_pause_done(struct kgc_gc *gc, const struct kgc_report *report);
+void kgc_policy_swept_all(struct kgc_gc *gc, bool cycle);
+void kgc_policy_publish(struct kgc_gc *gc);
+
+/* cycle.c */
+void kgc_cycle_start(struct kgc_gc *gc);
+void kgc_cycle_take_over(struct kgc_gc *gc);
+void kgc_cycle_abandon(struct kgc_gc *gc);
+/* Not with the space lock held. Parking returns whether the marker had been let run. */
+bool kgc_cycle_park(struct kgc_gc *gc);
+void kgc_cycle_unpark(struct kgc_gc *gc);
+
+/* cards.c */
+typedef void kgc_card_fn(struct kgc_worker *worker, u32 page);
+
+void kgc_cards_harvest_chunk(struct kgc_worker *worker, struct kgc_chunk *chunk);
+void kgc_cards_harvest(struct kgc_gc *gc);
+void kgc_cards_take(struct kgc_gc *gc);
+u64 kgc_cards_merge(struct kgc_gc *gc, enum kgc_set to, enum kgc_set from);
+void kgc_cards_clear(struct kgc_gc *gc, enum kgc_set set);
+void kgc_cards_work(struct kgc_worker *worker, enum kgc_set set, kgc_card_fn *fn);
+
+/* sweep.c */
+void kgc_sweep_now(struct kgc_gc *gc);
+void kgc_sweep_later(struct kgc_gc *gc);
+/* With the space lock held: sweeps one chunk that a remark left, if there is one. */
+bool kgc_sweep_next(struct kgc_gc *gc);
+void kgc_sweep_unmark(struct kgc_gc *gc, bool old_too);
+
+/* evacuate.c, forward.c */
+void kgc_evacuate(struct kgc_gc *gc);
+void kgc_forward_all(struct kgc_gc *gc);
+
+/* verify.c: three steps of a pause, and what the verifier keeps between pauses */
+void kgc_verify_before(struct kgc_gc *gc);
+void kgc_verify_marked(struct kgc_gc *gc);
+void kgc_verify_after(struct kgc_gc *gc);
+/* For each KGC_IOC_RESUME, once gc->roots.answers is gathered. */
+void kgc_verify_answers(struct kgc_gc *gc);
+void kgc_verify_destroy(struct kgc_gc *gc);
+
+/* walk.c: also leaves the safepoint */
+void kgc_walker_end(struct kgc_gc *gc);
+
+#endif

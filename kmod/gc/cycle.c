@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * The concurrent cycle: marking the old generation by incremental update, then sweeping it.
+ *
+ * Whenever the marker is parked it turns its tasks into grey cards. So between its runs all its
+ * state is marks, cards and lists of references that are checked before use, and a pause may free,
+ * move or reuse whatever it likes. The marker only shortens remark, which is a full pause that
+ * starts from the marker's marks: it is correct however little the marker has done.
+ */
+#include "mark.h"
+
+/* Remark may as well scan this many cards itself. */
+#define FEW_CARDS 128
+#define MAX_PASSES 6
+
+/* Greys the cards written since the last pass; returns whether they are worth another. */
+static bool next_pass(struct kgc_worker *worker)
+{
+	struct kgc_gc *gc = worker->gc;
+	struct kgc_cycle *cycle = &gc->cycle;
+	struct kgc_chunk *chunk;
+	u64 cards, before = cycle->last_cards;
+
+	kgc_for_each_chunk(chunk, gc) {
+		if (kgc_job_stopped(gc))
+			return false;
+		kgc_cards_harvest_chunk(worker, chunk);
+	}
+	cards = kgc_cards_merge(gc, KGC_SET_GREY, KGC_SET_WRITTEN);
+	kgc_cards_clear(gc, KGC_SET_WRITTEN);
+	cycle->last_cards = cards;
+	/* The first has the objects that the starting pause tenured, which can lead anywhere. */
+	if (!cycle->passes++)
+		return cards;
+	return cards > FEW_CARDS && cards < before - before / 4 && cycle->passes < MAX_PASSES;
+}
+
+static void lead(struct kgc_worker *worker)
+{
+	struct kgc_gc *gc = worker->gc;
+
+	for (;;) {
+		kgc_trace_work(worker);
+		if (kgc_job_stopped(gc) || !next_pass(worker))
+			break;
+		atomic_inc(&gc->job.grey);
+		/* Shows the new cards to a follower that is still around to rejoin. */
+		atomic_set_release(&gc->job.active, 1);
+	}
+	if (kgc_job_stopped(gc))
+		return;
+	gc->cycle.marked_ns = ktime_get_ns();
+	WRITE_ONCE(gc->status->cycle, KGC_CYCLE_MARKED);
+	kgc_gc_want(gc, KGC_WANT_REMARK);
+}
+
+static void mark(struct kgc_gang_job *gang, unsigned int id)
+{
+	struct kgc_gc *gc = container_of(gang, struct kgc_gc, job.gang);
+	struct kgc_worker *worker = gc->workers[id];
+
+	worker->marking = KGC_MARK_OLD;
+	if (!atomic_xchg(&gc->cycle.led, 1))
+		lead(worker);
+	else if (atomic_inc_not_zero(&gc->job.active))
+		kgc_trace_work(worker);
+	kgc_deque_spill(worker);
+	kgc_worker_enter(worker, KGC_NO_PHASE);
+}
+
+static void sweep(struct kgc_gang_job *gang, unsigned int id)
+{
+	struct kgc_gc *gc = container_of(gang, struct kgc_gc, job.gang);
+	bool more = true;
+
+	while (more && kgc_worker_poll(gc->workers[id])) {
+		mutex_lock(&gc->space.lock);
+		more = kgc_sweep_next(gc);
+		mutex_unlock(&gc->space.lock);
+	}
+}
+
+void kgc_cycle_unpark(struct kgc_gc *gc)
+{
+	enum kgc_cycle_state state = kgc_cycle_state(gc);
+	bool marking = state == KGC_CYCLE_MARKING && !kgc_testing(gc, KGC_TEST_HOLD_MARKER);
+	u32 helpers = marking ? max(gc->nr_workers / 2, 1U) : 1;
+
+	if (gc->cycle.running || (!marking && state != KGC_CYCLE_SWEEPING))
+		return;
+	helpers = kgc_workers_prepare(gc, helpers + 1) - 1;
+	if (!helpers)
+		return;
+
+	gc->cycle.running = true;
+	gc->job.stop = 0;
+	atomic_set(&gc->cycle.led, 0);
+	atomic_set(&gc->job.active, 1);
+	atomic_inc(&gc->job.grey);
+	gc->job.gang = (struct kgc_gang_job){
+		.run = marking ? mark : sweep,
+		.helpers = helpers,
+		.background = true,
+	};
+	kgc_os_gang_start(gc->os, &gc->job.gang);
+}
+
+bool kgc_cycle_park(struct kgc_gc *gc)
+{
+	if (!gc->cycle.running)
+		return false;
+	kgc_job_fail(gc, -EAGAIN);
+	kgc_os_gang_finish(gc->os);
+	gc->job.stop = 0;
+	gc->cycle.running = false;
+	for (u32 type = 0; type < KGC_NR_REF_TYPES; type++)
+		kgc_refs_collect(gc, type, &gc->cycle.found[type]);
+	return true;
+}
+
+/* The last step but the sweep of a young pause that has shaded what the roots point at. */
+void kgc_cycle_start(struct kgc_gc *gc)
+{
+	kgc_cards_clear(gc, KGC_SET_WRITTEN);
+	kgc_cards_clear(gc, KGC_SET_BLACK);
+	gc->cycle.passes = 0;
+	gc->cycle.marked_ns = 0;
+	WRITE_ONCE(gc->status->cycle, KGC_CYCLE_MARKING);
+}
+
+static void rescan_references(struct kgc_gc *gc, const struct kgc_bag *bag)
+{
+	struct kgc_segment *segment;
+	struct kgc_object object;
+
+	list_for_each_entry(segment, &bag->segments, link) {
+		for (size_t i = 0; i < segment->len; i++)
+			if (kgc_object_at(gc, gc->base + segment->words[i], &object))
+				kgc_task_shade(gc, kgc_task_for(&object));
+		cond_resched();
+	}
+}
+
+/*
+ * Remark inherits the marker's references and cards. It adds the young pauses' cards, because the
+ * marker ignored the pointers to young objects that those hold.
+ */
+void kgc_cycle_take_over(struct kgc_gc *gc)
+{
+	gc->pause.report.dirty_cards = kgc_cards_merge(gc, KGC_SET_GREY, KGC_SET_WRITTEN) +
+				       kgc_cards_merge(gc, KGC_SET_GREY, KGC_SET_DIRTY);
+	for (u32 type = 0; type < KGC_NR_REF_TYPES; type++) {
+		if (gc->pause.flags & KGC_PAUSE_NO_REFERENCES)
+			rescan_references(gc, &gc->cycle.found[type]);
+		kgc_bag_move(&gc->workers[0]->found[type], &gc->cycle.found[type]);
+	}
+}
+
+void kgc_cycle_abandon(struct kgc_gc *gc)
+{
+	if (!kgc_cycle_has_marks(gc))
+		return;
+	kgc_sweep_unmark(gc, true);
+	kgc_cards_clear(gc, KGC_SET_GREY);
+	for (u32 type = 0; type < KGC_NR_REF_TYPES; type++)
+		kgc_bag_clear(&gc->cycle.found[type]);
+	kgc_gc_unwant(gc, KGC_WANT_REMARK);
+	WRITE_ONCE(gc->status->cycle, KGC_CYCLE_IDLE);
+}

@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Copying the marked objects out of young or sparse blocks, in a moving heap.
+ *
+ * This comes after marking, so the memory for the copies is known, and the calling thread commits
+ * it beforehand. A worker claims a block with all its objects, so none is ever copied twice. An
+ * object that moved has the copy's offset in its first word; forward.c follows those.
+ */
+#include <linux/hash.h>
+
+#include "mark.h"
+
+/* A full pause compacts if it can so free this much, from chunks that are less than 3/4 full. */
+#define MIN_GAIN (2 * KGC_CHUNK_SIZE)
+#define SPARSE (KGC_CHUNK_SIZE / 4 * 3)
+
+static enum kgc_set candidates(const struct kgc_gc *gc)
+{
+	return gc->pause.major ? KGC_SET_BLOCKS : KGC_SET_YOUNG;
+}
+
+static bool may_move(const struct kgc_span *span)
+{
+	return span->size_class != KGC_CLASS_LARGE && !span->kind->uncollectable;
+}
+
+/* The marks of old objects are the marker's in a young pause. */
+static bool survives(const struct kgc_gc *gc, u8 state)
+{
+	return state & KGC_STATE_MARK && (gc->pause.major || !(state & KGC_STATE_OLD));
+}
+
+static void survey_work(struct kgc_worker *worker)
+{
+	struct kgc_gc *gc = worker->gc;
+	struct kgc_chunk *chunk;
+	struct kgc_span span;
+
+	while ((chunk = kgc_job_claim_chunk(gc))) {
+		chunk->movable_bytes = 0;
+		kgc_for_each_span(&span, gc, chunk, candidates(gc)) {
+			u32 before = chunk->movable_bytes, i = 0;
+
+			for (; may_move(&span) && (i = kgc_span_find(&span, i, span.slots,
+								     KGC_STATE_MARK)) < span.slots;
+			     i++)
+				if (survives(gc, span.state[i]))
+					chunk->movable_bytes += span.size;
+			if (chunk->movable_bytes != before)
+				kgc_pages_assign(gc, KGC_SET_TODO, kgc_page_of(span.offset), 1,
+						 true);
+			kgc_worker_spend(worker, span.slots / 32 + 1);
+		}
+	}
+}
+
+/* Leaves the blocks to empty in KGC_SET_TODO, and returns the bytes to copy. */
+static u64 choose_sparse_chunks(struct kgc_gc *gc)
+{
+	u64 bytes = 0, gain = 0, kept = 0;
+	struct kgc_chunk *chunk;
+
+	kgc_for_each_chunk(chunk, gc) {
+		kept += chunk->movable_bytes;
+		if (chunk->movable_bytes && chunk->movable_bytes < SPARSE)
+			gain += KGC_CHUNK_SIZE - chunk->movable_bytes;
+	}
+	kgc_for_each_chunk(chunk, gc) {
+		chunk->closed = gain > MIN_GAIN && gain > kept / 4 && chunk->movable_bytes &&
+				chunk->movable_bytes < SPARSE;
+		if (chunk->closed)
+			bytes += chunk->movable_bytes;
+		else
+			bitmap_zero(chunk->sets[KGC_SET_TODO], KGC_CHUNK_PAGES);
+	}
+	if (bytes)
+		gc->pause.flags |= KGC_PAUSE_RELEASE;
+	return bytes;
+}
+
+static u64 choose_sources(struct kgc_gc *gc)
+{
+	struct kgc_chunk *chunk;
+	u64 bytes = 0;
+
+	kgc_job_run(gc, KGC_PHASE_OBJECT_COPY, survey_work);
+	if (gc->pause.major)
+		return choose_sparse_chunks(gc);
+	kgc_for_each_chunk(chunk, gc)
+		bytes += chunk->movable_bytes;
+	return bytes;
+}
+
+static void pin(struct kgc_worker *worker, u64 address)
+{
+	struct kgc_object object;
+
+	if (kgc_object_at(worker->gc, address, &object) && survives(worker->gc, *object.state) &&
+	    kgc_state_claim(object.state, KGC_STATE_PIN, 0))
+		kgc_worker_count(worker, 1);
+}
+
+static void pin_piece(struct kgc_worker *worker, const struct kgc_range *piece, u64 *words)
+{
+	for (u64 i = 0; i < (piece->end - piece->start) / sizeof(u64); i++)
+		pin(worker, words[i]);
+}
+
+/* An ambiguous word may be an integer, so it cannot be changed; nor can read-only code. */
+static void pin_targets(struct kgc_gc *gc)
+{
+	struct kgc_worker *worker = gc->workers[0];
+	struct kgc_owner *owner;
+
+	kgc_worker_enter(worker, KGC_PHASE_PIN);
+	kgc_roots_read(gc, 0, pin_piece);
+	kgc_vec_for_each(owner, &gc->owners.all)
+		for (u32 i = 0;
+		     owner->read_only && i < owner->nr_slots && kgc_worker_spend(worker, 1); i++)
+			pin(worker, gc->owners.slots.items[owner->first_slot + i].word);
+	kgc_worker_enter(worker, KGC_NO_PHASE);
+}
+
+/* As far as memory allows, with a margin for blocks that end up part full. */
+static void make_room(struct kgc_gc *gc, u64 bytes)
+{
+	s64 missing = bytes + bytes / 16 + SZ_256K;
+	struct kgc_chunk *chunk;
+
+	kgc_for_each_chunk(chunk, gc)
+		if (!chunk->closed)
+			missing -= kgc_page_offset(chunk->free_pages);
+	while (missing > 0 && !kgc_space_grow(gc, 1))
+		missing -= KGC_CHUNK_SIZE;
+	for (u32 i = 0; i < gc->nr_kinds; i++)
+		memset(gc->kinds[i]->destinations, 0, sizeof(gc->kinds[i]->destinations));
+}
+
+static void retire_buffer(struct kgc_worker *worker, struct kgc_buffer *buffer)
+{
+	worker->tally.wasted_bytes += (u64)buffer->left * buffer->size;
+	buffer->left = 0;
+}
+
+static void fill_buffer(struct kgc_gc *gc, struct kgc_buffer *buffer, const struct kgc_span *like,
+			bool old)
+{
+	struct kgc_destination *to = &like->kind->destinations[old][like->size_class];
+	struct kgc_run run = { .pages = like->pages, .small = true };
+	struct kgc_span span;
+
+	mutex_lock(&gc->space.lock);
+	if (to->next_slot == to->slots && kgc_run_find(gc, &run)) {
+		kgc_block_make(gc, &run, like->kind, like->size_class);
+		*to = (struct kgc_destination){ .page = run.page, .slots = like->slots };
+	}
+	if (to->next_slot < to->slots && kgc_span_at(gc, kgc_page_offset(to->page), &span)) {
+		buffer->size = span.size;
+		buffer->left = clamp_t(u32, gc->policy.buffer_bytes / span.size, 1,
+				       to->slots - to->next_slot);
+		buffer->offset = span.offset + to->next_slot * span.size;
+		buffer->state = &span.state[to->next_slot];
+		to->next_slot += buffer->left;
+	}
+	mutex_unlock(&gc->space.lock);
+}
+
+static bool fails_for_test(struct kgc_worker *worker)
+{
+	return kgc_testing(worker->gc, KGC_TEST_FAIL_COPIES) && !hash_64(worker->random++, 2);
+}
+
+/* Survivors and objects that are or become old go apart, so that pages are of one generation. */
+static struct kgc_buffer *find_room(struct kgc_worker *worker, const struct kgc_span *like,
+				    u8 state)
+{
+	bool old = state & (worker->gc->pause.major ? KGC_STATE_OLD : KGC_STATE_AGED);
+	u32 key = (like->kind->id * KGC_SMALL_CLASSES + like->size_class) * 2 + old;
+	struct kgc_buffer *buffer = &worker->buffers[key % KGC_BUFFERS];
+
+	if (buffer->key != key)
+		retire_buffer(worker, buffer);
+	buffer->key = key;
+	if (!buffer->left)
+		fill_buffer(worker->gc, buffer, like, old);
+	return buffer->left && !fails_for_test(worker) ? buffer : NULL;
+}
+
+static void copy_object(struct kgc_worker *worker, const struct kgc_object *object,
+			struct kgc_buffer *buffer)
+{
+	struct kgc_gc *gc = worker->gc;
+
+	kgc_heap_store(gc, buffer->offset, kgc_words_at(gc, object->offset),
+		       object->size / sizeof(u64));
+	kgc_heap_store_word(gc, object->offset, buffer->offset);
+	WRITE_ONCE(*buffer->state, *object->state);
+	WRITE_ONCE(*object->state, KGC_STATE_MOVED);
+	buffer->offset += object->size;
+	buffer->state++;
+	buffer->left--;
+	worker->tally.copied_bytes += object->size;
+}
+
+static void copy_block(struct kgc_worker *worker, u32 page)
+{
+	struct kgc_gc *gc = worker->gc;
+	struct kgc_object object;
+	struct kgc_span span;
+
+	if (!kgc_span_at(gc, kgc_page_offset(page), &span) ||
+	    kgc_os_pinned(gc->os, page / KGC_CHUNK_PAGES, page % KGC_CHUNK_PAGES, span.pages))
+		return;
+	for (u32 i = 0; (i = kgc_span_find(&span, i, span.slots, KGC_STATE_MARK)) < span.slots;
+	     i++) {
+		struct kgc_buffer *buffer;
+
+		if (!survives(gc, span.state[i]) || span.state[i] & KGC_STATE_PIN)
+			continue;
+		kgc_span_object(&span, i, &object);
+		buffer = find_room(worker, &span, span.state[i]);
+		/* An object that stays keeps its mark, and the sweep treats it like any other. */
+		kgc_worker_enter(worker,
+				 buffer ? KGC_PHASE_OBJECT_COPY : KGC_PHASE_EVACUATION_FAILURE);
+		if (buffer)
+			copy_object(worker, &object, buffer);
+		else
+			worker->tally.failed_copies++;
+		kgc_worker_count(worker, 1);
+		kgc_worker_spend(worker, 1 + span.size / 128);
+	}
+}
+
+static void copy_work(struct kgc_worker *worker)
+{
+	kgc_cards_work(worker, KGC_SET_TODO, copy_block);
+	kgc_worker_enter(worker, KGC_PHASE_MERGE);
+	for (u32 i = 0; i < KGC_BUFFERS; i++)
+		retire_buffer(worker, &worker->buffers[i]);
+}
+
+void kgc_evacuate(struct kgc_gc *gc)
+{
+	u64 bytes = gc->flags & KGC_HEAP_MOVING ? choose_sources(gc) : 0;
+
+	if (!bytes)
+		return;
+	pin_targets(gc);
+	if (gc->pause.late_error) {
+		kgc_cards_clear(gc, KGC_SET_TODO);
+		return;
+	}
+	make_room(gc, bytes);
+	gc->pause.report.buffer_bytes = gc->policy.buffer_bytes;
+	kgc_job_run(gc, KGC_PHASE_OBJECT_COPY, copy_work);
+	kgc_forward_all(gc);
+}

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Which finalizers are due. An entry's object is a and its data b. Judging and marking are always
+ * separate jobs, so that the outcome does not depend on which worker came first.
+ */
+#include "mark.h"
+
+enum verdict {
+	REACHABLE,
+	UNREACHABLE,
+	DUE,
+};
+
+static void mark_data(struct kgc_worker *worker, const struct kgc_entry_ref *at)
+{
+	kgc_mark_address(worker, at->entry->b, true);
+	kgc_trace_make_room(worker);
+}
+
+void kgc_finalizers_scan_data(struct kgc_worker *worker)
+{
+	kgc_table_work(worker, KGC_TABLE_FINALIZERS, mark_data);
+}
+
+static void visit_entries(struct kgc_worker *worker)
+{
+	kgc_table_work(worker, KGC_TABLE_FINALIZERS, worker->gc->job.visit);
+}
+
+static void judge_all(struct kgc_gc *gc, kgc_entry_fn *fn)
+{
+	gc->job.visit = fn;
+	kgc_job_run(gc, KGC_PHASE_FINALIZERS, visit_entries);
+}
+
+static void trace_all(struct kgc_gc *gc, kgc_entry_fn *fn)
+{
+	gc->job.visit = fn;
+	kgc_trace(gc, KGC_PHASE_FINALIZERS, visit_entries);
+}
+
+static bool any(const struct kgc_gc *gc, unsigned long orders)
+{
+	return gc->pause.finalizer_orders & orders;
+}
+
+static void find(struct kgc_worker *worker, const struct kgc_entry_ref *at)
+{
+	unsigned long *orders = &worker->gc->pause.finalizer_orders;
+	struct kgc_entry *entry = at->entry;
+
+	entry->verdict = kgc_address_is_dead(worker, entry->a) ? UNREACHABLE : REACHABLE;
+	if (entry->verdict == UNREACHABLE && !test_bit(entry->flags, orders))
+		set_bit(entry->flags, orders);
+}
+
+void kgc_finalizers_find(struct kgc_gc *gc)
+{
+	judge_all(gc, find);
+	gc->pause.finalizing |= any(gc, ~0UL);
+}
+
+/* Marks what an object points at, but not the object. */
+static void mark_children(struct kgc_worker *worker, const struct kgc_entry *entry)
+{
+	bool ignore_self = entry->flags == KGC_FINALIZE_IGNORE_SELF;
+	struct kgc_gc *gc = worker->gc;
+	struct kgc_object object;
+	struct kgc_edges edges;
+	struct kgc_edge edge;
+
+	if (!kgc_object_at(gc, entry->a, &object))
+		return;
+	/* A callback's answer cannot be told from another's, so it could not be filtered. */
+	if (object.kind->scan == KGC_SCAN_CALLBACK && !ignore_self) {
+		kgc_callbacks_add(worker, &object);
+		return;
+	}
+	kgc_edges_init(&edges, &object);
+	while (kgc_edges_next(gc, &edges, &edge) && kgc_worker_spend(worker, 1)) {
+		if (ignore_self && edge.address - gc->base - object.offset < object.size)
+			continue;
+		if (edge.type == KGC_EDGE_PRECISE || edge.type == KGC_EDGE_AMBIGUOUS)
+			kgc_mark_address(worker, edge.address, edge.type == KGC_EDGE_PRECISE);
+	}
+	kgc_trace_make_room(worker);
+}
+
+static void mark_from_ordered(struct kgc_worker *worker, const struct kgc_entry_ref *at)
+{
+	if (at->entry->verdict == UNREACHABLE && at->entry->flags != KGC_FINALIZE_UNORDERED)
+		mark_children(worker, at->entry);
+}
+
+/* What an ordered object reaches has to wait for a later collection. */
+void kgc_finalizers_trace_ordered(struct kgc_gc *gc)
+{
+	if (any(gc, ~BIT(KGC_FINALIZE_UNORDERED)))
+		trace_all(gc, mark_from_ordered);
+}
+
+static void find_due(struct kgc_worker *worker, const struct kgc_entry_ref *at)
+{
+	if (at->entry->verdict == UNREACHABLE && kgc_address_is_dead(worker, at->entry->a))
+		at->entry->verdict = DUE;
+}
+
+static void mark_from_unordered(struct kgc_worker *worker, const struct kgc_entry_ref *at)
+{
+	if (at->entry->verdict == DUE && at->entry->flags == KGC_FINALIZE_UNORDERED)
+		mark_children(worker, at->entry);
+}
+
+void kgc_finalizers_trace_unordered(struct kgc_gc *gc)
+{
+	if (any(gc, ~0UL))
+		judge_all(gc, find_due);
+	if (any(gc, BIT(KGC_FINALIZE_UNREACHABLE)))
+		trace_all(gc, mark_from_unordered);
+}
+
+static void reprieve(struct kgc_worker *worker, const struct kgc_entry_ref *at)
+{
+	if (at->entry->flags == KGC_FINALIZE_UNREACHABLE &&
+	    !kgc_address_is_dead(worker, at->entry->a))
+		at->entry->verdict = UNREACHABLE;
+}
+
+static void mark_due(struct kgc_worker *worker, const struct kgc_entry_ref *at)
+{
+	if (at->entry->verdict == DUE)
+		kgc_mark_address(worker, at->entry->a, true);
+	kgc_trace_make_room(worker);
+}
+
+void kgc_finalizers_keep(struct kgc_gc *gc)
+{
+	if (any(gc, BIT(KGC_FINALIZE_UNREACHABLE)))
+		judge_all(gc, reprieve);
+	if (any(gc, ~0UL))
+		trace_all(gc, mark_due);
+}
+
+static void report(struct kgc_worker *worker, const struct kgc_entry_ref *at)
+{
+	if (at->entry->verdict != DUE) {
+		kgc_entry_age(worker->gc, at);
+	} else if (kgc_address_is_dead(worker, at->entry->a)) {
+		kgc_entry_report(at, KGC_EVENT_DROPPED);
+	} else {
+		kgc_entry_report(at, KGC_EVENT_DIED);
+		worker->tally.finalizers_ready++;
+	}
+}
+
+void kgc_finalizers_report(struct kgc_gc *gc)
+{
+	judge_all(gc, report);
+}

@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Giving a forked child a collector of its own. */
+#include <linux/err.h>
+
+#include "object.h"
+
+void kgc_gc_fork_prepare(struct kgc_gc *gc)
+{
+	kgc_cycle_park(gc);
+	mutex_lock(&gc->space.lock);
+}
+
+void kgc_gc_fork_parent(struct kgc_gc *gc)
+{
+	mutex_unlock(&gc->space.lock);
+	if (gc->activity == KGC_IDLE)
+		kgc_cycle_unpark(gc);
+}
+
+/* The record of what was written stays with the parent, and so does the marker. */
+static void start_child(struct kgc_gc *gc)
+{
+	WRITE_ONCE(gc->status->wanted, 0);
+	if (gc->activity != KGC_IDLE) {
+		gc->activity = KGC_BROKEN;
+		return;
+	}
+	kgc_cycle_abandon(gc);
+	kgc_cards_merge(gc, KGC_SET_DIRTY, KGC_SET_OLD);
+}
+
+void kgc_gc_fork_child(struct kgc_gc *gc)
+{
+	mutex_unlock(&gc->space.lock);
+	start_child(gc);
+}
+
+static void copy_chunk(struct kgc_gc *gc, const struct kgc_gc *parent, u32 index)
+{
+	const struct kgc_place *from = &parent->space.places[index];
+	const struct kgc_place *to = &gc->space.places[index];
+	struct kgc_chunk *chunk = to->chunk;
+	u32 page;
+
+	*chunk = *from->chunk;
+	memcpy(to->map->pages, from->map->pages, sizeof(to->map->pages));
+	for_each_set_bit(page, chunk->sets[KGC_SET_USED], KGC_CHUNK_PAGES) {
+		memcpy(&to->words[page * KGC_PAGE_WORDS], &from->words[page * KGC_PAGE_WORDS],
+		       KGC_PAGE_SIZE);
+		memcpy(&to->map->state[page * KGC_PAGE_SLOTS],
+		       &from->map->state[page * KGC_PAGE_SLOTS], KGC_PAGE_SLOTS);
+	}
+}
+
+/* The links that came with the copy are the parent's. */
+static void relink_pools(struct kgc_gc *gc, const struct kgc_gc *parent, struct kgc_chunk *chunk)
+{
+	struct kgc_span span;
+
+	kgc_for_each_span(&span, gc, chunk, KGC_SET_BLOCKS) {
+		struct kgc_block *block = kgc_block_at(gc, span.offset);
+
+		INIT_LIST_HEAD(&block->pool);
+		if (!list_empty(&kgc_block_at(parent, span.offset)->pool))
+			list_add(&block->pool, &span.kind->pools[span.size_class]);
+	}
+}
+
+/* Commits what the parent has; it may gain or lose chunks meanwhile. */
+static int commit_like(struct kgc_gc *gc, struct kgc_gc *parent)
+{
+	for (u32 index = 0;; index++) {
+		struct kgc_chunk *chunk;
+		int err;
+
+		mutex_lock(&parent->space.lock);
+		chunk = kgc_chunk_from(parent, index);
+		if (chunk)
+			index = chunk->index;
+		mutex_unlock(&parent->space.lock);
+		if (!chunk)
+			return 0;
+		if (index < kgc_nr_places(gc) && kgc_chunk_at(gc, index))
+			continue;
+		err = kgc_os_killed() ? -EINTR : kgc_space_commit(gc, index);
+		if (err)
+			return err;
+	}
+}
+
+static bool has_all_chunks(const struct kgc_gc *gc, const struct kgc_gc *parent)
+{
+	struct kgc_chunk *chunk;
+
+	kgc_for_each_chunk(chunk, parent)
+		if (chunk->index >= kgc_nr_places(gc) || !kgc_chunk_at(gc, chunk->index))
+			return false;
+	return true;
+}
+
+static int copy(struct kgc_gc *gc, const struct kgc_gc *parent)
+{
+	u64 committed = gc->space.bytes.committed;
+	struct kgc_chunk *chunk;
+	int err;
+
+	lockdep_assert_held(&parent->space.lock);
+	err = kgc_kinds_clone(gc, parent);
+	if (err)
+		return err;
+	kgc_for_each_chunk(chunk, parent) {
+		copy_chunk(gc, parent, chunk->index);
+		cond_resched();
+	}
+	gc->activity = parent->activity;
+	/* A safepoint changes the rest without the lock. */
+	if (gc->activity != KGC_IDLE)
+		return 0;
+
+	kgc_for_each_chunk(chunk, gc)
+		relink_pools(gc, parent, chunk);
+	gc->space.unswept = parent->space.unswept;
+	gc->space.bytes = parent->space.bytes;
+	gc->space.bytes.committed = committed;
+	gc->policy = parent->policy;
+	gc->frees = parent->frees;
+	*gc->status = *parent->status;
+	bitmap_copy(gc->displacements, parent->displacements, KGC_MAX_DISPLACEMENT);
+	kgc_gc_publish(gc);
+	return kgc_tables_clone(gc, parent);
+}
+
+/* The two space locks never nest, so the child's chunks are committed before the copy. */
+static int commit_and_copy(struct kgc_gc *gc, struct kgc_gc *parent)
+{
+	for (;;) {
+		int err = commit_like(gc, parent);
+		bool ready;
+
+		if (err)
+			return err;
+		mutex_lock(&parent->space.lock);
+		ready = has_all_chunks(gc, parent);
+		if (ready)
+			err = copy(gc, parent);
+		mutex_unlock(&parent->space.lock);
+		if (ready)
+			return err;
+	}
+}
+
+struct kgc_gc *kgc_gc_clone(struct kgc_gc *parent, struct kgc_os *os, struct kgc_status *status)
+{
+	struct kgc_gc *gc = kgc_gc_create(&(struct kgc_gc_params){
+		.os = os,
+		.status = status,
+		.base = parent->base,
+		.reserved = parent->reserved,
+		.flags = parent->flags,
+	});
+	int err;
+
+	if (IS_ERR(gc))
+		return gc;
+	err = commit_and_copy(gc, parent);
+	if (err) {
+		kgc_gc_destroy(gc);
+		return ERR_PTR(err);
+	}
+	start_child(gc);
+	return gc;
+}

@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* A collector's life, options and published figures. */
+#include <linux/err.h>
+
+#include "mark.h"
+
+static const struct {
+	u64 min;
+	u64 max;
+	u64 initial;
+} options[] = {
+	[KGC_OPT_WORKERS] = { 1, KGC_MAX_WORKERS, 1 },
+	[KGC_OPT_MAX_HEAP] = { 0, S64_MAX, 0 },
+	[KGC_OPT_MIN_HEAP] = { 0, S64_MAX, 0 },
+	[KGC_OPT_PAUSE_GOAL_US] = { 1, U32_MAX, 10000 },
+	[KGC_OPT_SOFT_MS_PER_MIB] = { 0, U32_MAX, 1000 },
+	[KGC_OPT_VERIFY] = { 0, 1, 0 },
+	[KGC_OPT_CONCURRENT] = { 0, KGC_CONCURRENT_ALWAYS, KGC_CONCURRENT_AUTO },
+	[KGC_OPT_NURSERY] = { 0, KGC_MAX_RESERVED, 0 },
+	[KGC_OPT_GROWTH_PERCENT] = { 1, 10000, 66 },
+	[KGC_OPT_MARK_STACK] = { 4, SZ_1M, SZ_8K },
+	[KGC_OPT_UNLOADING] = { 0, 1, 0 },
+	[KGC_OPT_ATTACHED] = { 0, 1, 0 },
+	[KGC_OPT_TEST] = { 0, KGC_TEST_ALL, 0 },
+};
+
+static_assert(ARRAY_SIZE(options) == KGC_NR_OPTIONS && KGC_NR_OPTIONS <= KGC_STATUS_OPTIONS);
+static_assert(KGC_NR_PAUSE_KINDS <= KGC_STATUS_PAUSE_KINDS);
+
+struct kgc_gc *kgc_gc_create(const struct kgc_gc_params *params)
+{
+	struct kgc_gc *gc = kgc_os_alloc(params->os, sizeof(*gc));
+
+	if (!gc)
+		return ERR_PTR(-ENOMEM);
+	gc->os = params->os;
+	gc->status = params->status;
+	gc->base = params->base;
+	gc->reserved = params->reserved;
+	gc->flags = params->flags;
+	gc->nr_workers = 1;
+	mutex_init(&gc->space.lock);
+	for (u32 i = 0; i < KGC_NR_REF_TYPES; i++) {
+		kgc_bag_init(&gc->refs.seen[i]);
+		kgc_bag_init(&gc->cycle.found[i]);
+	}
+	kgc_bag_init(&gc->refs.final);
+	for (u32 i = 0; i < KGC_NR_OPTIONS; i++)
+		gc->status->options[i] = options[i].initial;
+	gc->status->options[KGC_OPT_WORKERS] = clamp_t(u32, params->workers, 1, KGC_MAX_WORKERS);
+	gc->status->tracked = 1;
+	gc->status->clock_ms = ktime_get_ns() / NSEC_PER_MSEC;
+	kgc_policy_init(gc);
+
+	/* Worker 0 exists from the start, since the first pause may come when memory has run out. */
+	if (kgc_kinds_init(gc) || kgc_roots_init(gc) || !kgc_workers_prepare(gc, 1)) {
+		kgc_gc_destroy(gc);
+		return ERR_PTR(-ENOMEM);
+	}
+	kgc_gc_publish(gc);
+	return gc;
+}
+
+void kgc_gc_destroy(struct kgc_gc *gc)
+{
+	kgc_cycle_park(gc);
+	if (gc->walker) {
+		kgc_walker_end(gc);
+		kgc_cycle_park(gc);
+	}
+	kgc_verify_destroy(gc);
+	for (u32 i = 0; i < KGC_NR_REF_TYPES; i++) {
+		kgc_bag_clear(&gc->refs.seen[i]);
+		kgc_bag_clear(&gc->cycle.found[i]);
+	}
+	kgc_bag_clear(&gc->refs.final);
+	kgc_ephemerons_forget(gc);
+	kgc_workers_destroy(gc);
+	kgc_owners_destroy(gc);
+	kgc_roots_destroy(gc);
+	kgc_tables_destroy(gc);
+	kgc_space_destroy(gc);
+	kgc_kinds_destroy(gc);
+	mutex_destroy(&gc->space.lock);
+	kgc_os_free(gc);
+}
+
+int kgc_gc_check_idle(const struct kgc_gc *gc)
+{
+	if (gc->activity == KGC_IDLE)
+		return 0;
+	return gc->activity == KGC_BROKEN ? -EOWNERDEAD : -EBUSY;
+}
+
+/* With the space lock held, or before anyone else can see the collector. */
+void kgc_gc_publish(struct kgc_gc *gc)
+{
+	const struct kgc_accounts *bytes = &gc->space.bytes;
+	struct kgc_status *status = gc->status;
+
+	WRITE_ONCE(status->top, (u64)gc->space.nr_places << KGC_CHUNK_SHIFT);
+	WRITE_ONCE(status->committed_bytes, bytes->committed);
+	WRITE_ONCE(status->block_bytes, bytes->blocks);
+	WRITE_ONCE(status->old_bytes, bytes->old);
+	WRITE_ONCE(status->young_bytes, bytes->young);
+	WRITE_ONCE(status->allocated_bytes, bytes->allocated);
+	kgc_policy_publish(gc);
+}
+
+int kgc_gc_set(struct kgc_gc *gc, struct kgc_ioc_set *arg)
+{
+	u32 option;
+
+	if (arg->option >= KGC_NR_OPTIONS)
+		return -EOPNOTSUPP;
+	option = array_index_nospec(arg->option, KGC_NR_OPTIONS);
+	if (arg->value < options[option].min || arg->value > options[option].max)
+		return -EINVAL;
+	WRITE_ONCE(gc->status->options[option], arg->value);
+	mutex_lock(&gc->space.lock);
+	kgc_policy_publish(gc);
+	mutex_unlock(&gc->space.lock);
+	return 0;
+}
+
+static u64 change_wanted(struct kgc_gc *gc, u64 set, u64 clear)
+{
+	u64 old;
+
+	do {
+		old = READ_ONCE(gc->status->wanted);
+	} while (cmpxchg(&gc->status->wanted, old, (old | set) & ~clear) != old);
+	return old;
+}
+
+void kgc_gc_want(struct kgc_gc *gc, u64 bits)
+{
+	change_wanted(gc, bits, 0);
+	kgc_os_wanted(gc->os);
+}
+
+u64 kgc_gc_unwant(struct kgc_gc *gc, u64 bits)
+{
+	return change_wanted(gc, 0, bits) & bits;
+}

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "collector.h"
+
+static const u8 actions[] = {
+	[KGC_SCAN_NONE] = KGC_ACTION_NONE,	     [KGC_SCAN_CONSERVATIVE] = KGC_ACTION_SCAN_ALL,
+	[KGC_SCAN_LAYOUT] = KGC_ACTION_SCAN_LAYOUT,  [KGC_SCAN_CALLBACK] = KGC_ACTION_CALLBACK,
+	[KGC_SCAN_REFERENCE] = KGC_ACTION_REFERENCE, [KGC_SCAN_WEAK_TABLE] = KGC_ACTION_NONE,
+};
+
+static int install(struct kgc_gc *gc, const struct kgc_kind *model)
+{
+	struct kgc_kind *kind;
+
+	if (gc->nr_kinds == KGC_MAX_KINDS)
+		return -ENOSPC;
+	kind = kgc_os_alloc(gc->os, sizeof(*kind));
+	if (!kind)
+		return -ENOMEM;
+	memcpy(kind, model, offsetof(struct kgc_kind, pools));
+	kind->id = gc->nr_kinds;
+	for (u32 i = 0; i < KGC_SMALL_CLASSES; i++)
+		INIT_LIST_HEAD(&kind->pools[i]);
+
+	/* The marker may meet this kind's blocks as soon as they exist. */
+	WRITE_ONCE(gc->kinds[kind->id], kind);
+	gc->actions[kind->id] = actions[kind->scan];
+	gc->scans |= BIT(kind->scan);
+	gc->has_uncollectable |= kind->uncollectable;
+	gc->nr_kinds++;
+	return 0;
+}
+
+static bool has_bit(const u64 *bits, u32 nr)
+{
+	return bits[nr / 64] >> (nr % 64) & 1;
+}
+
+static int check_layout(const struct kgc_ioc_kind *arg)
+{
+	u32 header = arg->scan == KGC_SCAN_REFERENCE ? KGC_REF_WORDS : 0;
+
+	if (arg->fixed_words > KGC_MAX_FIXED_WORDS || arg->element_words > KGC_MAX_ELEMENT_WORDS)
+		return -EINVAL;
+	if (arg->tag & ~arg->tag_mask)
+		return -EINVAL;
+	if (arg->element_words < 64 && arg->element >> arg->element_words)
+		return -EINVAL;
+	for (u32 i = 0; i < KGC_MAX_FIXED_WORDS; i++)
+		if (has_bit(arg->fixed, i) && (i < header || i >= arg->fixed_words))
+			return -EINVAL;
+	return 0;
+}
+
+static int check(const struct kgc_gc *gc, const struct kgc_ioc_kind *arg)
+{
+	bool ambiguous = arg->flags & KGC_KIND_AMBIGUOUS;
+
+	if (arg->flags & ~(KGC_KIND_AMBIGUOUS | KGC_KIND_UNCOLLECTABLE) || arg->__reserved ||
+	    arg->scan >= ARRAY_SIZE(actions) || arg->ref_type >= KGC_NR_REF_TYPES)
+		return -EOPNOTSUPP;
+	if (gc->flags & KGC_HEAP_MOVING &&
+	    (ambiguous || arg->scan == KGC_SCAN_CONSERVATIVE || arg->scan == KGC_SCAN_CALLBACK))
+		return -EINVAL;
+	/* Clearing a word that may be an integer would corrupt it. */
+	if (ambiguous && arg->scan == KGC_SCAN_WEAK_TABLE)
+		return -EINVAL;
+	return check_layout(arg);
+}
+
+static void describe(struct kgc_kind *kind, const struct kgc_ioc_kind *arg)
+{
+	u64 element = arg->element;
+
+	kind->scan = arg->scan;
+	kind->ref_type = arg->ref_type;
+	kind->uncollectable = arg->flags & KGC_KIND_UNCOLLECTABLE;
+	if (arg->scan == KGC_SCAN_NONE)
+		return;
+
+	if (arg->scan == KGC_SCAN_CONSERVATIVE || arg->scan == KGC_SCAN_CALLBACK) {
+		kind->ambiguous = true;
+		kind->element_words = 1;
+		element = 1;
+	} else {
+		kind->ambiguous = arg->flags & KGC_KIND_AMBIGUOUS;
+		kind->fixed_words = arg->fixed_words;
+		kind->element_words = arg->element_words;
+		kind->tag_mask = arg->tag_mask;
+		kind->tag = arg->tag;
+		kind->tombstone = arg->tombstone;
+		memcpy(kind->pointers, arg->fixed, sizeof(arg->fixed));
+	}
+	if (arg->scan == KGC_SCAN_REFERENCE)
+		kind->fixed_words = max_t(u32, kind->fixed_words, KGC_REF_WORDS);
+	kind->words = element ? U32_MAX : kind->fixed_words;
+	for (u32 i = 0; element && i < kind->element_words + 64; i++) {
+		u32 word = kind->fixed_words + i;
+
+		kind->pointers[word / 64] |= (element >> (i % kind->element_words) & 1)
+					     << (word % 64);
+	}
+}
+
+static int add(struct kgc_gc *gc, const struct kgc_ioc_kind *arg)
+{
+	struct kgc_kind *model = kgc_os_alloc(gc->os, sizeof(*model));
+	int err;
+
+	if (!model)
+		return -ENOMEM;
+	describe(model, arg);
+	mutex_lock(&gc->space.lock);
+	err = install(gc, model);
+	mutex_unlock(&gc->space.lock);
+	kgc_os_free(model);
+	return err;
+}
+
+int kgc_gc_add_kind(struct kgc_gc *gc, struct kgc_ioc_kind *arg)
+{
+	int err = kgc_gc_check_idle(gc) ?: check(gc, arg) ?: add(gc, arg);
+
+	arg->out_kind = err ? 0 : gc->nr_kinds - 1;
+	return err;
+}
+
+int kgc_kinds_init(struct kgc_gc *gc)
+{
+	static const struct kgc_ioc_kind pointer_free = { .scan = KGC_SCAN_NONE };
+	static const struct kgc_ioc_kind conservative = { .scan = KGC_SCAN_CONSERVATIVE };
+
+	return add(gc, &pointer_free) ?: add(gc, &conservative);
+}
+
+int kgc_kinds_clone(struct kgc_gc *gc, const struct kgc_gc *parent)
+{
+	int err = 0;
+
+	while (!err && gc->nr_kinds < parent->nr_kinds)
+		err = install(gc, parent->kinds[gc->nr_kinds]);
+	return err;
+}
+
+void kgc_kinds_destroy(struct kgc_gc *gc)
+{
+	while (gc->nr_kinds)
+		kgc_os_free(gc->kinds[--gc->nr_kinds]);
+}

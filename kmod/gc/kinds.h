@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Kinds: which words of an object are pointers. */
+#ifndef KGC_GC_KINDS_H
+#define KGC_GC_KINDS_H
+
+#include <linux/bitops.h>
+#include <linux/list.h>
+
+#include "platform.h"
+
+struct kgc_gc;
+
+#define KGC_SMALL_CLASSES (KGC_CLASS_MAX_SMALL + 1)
+
+/* The block that evacuation is filling with one kind, class and generation. */
+struct kgc_destination {
+	u32 page;
+	u16 next_slot;
+	u16 slots;
+};
+
+/**
+ * struct kgc_kind - see struct kgc_ioc_kind for the members not named here
+ * @words: no pointer lies at this word or beyond
+ * @pointers: the fixed bitmap, then the element's repeated, so that 64 bits can be read from any
+ *	      position up to the end of the first element
+ * @pools: by size class, the blocks with enough free slots to hand out again
+ * @destinations: for survivors, and for objects that are or become old
+ */
+struct kgc_kind {
+	u16 id;
+	u8 scan;
+	u8 ref_type;
+	bool ambiguous;
+	bool uncollectable;
+	u32 fixed_words;
+	u32 element_words;
+	u32 words;
+	u64 tag_mask;
+	u64 tag;
+	u64 tombstone;
+	u64 pointers[(KGC_MAX_FIXED_WORDS + KGC_MAX_ELEMENT_WORDS) / 64 + 2];
+	struct list_head pools[KGC_SMALL_CLASSES];
+	struct kgc_destination destinations[2][KGC_SMALL_CLASSES];
+};
+
+/* What marking an object of a kind entails; a byte for each kind, to stay in the cache. */
+enum kgc_action {
+	KGC_ACTION_NONE,
+	KGC_ACTION_SCAN_ALL,
+	KGC_ACTION_SCAN_LAYOUT,
+	KGC_ACTION_REFERENCE,
+	KGC_ACTION_CALLBACK,
+};
+
+/* Bit N says whether word @from + N holds a pointer, for the words before @to. */
+static inline u64 kgc_kind_pointers(const struct kgc_kind *kind, u32 from, u32 to)
+{
+	u64 wanted = to - from < 64 ? BIT_ULL(to - from) - 1 : ~0ULL;
+	const u64 *bits;
+
+	if (from >= kind->fixed_words + kind->element_words) {
+		if (!kind->element_words)
+			return 0;
+		from = kind->fixed_words + (from - kind->fixed_words) % kind->element_words;
+	}
+	bits = &kind->pointers[from / 64];
+	from %= 64;
+	return (bits[0] >> from | bits[1] << 1 << (63 - from)) & wanted;
+}
+
+/* The address in one of those words, or 0. */
+static inline u64 kgc_kind_untag(const struct kgc_kind *kind, u64 word)
+{
+	return (word & kind->tag_mask) == kind->tag ? word & ~kind->tag_mask : 0;
+}
+
+/* Whether writes to the kind's old objects matter. Callback objects are rescanned regardless. */
+static inline bool kgc_kind_has_cards(const struct kgc_kind *kind)
+{
+	return kind->scan != KGC_SCAN_NONE && kind->scan != KGC_SCAN_CALLBACK;
+}
+
+int kgc_kinds_init(struct kgc_gc *gc);
+int kgc_kinds_clone(struct kgc_gc *gc, const struct kgc_gc *parent);
+void kgc_kinds_destroy(struct kgc_gc *gc);
+
+#endif

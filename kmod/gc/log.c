@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Taking in what user space registered, withdrew and freed since the last safepoint. */
+#include "object.h"
+
+#define BATCH (KGC_PAGE_SIZE / sizeof(struct kgc_log_record))
+
+static const u16 greatest_flags[] = {
+	[KGC_LOG_NOP] = U16_MAX,
+	[KGC_LOG_REMOVE] = KGC_NR_TABLES - 1,
+	[KGC_LOG_ROOT] = U16_MAX,
+	[KGC_LOG_LINK] = KGC_LINK_LONG,
+	[KGC_LOG_FINALIZER] = KGC_FINALIZE_UNREACHABLE,
+	[KGC_LOG_UNIT] = KGC_UNIT_READ_ONLY,
+	[KGC_LOG_GROUP] = 0,
+};
+
+static int add_roots(struct kgc_gc *gc, enum kgc_table_id table,
+		     const struct kgc_log_record *record)
+{
+	struct kgc_range range = { .start = record->a, .end = record->b };
+
+	if (table == KGC_TABLE_ROOTS)
+		range.flags = record->flags;
+	return kgc_range_check(&range) ?: kgc_table_add(gc, table, record, false);
+}
+
+static int add_weak(struct kgc_gc *gc, enum kgc_table_id table, const struct kgc_log_record *record)
+{
+	bool young = kgc_address_is_young(gc, record->a) || kgc_address_is_young(gc, record->b);
+
+	return kgc_table_add(gc, table, record, young);
+}
+
+static int apply(struct kgc_gc *gc, const struct kgc_log_record *record)
+{
+	if (record->op >= ARRAY_SIZE(greatest_flags) ||
+	    record->flags >
+		    greatest_flags[array_index_nospec(record->op, ARRAY_SIZE(greatest_flags))])
+		return -EOPNOTSUPP;
+
+	switch (record->op) {
+	case KGC_LOG_RETIRE:
+		return kgc_block_retire(gc, record->a);
+	case KGC_LOG_FREE:
+		kgc_object_free(gc, record->a);
+		return 0;
+	case KGC_LOG_DISPLACEMENT:
+		if (record->a >= KGC_MAX_DISPLACEMENT)
+			return -EINVAL;
+		__set_bit(array_index_nospec(record->a, KGC_MAX_DISPLACEMENT), gc->displacements);
+		return 0;
+	case KGC_LOG_REMOVE:
+		return kgc_table_remove(gc, record->flags % KGC_NR_TABLES, record->id);
+	case KGC_LOG_ROOT:
+		return add_roots(gc, KGC_TABLE_ROOTS, record);
+	case KGC_LOG_LINK:
+		if (kgc_in_heap(gc, record->b) && record->b % sizeof(u64))
+			return -EINVAL;
+		return add_weak(gc, KGC_TABLE_LINKS, record);
+	case KGC_LOG_FINALIZER:
+		return add_weak(gc, KGC_TABLE_FINALIZERS, record);
+	case KGC_LOG_UNIT:
+	case KGC_LOG_GROUP:
+		return add_roots(gc, KGC_TABLE_OWNERS, record);
+	default:
+		return 0;
+	}
+}
+
+int kgc_log_apply(struct kgc_gc *gc, struct kgc_safepoint *at)
+{
+	struct kgc_worker *worker = gc->workers[0];
+	struct kgc_log_record *batch = (struct kgc_log_record *)worker->scratch;
+
+	static_assert(sizeof(worker->scratch) == BATCH * sizeof(*batch));
+	while (at->out_log_done < at->nr_log) {
+		size_t count = min_t(u64, at->nr_log - at->out_log_done, BATCH);
+		int err = kgc_os_read(batch, at->log + at->out_log_done * sizeof(*batch),
+				      count * sizeof(*batch));
+
+		for (size_t i = 0; !err && i < count; i++) {
+			err = apply(gc, &batch[i]);
+			at->out_log_done += !err;
+		}
+		if (err)
+			return err;
+		kgc_worker_count(worker, count);
+		if (!kgc_worker_spend(worker, count))
+			return -EINTR;
+	}
+	return 0;
+}

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "collector.h"
+
+static void set_activity(struct kgc_gc *gc, enum kgc_activity activity)
+{
+	mutex_lock(&gc->space.lock);
+	gc->activity = activity;
+	mutex_unlock(&gc->space.lock);
+}
+
+/*
+ * Brings the heap to rest and up to date: the marker parked, no sweep outstanding, the log applied
+ * and the root ranges gathered. On failure the heap is left as kgc_safepoint_leave() leaves it.
+ */
+int kgc_safepoint_enter(struct kgc_gc *gc, enum kgc_activity activity, struct kgc_safepoint *at)
+{
+	int err = kgc_gc_check_idle(gc) ?: gc->nr_events ? -EBUSY : 0;
+
+	at->out_log_done = 0;
+	if (err)
+		return err;
+	kgc_cycle_park(gc);
+	mutex_lock(&gc->space.lock);
+	while (kgc_sweep_next(gc))
+		cond_resched();
+	gc->activity = activity;
+	mutex_unlock(&gc->space.lock);
+
+	gc->job.stop = 0;
+	kgc_workers_reset(gc);
+	kgc_worker_enter(gc->workers[0], KGC_PHASE_LOG);
+	err = kgc_log_apply(gc, at) ?: kgc_roots_gather(gc, at);
+	kgc_worker_enter(gc->workers[0], KGC_NO_PHASE);
+	if (err)
+		kgc_safepoint_leave(gc);
+	return err;
+}
+
+void kgc_safepoint_leave(struct kgc_gc *gc)
+{
+	set_activity(gc, KGC_IDLE);
+	kgc_cycle_unpark(gc);
+}
+
+/* For a pause that cannot be finished or undone. */
+void kgc_safepoint_break(struct kgc_gc *gc)
+{
+	set_activity(gc, KGC_BROKEN);
+}

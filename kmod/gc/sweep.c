@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Turning marks into ages and free slots. Only states are touched here: the owner finds the free
+ * slots of a block, and zeroes them, when it comes to allocate there.
+ *
+ * Sweeping a chunk's states concerns that chunk alone, so workers do it in parallel. The merge
+ * then settles the accounts, pools and free pages, in address order.
+ */
+#include "object.h"
+
+/* Bit 0 of each byte whose state has @bit. */
+static u64 having(u64 states, u8 bit)
+{
+	return states >> __ffs(bit) & KGC_EACH(1);
+}
+
+static u32 count(u64 bytes)
+{
+	return bytes * KGC_EACH(1) >> 56;
+}
+
+static u64 sweep_major(u64 states, struct kgc_block *block)
+{
+	u64 marked = having(states, KGC_STATE_MARK), old = having(states, KGC_STATE_OLD);
+
+	block->swept_old += count(marked & old);
+	block->swept_young += count(marked & ~old);
+	return states & marked * (KGC_STATE_LIVE | KGC_STATE_AGED | KGC_STATE_OLD);
+}
+
+static u64 sweep_minor(u64 states, struct kgc_block *block, u8 tenured_state)
+{
+	u64 old = having(states, KGC_STATE_OLD), marked = having(states, KGC_STATE_MARK) & ~old;
+	u64 tenured = marked & having(states, KGC_STATE_AGED), aged = marked & ~tenured;
+
+	block->swept_old += count(old | tenured);
+	block->swept_young += count(aged);
+	block->tenured += count(tenured);
+	return (states & old * U8_MAX) | aged * (KGC_STATE_LIVE | KGC_STATE_AGED) |
+	       tenured * tenured_state;
+}
+
+static void sweep_states(struct kgc_gc *gc, const struct kgc_span *span, bool major)
+{
+	struct kgc_block *block = kgc_block_at(gc, span->offset), counts = {};
+	u8 tenured_state = KGC_STATE_LIVE | KGC_STATE_OLD;
+	u64 *states = (u64 *)span->state;
+
+	/* The marker passed over it while it was young, and will not come by again. */
+	if (kgc_cycle_has_marks(gc))
+		tenured_state |= KGC_STATE_MARK;
+	for (u32 i = 0; i < DIV_ROUND_UP(span->slots, 8); i++) {
+		u64 eight = READ_ONCE(states[i]);
+
+		if (eight)
+			WRITE_ONCE(states[i], major ? sweep_major(eight, &counts) :
+						      sweep_minor(eight, &counts, tenured_state));
+	}
+	block->swept_old = counts.swept_old;
+	block->swept_young = counts.swept_young;
+	block->tenured = counts.tenured;
+}
+
+static void note_old_pages(struct kgc_gc *gc, const struct kgc_span *span, bool tenured)
+{
+	u32 first = kgc_page_of(span->offset);
+
+	for (u32 page = first; page < first + span->pages; page++) {
+		u32 index = kgc_span_index(span, kgc_page_offset(page));
+		u32 end = kgc_span_page_end(span, page);
+
+		kgc_pages_assign(gc, KGC_SET_OLD, page, 1,
+				 kgc_span_find(span, index, end, KGC_STATE_OLD) < end);
+	}
+	/*
+	 * Tenuring makes old-to-young pointers with no write, and gives the marker marked objects
+	 * that it has not scanned.
+	 */
+	if (tenured) {
+		kgc_pages_assign(gc, KGC_SET_DIRTY, first, span->pages, true);
+		kgc_pages_assign(gc, KGC_SET_WRITTEN, first, span->pages, true);
+	}
+}
+
+static void merge_block(struct kgc_gc *gc, const struct kgc_span *span)
+{
+	struct kgc_block *block = kgc_block_at(gc, span->offset);
+	struct kgc_accounts *bytes = &gc->space.bytes;
+	s64 old = ((s64)block->swept_old - block->old) * (s64)span->size;
+	s64 young = ((s64)block->swept_young - block->young) * (s64)span->size;
+
+	kgc_block_unpool(gc, span);
+	bytes->old += old;
+	bytes->young += young;
+	if (span->kind->scan == KGC_SCAN_NONE)
+		bytes->pointer_free += old + young;
+	block->old = block->swept_old;
+	block->young = block->swept_young;
+	if (!block->old && !block->young) {
+		kgc_block_free(gc, span);
+		return;
+	}
+
+	if (span->fresh)
+		kgc_block_set_fresh(gc, span, 0);
+	kgc_pages_assign(gc, KGC_SET_YOUNG, block->page, 1, block->young);
+	if ((old || block->tenured) && kgc_kind_has_cards(span->kind))
+		note_old_pages(gc, span, block->tenured);
+	if (block->tenured)
+		gc->pause.report.tenured_bytes += block->tenured * span->size;
+	kgc_block_pool(gc, span);
+}
+
+static u32 merge_chunk(struct kgc_gc *gc, struct kgc_chunk *chunk, enum kgc_set set)
+{
+	struct kgc_span span;
+	u32 blocks = 0;
+
+	kgc_for_each_span(&span, gc, chunk, set) {
+		merge_block(gc, &span);
+		blocks++;
+	}
+	if (blocks)
+		bitmap_zero(chunk->sets[KGC_SET_HANDED], KGC_CHUNK_PAGES);
+	chunk->closed = false;
+	return blocks;
+}
+
+static enum kgc_set swept_set(const struct kgc_gc *gc)
+{
+	return gc->pause.major ? KGC_SET_BLOCKS : KGC_SET_YOUNG;
+}
+
+static void sweep_work(struct kgc_worker *worker)
+{
+	struct kgc_gc *gc = worker->gc;
+	struct kgc_chunk *chunk;
+	struct kgc_span span;
+
+	while ((chunk = kgc_job_claim_chunk(gc))) {
+		kgc_for_each_span(&span, gc, chunk, swept_set(gc)) {
+			sweep_states(gc, &span, gc->pause.major);
+			kgc_worker_count(worker, 1);
+			kgc_worker_spend(worker, 1 + span.slots / 128);
+		}
+	}
+}
+
+/* A young pause sweeps the blocks that have young objects, and a full one all of them. */
+void kgc_sweep_now(struct kgc_gc *gc)
+{
+	struct kgc_worker *worker = gc->workers[0];
+	struct kgc_chunk *chunk;
+
+	kgc_job_run(gc, KGC_PHASE_SWEEP, sweep_work);
+	if (kgc_job_stopped(gc))
+		return;
+
+	kgc_worker_enter(worker, KGC_PHASE_MERGE);
+	mutex_lock(&gc->space.lock);
+	kgc_for_each_chunk(chunk, gc) {
+		u32 blocks = merge_chunk(gc, chunk, swept_set(gc));
+
+		kgc_worker_count(worker, blocks);
+		kgc_worker_spend(worker, blocks);
+	}
+	kgc_run_freed(gc, 0);
+	gc->space.bytes.fresh = 0;
+	if (gc->pause.major)
+		kgc_policy_swept_all(gc, false);
+	mutex_unlock(&gc->space.lock);
+	kgc_worker_enter(worker, KGC_NO_PHASE);
+}
+
+/* After a remark: no block may be handed out until its marks have been turned into free slots. */
+void kgc_sweep_later(struct kgc_gc *gc)
+{
+	struct kgc_chunk *chunk;
+
+	mutex_lock(&gc->space.lock);
+	for (u32 kind = 0; kind < gc->nr_kinds; kind++) {
+		for (u32 class = 1; class < KGC_SMALL_CLASSES; class ++) {
+			struct list_head *pool = &gc->kinds[kind]->pools[class];
+
+			while (!list_empty(pool))
+				list_del_init(pool->next);
+		}
+		cond_resched();
+	}
+	gc->space.bytes.pooled = 0;
+	gc->space.bytes.fresh = 0;
+	kgc_for_each_chunk(chunk, gc)
+		chunk->closed = true;
+	gc->space.unswept = 0;
+	WRITE_ONCE(gc->status->cycle, KGC_CYCLE_SWEEPING);
+	mutex_unlock(&gc->space.lock);
+}
+
+bool kgc_sweep_next(struct kgc_gc *gc)
+{
+	struct kgc_chunk *chunk;
+	struct kgc_span span;
+
+	lockdep_assert_held(&gc->space.lock);
+	if (kgc_cycle_state(gc) != KGC_CYCLE_SWEEPING)
+		return false;
+	do {
+		chunk = kgc_chunk_from(gc, gc->space.unswept);
+		if (!chunk) {
+			kgc_policy_swept_all(gc, true);
+			kgc_gc_publish(gc);
+			WRITE_ONCE(gc->status->cycle, KGC_CYCLE_IDLE);
+			return false;
+		}
+		gc->space.unswept = chunk->index + 1;
+	} while (!chunk->closed);
+
+	kgc_for_each_span(&span, gc, chunk, KGC_SET_BLOCKS)
+		sweep_states(gc, &span, true);
+	merge_chunk(gc, chunk, KGC_SET_BLOCKS);
+	kgc_run_freed(gc, chunk->index * KGC_CHUNK_PAGES);
+	return true;
+}
+
+/* Takes back the marks of a pause or a cycle that will not be finished. */
+void kgc_sweep_unmark(struct kgc_gc *gc, bool old_too)
+{
+	struct kgc_chunk *chunk;
+	struct kgc_span span;
+
+	kgc_for_each_chunk(chunk, gc) {
+		kgc_for_each_span(&span, gc, chunk, old_too ? KGC_SET_BLOCKS : KGC_SET_YOUNG) {
+			u64 *states = (u64 *)span.state;
+
+			for (u32 i = 0; i < DIV_ROUND_UP(span.slots, 8); i++) {
+				u64 spared = old_too ? 0 : having(states[i], KGC_STATE_OLD);
+				u64 bits = KGC_STATE_MARK | KGC_STATE_FOUND | KGC_STATE_KEY;
+
+				if (states[i])
+					WRITE_ONCE(states[i],
+						   states[i] & ~((KGC_EACH(1) ^ spared) * bits));
+			}
+		}
+		cond_resched();
+	}
+}

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The entries that user space registers through the log, and the events that it gets back. */
+#ifndef KGC_GC_TABLE_H
+#define KGC_GC_TABLE_H
+
+#include "worker.h"
+
+/* @a, @b, @c, @op and @flags are the log record's. @verdict belongs to the pause under way. */
+struct kgc_entry {
+	u64 a;
+	u64 b;
+	u64 c;
+	u16 flags;
+	u8 op;
+	u8 verdict;
+	u8 event;
+};
+
+/* Fills 16 KiB. A shelf is the unit of work, so its bitmaps need no atomic operations. */
+#define KGC_SHELF_ENTRIES 448
+
+struct kgc_shelf {
+	DECLARE_BITMAP(used, KGC_SHELF_ENTRIES);
+	DECLARE_BITMAP(young, KGC_SHELF_ENTRIES); /* those that a young pause has to visit */
+	DECLARE_BITMAP(reported, KGC_SHELF_ENTRIES); /* those with an event, used or not */
+	struct kgc_entry entries[KGC_SHELF_ENTRIES];
+};
+
+struct kgc_shelf_ref {
+	struct kgc_shelf *shelf;
+	bool young;
+	bool reported;
+};
+
+struct kgc_table {
+	KGC_VEC(struct kgc_shelf_ref) shelves;
+	u32 first_reported;
+};
+
+/* An entry where it lies. */
+struct kgc_entry_ref {
+	struct kgc_entry *entry;
+	struct kgc_shelf_ref *ref;
+	u32 index;
+};
+
+int kgc_table_add(struct kgc_gc *gc, enum kgc_table_id table, const struct kgc_log_record *record,
+		  bool young);
+int kgc_table_remove(struct kgc_gc *gc, enum kgc_table_id table, u32 id);
+/* Finds the first entry in use whose id is at least *@id. */
+bool kgc_table_next(struct kgc_table *table, u32 *id, struct kgc_entry_ref *at);
+/* Claims shelves of links or finalizers, and visits the entries that concern this pause. */
+void kgc_table_work(struct kgc_worker *worker, enum kgc_table_id table, kgc_entry_fn *fn);
+/* The same, with the entries that this pause has removed. */
+void kgc_table_work_reported(struct kgc_worker *worker, enum kgc_table_id table, kgc_entry_fn *fn);
+void kgc_events_count(struct kgc_gc *gc);
+void kgc_entry_report(const struct kgc_entry_ref *at, enum kgc_event_type type);
+void kgc_entry_age(struct kgc_gc *gc, const struct kgc_entry_ref *at);
+int kgc_tables_clone(struct kgc_gc *gc, const struct kgc_gc *parent);
+void kgc_tables_destroy(struct kgc_gc *gc);
+
+/* log.c */
+int kgc_log_apply(struct kgc_gc *gc, struct kgc_safepoint *at);
+
+#endif

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The verifier's steps in a pause. */
+#include "verify.h"
+
+void kgc_verify_fail(struct kgc_gc *gc, enum kgc_check check, u64 object, u64 slot, u64 value)
+{
+	if (atomic_inc_return(&gc->verifier->failed) != 1)
+		return;
+	gc->pause.report.failure = (struct kgc_failure){
+		.check = check,
+		.point = gc->verifier->point,
+		.object = object,
+		.slot = slot,
+		.value = value,
+		.card = kgc_in_heap(gc, slot) ? kgc_page_of(slot - gc->base) : 0,
+	};
+	kgc_job_fail(gc, -EUCLEAN);
+}
+
+void kgc_verify_fail_edge(struct kgc_gc *gc, enum kgc_check check, const struct kgc_object *holder,
+			  const struct kgc_edge *edge)
+{
+	kgc_verify_fail(gc, check, gc->base + holder->offset, gc->base + edge->slot, edge->word);
+}
+
+void kgc_verify_walked(struct kgc_gc *gc, int err)
+{
+	if (err == -EFAULT)
+		gc->pause.report.failure.slot = gc->verifier->roots.fault;
+	if (err)
+		kgc_job_fail(gc, err);
+}
+
+bool kgc_verify_page_at(const struct kgc_gc *gc, u32 page, struct kgc_verify_page *at)
+{
+	if (!kgc_span_at(gc, kgc_page_offset(page), &at->span) ||
+	    !kgc_kind_has_cards(at->span.kind))
+		return false;
+	at->page = page;
+	at->first = kgc_span_index(&at->span, kgc_page_offset(page));
+	at->end = kgc_span_page_end(&at->span, page);
+	return true;
+}
+
+/* Runs @checks until one fails. Their time is the verifier's, whichever phase the pause was in. */
+static void run(struct kgc_gc *gc, enum kgc_verify_point point, kgc_step_fn *const *checks)
+{
+	u32 phase = gc->workers[0]->phase;
+
+	gc->verifier->point = point;
+	for (; *checks && !kgc_job_stopped(gc); checks++) {
+		kgc_worker_enter(gc->workers[0], KGC_PHASE_VERIFY);
+		(*checks)(gc);
+	}
+	kgc_worker_enter(gc->workers[0], phase);
+}
+
+static void begin_pause(struct kgc_gc *gc)
+{
+	struct kgc_verifier *verifier = gc->verifier;
+
+	verifier->roots.gc = gc;
+	atomic_set(&verifier->failed, 0);
+	verifier->incremental = kgc_cycle_has_marks(gc);
+	if (!verifier->incremental)
+		memcpy(verifier->displacements, gc->displacements, sizeof(gc->displacements));
+	if (!verifier->current_shadows)
+		kgc_verify_drop_shadows(verifier);
+	verifier->current_shadows = true;
+	verifier->recheck = verifier->frees != gc->frees;
+	verifier->frees = gc->frees;
+}
+
+void kgc_verify_before(struct kgc_gc *gc)
+{
+	static kgc_step_fn *const checks[] = {
+		begin_pause,	     kgc_verify_accounts,   kgc_verify_cards,
+		kgc_verify_pointers, kgc_verify_note_roots, NULL,
+	};
+
+	/* A pause that is not watched cleans cards behind the shadows' back. */
+	if (!gc->pause.verify) {
+		kgc_verify_destroy(gc);
+		return;
+	}
+	if (!gc->verifier)
+		gc->verifier = kgc_os_alloc(gc->os, sizeof(*gc->verifier));
+	if (gc->verifier)
+		run(gc, KGC_VERIFY_BEFORE, checks);
+	else
+		kgc_job_fail(gc, -ENOMEM);
+}
+
+void kgc_verify_answers(struct kgc_gc *gc)
+{
+	static kgc_step_fn *const checks[] = { kgc_verify_note_answers, NULL };
+
+	if (gc->pause.verify)
+		run(gc, KGC_VERIFY_MARKED, checks);
+}
+
+void kgc_verify_marked(struct kgc_gc *gc)
+{
+	static kgc_step_fn *const checks[] = { kgc_verify_marks, NULL };
+
+	if (!gc->pause.verify)
+		return;
+	run(gc, KGC_VERIFY_MARKED, checks);
+	gc->verifier->current_shadows = kgc_job_stopped(gc);
+}
+
+/* What a remark left unswept is dead, and would pass for alive. */
+static void finish_sweep(struct kgc_gc *gc)
+{
+	bool more;
+
+	do {
+		mutex_lock(&gc->space.lock);
+		more = kgc_sweep_next(gc);
+		mutex_unlock(&gc->space.lock);
+	} while (more && kgc_worker_spend(gc->workers[0], KGC_POLL_EFFORT));
+}
+
+void kgc_verify_after(struct kgc_gc *gc)
+{
+	static kgc_step_fn *const checks[] = {
+		finish_sweep, kgc_verify_accounts, kgc_verify_cards, kgc_verify_pointers, NULL,
+	};
+
+	/* Roots that could not be updated dangle, and EFAULT is the better word for that. */
+	if (!gc->pause.verify || gc->pause.late_error)
+		return;
+	gc->verifier->recheck = gc->pause.major;
+	run(gc, KGC_VERIFY_AFTER, checks);
+	gc->verifier->current_shadows = !kgc_job_stopped(gc);
+}
+
+void kgc_verify_destroy(struct kgc_gc *gc)
+{
+	struct kgc_verifier *verifier = gc->verifier;
+
+	if (!verifier)
+		return;
+	kgc_verify_drop_shadows(verifier);
+	kgc_vec_free(&verifier->shadows);
+	kgc_vec_free(&verifier->running);
+	kgc_vec_free(&verifier->promises);
+	kgc_os_free(verifier);
+	gc->verifier = NULL;
+}

@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * A dead object may hold any pointer, so a bad precise one is a fault only if the program can get
+ * at it. When one has been seen, this traces from the roots to find out.
+ */
+#include "marker.h"
+#include "verify.h"
+
+struct trace {
+	struct kgc_root_walk roots;
+	struct kgc_marker marker;
+	struct kgc_bag queue;
+};
+
+/*
+ * A stale ambiguous word can reach an object that the program is done with. Its pointers are still
+ * good, unless the program frees objects.
+ */
+static bool is_followed(const struct kgc_gc *gc, bool precise)
+{
+	return precise || !gc->frees;
+}
+
+static int trace_root(struct kgc_root_walk *roots, const struct kgc_root *root)
+{
+	struct trace *trace = container_of(roots, struct trace, roots);
+
+	if (!root->found) {
+		kgc_verify_fail(roots->gc, KGC_CHECK_POINTER, 0, root->slot, root->address);
+		return -EUCLEAN;
+	}
+	if (!is_followed(roots->gc, root->precise))
+		return 0;
+	return kgc_marker_discover(&trace->marker, &root->object, &trace->queue);
+}
+
+static enum kgc_check judge(const struct kgc_gc *gc, const struct kgc_object *holder,
+			    const struct kgc_edge *edge, const struct kgc_object *target)
+{
+	if (edge->type == KGC_EDGE_AMBIGUOUS)
+		return KGC_CHECK_NONE;
+	if (!target)
+		return KGC_CHECK_POINTER;
+	if (*holder->state & ~*target->state & KGC_STATE_OLD &&
+	    !kgc_verify_card_is_dirty(gc, kgc_page_of(edge->slot)))
+		return KGC_CHECK_CARD;
+	return KGC_CHECK_NONE;
+}
+
+static int trace_edge(struct trace *trace, const struct kgc_object *holder,
+		      const struct kgc_edge *edge)
+{
+	struct kgc_gc *gc = trace->roots.gc;
+	struct kgc_object target;
+	enum kgc_check check;
+	bool found;
+
+	/* Nor need a program that frees an object know who points at it weakly. */
+	if (!is_followed(gc, edge->type == KGC_EDGE_PRECISE))
+		return 0;
+	found = kgc_edge_target(gc, edge, &target);
+	check = judge(gc, holder, edge, found ? &target : NULL);
+	if (check) {
+		kgc_verify_fail_edge(gc, check, holder, edge);
+		return -EUCLEAN;
+	}
+	return found ? kgc_marker_discover(&trace->marker, &target, &trace->queue) : 0;
+}
+
+static int trace_queue(struct trace *trace)
+{
+	struct kgc_gc *gc = trace->roots.gc;
+	struct kgc_object object;
+	struct kgc_edges edges;
+	struct kgc_edge edge;
+	u64 address;
+	int err = 0;
+
+	while (!err && kgc_bag_pop(&trace->queue, &address, 1)) {
+		err = kgc_walk_yield();
+		if (!kgc_object_at(gc, address, &object) || !kgc_kind_has_cards(object.kind))
+			continue;
+		kgc_edges_init(&edges, &object);
+		while (!err && kgc_edges_next(gc, &edges, &edge))
+			err = trace_edge(trace, &object, &edge);
+	}
+	return err;
+}
+
+static int trace_all(struct trace *trace)
+{
+	struct kgc_gc *gc = trace->roots.gc;
+	int err = kgc_marker_begin(&trace->marker, gc) ?: kgc_walk_roots(&trace->roots);
+
+	/* The owners' slots were read before anything moved or was unloaded. */
+	if (!err && gc->verifier->point == KGC_VERIFY_BEFORE && !gc->frees)
+		err = kgc_walk_owners(&trace->roots);
+	return err ?: trace_queue(trace);
+}
+
+void kgc_verify_pointers(struct kgc_gc *gc)
+{
+	struct kgc_verifier *verifier = gc->verifier;
+	struct trace *trace;
+	int err = -ENOMEM;
+
+	if (!verifier->suspect)
+		return;
+	trace = kgc_os_alloc(gc->os, sizeof(*trace));
+	if (trace) {
+		trace->roots.gc = gc;
+		trace->roots.visit = trace_root;
+		kgc_bag_init(&trace->queue);
+		err = trace_all(trace);
+		verifier->roots.fault = trace->roots.fault;
+		kgc_marker_end(&trace->marker);
+		kgc_bag_clear(&trace->queue);
+		kgc_os_free(trace);
+	}
+	verifier->suspect = err;
+	/* A collection that is done does not fail for want of memory: the next one will look. */
+	if (err != -ENOMEM || verifier->point == KGC_VERIFY_BEFORE)
+		kgc_verify_walked(gc, err);
+}
