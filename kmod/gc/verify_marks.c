@@ -117,7 +117,8 @@ static bool may_be_unloaded(const struct kgc_gc *gc, const struct kgc_owner *own
 {
 	if (!gc->pause.major || !gc->pause.unloading)
 		return false;
-	return owner->unit || (kgc_in_heap(gc, owner->holder) && !address_is_kept(gc, owner->holder));
+	return owner->unit ||
+	       (kgc_in_heap(gc, owner->holder) && !address_is_kept(gc, owner->holder));
 }
 
 static enum kgc_check judge_promise(const struct kgc_gc *gc, const struct kgc_promise *promise)
@@ -129,7 +130,8 @@ static enum kgc_check judge_promise(const struct kgc_gc *gc, const struct kgc_pr
 		return KGC_CHECK_LOST;
 	if (owner && gc->verifier->running.items[owner - 1])
 		return *object.state & KGC_STATE_MARK ? KGC_CHECK_NONE : KGC_CHECK_UNIT;
-	if (is_kept(gc, &object) || (owner && may_be_unloaded(gc, &gc->owners.all.items[owner - 1])))
+	if (is_kept(gc, &object) ||
+	    (owner && may_be_unloaded(gc, &gc->owners.all.items[owner - 1])))
 		return KGC_CHECK_NONE;
 	return has_changed(promise) ? KGC_CHECK_NONE : KGC_CHECK_LOST;
 }
