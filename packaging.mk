@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+#
+# Installation and Debian packages; docs/install.md describes them. Included by the Makefile.
+
+VERSION := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' dkms.conf)
+
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+UDEVDIR ?= $(PREFIX)/lib/udev
+
+MODULE_SOURCES := Kbuild dkms.conf $(wildcard kmod/*.[ch] kmod/*/*.[ch] uapi/kgc/*.h)
+PACKAGE_SOURCES := Kbuild Makefile dkms.conf packaging.mk $(wildcard README.md) LICENSES debian \
+	docs kmod packaging scripts selftests uapi userspace
+
+# $(call put,MODE,DIRECTORY,FILE...) and $(call put-as,PATH,FILE)
+put = $(Q)install -D -m $(1) -t "$(DESTDIR)$(2)" $(3)
+put-as = $(Q)install -D -m 644 $(2) "$(DESTDIR)$(1)"
+
+.PHONY: install deb test-install
+
+# kgcctl finds libgc.so.1 in ../lib/kgc, so LIBDIR does not move that.
+install: user
+	$(show) INSTALL "$(DESTDIR)$(PREFIX)"
+	$(call put,755,$(PREFIX)/bin,$(OUT)/bin/kgcctl)
+	$(call put,644,$(PREFIX)/lib/kgc,$(LIBGC))
+	$(call put,644,$(LIBDIR),$(LIBKGC) $(OUT)/lib/libkgc.a)
+	$(Q)ln -sf $(notdir $(LIBKGC)) "$(DESTDIR)$(LIBDIR)/libkgc.so"
+	$(call put,644,$(PREFIX)/include,userspace/libkgc/include/*.h)
+	$(call put,644,$(PREFIX)/include/kgc,uapi/kgc/*.h)
+	$(Q)sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|' \
+		packaging/kgc.pc.in | install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/kgc.pc"
+	$(call put,644,$(PREFIX)/share/kgc,uapi/kgc.yaml)
+	$(call put,644,$(PREFIX)/share/man/man1,userspace/kgcctl/kgcctl.1)
+	$(call put,644,$(PREFIX)/share/man/man7,packaging/kgc.7)
+	$(call put-as,$(PREFIX)/share/bash-completion/completions/kgcctl,userspace/kgcctl/completion.sh)
+	$(call put,644,$(UDEVDIR)/rules.d,packaging/60-kgc.rules)
+	$(call put-as,$(PREFIX)/lib/modules-load.d/kgc.conf,packaging/modules-load.conf)
+	$(Q)for file in $(MODULE_SOURCES); do \
+		install -D -m 644 $$file "$(DESTDIR)$(PREFIX)/src/kgc-$(VERSION)/$$file" || exit; \
+	done
+
+# dpkg-buildpackage writes into the source and beside it, so it is given a copy.
+deb:
+	$(Q)scripts/install-packages build deb
+	$(Q)rm -rf $(BUILD)/deb && mkdir -p $(BUILD)/deb/source
+	$(Q)cp -a $(PACKAGE_SOURCES) $(BUILD)/deb/source
+	$(Q)cd $(BUILD)/deb/source && env -u MAKEFLAGS -u KGC_BUILD -u BUILD dpkg-buildpackage -b -uc
+	$(Q)rm -r $(BUILD)/deb/source && ls $(BUILD)/deb/*.deb
+
+test-install:
+	$(Q)selftests/install/run
