@@ -92,7 +92,7 @@ static void refuse(struct kgc_heap *heap, const struct kgc_log_record *record, i
 	lk_set_error(error, "the collector refused the %s %#llx, which is now withdrawn: %s",
 		     entries[record->op].name, record->a,
 		     error == -ENOSPC ? "the heap is at a KGC_MAX_* limit" :
-					"it overlaps another, or names no live object");
+					"it reaches outside the address space");
 	entry = lk_registry_entry(registry, record->id);
 	if (entry->op == record->op && entry->a == record->a)
 		lk_registry_forget(registry, entry);

@@ -10,7 +10,7 @@ static int visit_segments(struct dl_phdr_info *info, size_t size, void *arg)
 {
 	struct kgc_heap *heap = arg;
 	uintptr_t relro_start = 0, relro_end = 0;
-	const ElfW(Phdr) * header, *last = info->dlpi_phdr + info->dlpi_phnum;
+	const Elf64_Phdr *header, *last = info->dlpi_phdr + info->dlpi_phnum;
 
 	/* The loader made this part read-only before any of the object's code ran. */
 	for (header = info->dlpi_phdr; header < last; header++) {

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What the tests of libkgc's own behaviour share. */
+#ifndef SELFTESTS_API_H
+#define SELFTESTS_API_H
+
+#include <dirent.h>
+#include <kgc.h>
+#include <kselftest_harness.h>
+#include <pthread.h>
+
+#define KIB 1024UL
+#define MIB (1024 * KIB)
+
+#define ASSERT_OK(result) ASSERT_LE(0, (result)) TH_LOG("%s", kgc_error())
+#define ASSERT_MADE(pointer) ASSERT_NE(NULL, (pointer)) TH_LOG("%s", kgc_error())
+#define EXPECT_SAYS(text) EXPECT_NE(NULL, strstr(kgc_error(), text)) TH_LOG("%s", kgc_error())
+
+struct node {
+	struct node *next;
+	uintptr_t value;
+};
+
+struct rig {
+	struct kgc_heap *heap;
+	struct kgc_thread *thread;
+	const struct kgc_status *status;
+	int node_kind;
+};
+
+/* For where the harness's macros cannot be: other threads, helpers, and loops without braces. */
+#define REQUIRE(condition)                                                                    \
+	do {                                                                                  \
+		if (!(condition)) {                                                           \
+			fprintf(stderr, "# %s:%d: %s (%s)\n", __FILE__, __LINE__, #condition, \
+				kgc_error());                                                 \
+			abort();                                                              \
+		}                                                                             \
+	} while (0)
+
+static inline void rig_up(struct rig *rig, unsigned int heap_flags, unsigned int thread_flags)
+{
+	const struct kgc_layout node = { .scan = KGC_SCAN_LAYOUT,
+					 .fixed_words = 2,
+					 .fixed = { 1 } };
+
+	rig->heap = kgc_heap_create(&(struct kgc_config){ .flags = heap_flags });
+	REQUIRE(rig->heap);
+	rig->thread = kgc_attach(rig->heap, thread_flags);
+	rig->status = kgc_heap_status(rig->heap);
+	rig->node_kind = kgc_add_kind(rig->heap, &node);
+	REQUIRE(rig->thread && rig->node_kind >= 0);
+}
+
+static inline void rig_down(struct rig *rig)
+{
+	kgc_detach(rig->thread);
+	REQUIRE(!kgc_heap_destroy(rig->heap));
+}
+
+static inline struct node *new_node(const struct rig *rig, uintptr_t value)
+{
+	struct node *node = kgc_alloc(kgc_current(rig->heap), rig->node_kind, sizeof(*node));
+
+	REQUIRE(node && !node->next && !node->value);
+	node->value = value;
+	return node;
+}
+
+static inline void collect(const struct rig *rig, enum kgc_pause_kind kind)
+{
+	REQUIRE(!kgc_collect(kgc_current(rig->heap), kind, KGC_PAUSE_CHECK));
+}
+
+static inline void make_garbage(const struct rig *rig, size_t bytes)
+{
+	for (size_t i = 0; i < bytes / sizeof(struct node); i++)
+		new_node(rig, ~0UL);
+}
+
+/* Makes a node that is old, and whose page has been harvested since. */
+static inline struct node **new_old_node(const struct rig *rig)
+{
+	void **handle = kgc_handle_new(rig->heap, new_node(rig, 0));
+
+	for (int i = 0; i < 4; i++)
+		collect(rig, KGC_PAUSE_YOUNG);
+	return (struct node **)handle;
+}
+
+/* Whether a young pause keeps a new object that only @old points at. */
+static inline bool store_is_seen(const struct rig *rig, struct node **old)
+{
+	struct node *young = new_node(rig, 1);
+	void *const *weak = kgc_weak_handle_new(rig->heap, young, 0);
+
+	(*old)->next = young;
+	return !kgc_collect(kgc_current(rig->heap), KGC_PAUSE_YOUNG, 0) && *weak;
+}
+
+static inline int count_entries(const char *path)
+{
+	DIR *dir = opendir(path);
+	int count = -2;
+
+	REQUIRE(dir);
+	while (readdir(dir))
+		count++;
+	closedir(dir);
+	return count;
+}
+
+static inline bool exits_with_0(pid_t child)
+{
+	int status;
+
+	return waitpid(child, &status, 0) == child && !status;
+}
+
+static inline void *join_thread(void *thread)
+{
+	return (void *)(uintptr_t)pthread_join(*(pthread_t *)thread, NULL);
+}
+
+static inline void join_blocking(const struct rig *rig, pthread_t thread)
+{
+	REQUIRE(!kgc_blocking(rig->thread, join_thread, &thread));
+}
+
+#endif

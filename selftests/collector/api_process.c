@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Forks, closed descriptors, and the library's own threads. */
+#include "api.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+static struct rig rig;
+static bool finished;
+
+static void *churn(void *arg)
+{
+	REQUIRE(kgc_attach(rig.heap, 0));
+	while (!__atomic_load_n(&finished, __ATOMIC_RELAXED))
+		make_garbage(&rig, KIB);
+	return NULL;
+}
+
+static void ignore(void *object, void *data)
+{
+}
+
+/* ThreadSanitizer lets no child of a threaded process start threads. */
+#ifndef __SANITIZE_THREAD__
+TEST(parent_and_child_each_see_their_own_stores)
+{
+	struct node **old;
+	pthread_t thread;
+
+	rig_up(&rig, 0, KGC_THREAD_PRECISE);
+	old = new_old_node(&rig);
+	ASSERT_EQ(0, pthread_create(&thread, NULL, churn, NULL));
+	for (int i = 0; i < 5; i++) {
+		struct node *young = new_node(&rig, 1);
+		void *const *weak = kgc_weak_handle_new(rig.heap, young, 0);
+		pid_t child;
+
+		(*old)->next = young;
+		child = fork();
+		if (!child) {
+			collect(&rig, KGC_PAUSE_YOUNG);
+			REQUIRE(*weak);
+			(*old)->value = 1;
+			make_garbage(&rig, MIB);
+			_exit(!store_is_seen(&rig, old));
+		}
+		ASSERT_TRUE(exits_with_0(child));
+		collect(&rig, KGC_PAUSE_YOUNG);
+		EXPECT_NE(NULL, *weak);
+		EXPECT_EQ(0, (*old)->value);
+	}
+	__atomic_store_n(&finished, true, __ATOMIC_RELAXED);
+	join_blocking(&rig, thread);
+}
+
+TEST(child_does_not_harvest_the_parents_cards)
+{
+	struct node **old, *young;
+	void *const *weak;
+	int go[2];
+	pid_t child;
+
+	rig_up(&rig, 0, KGC_THREAD_PRECISE);
+	old = new_old_node(&rig);
+	ASSERT_EQ(0, pipe(go));
+	child = fork();
+	if (!child)
+		_exit(read(go[0], &child, 1) != 1 || kgc_collect(rig.thread, KGC_PAUSE_YOUNG, 0));
+
+	young = new_node(&rig, 1);
+	weak = kgc_weak_handle_new(rig.heap, young, 0);
+	(*old)->next = young;
+	ASSERT_EQ(1, write(go[1], "", 1));
+	ASSERT_TRUE(exits_with_0(child));
+	ASSERT_OK(kgc_collect(rig.thread, KGC_PAUSE_YOUNG, 0));
+	EXPECT_NE(NULL, *weak);
+}
+
+TEST(child_signals_an_eventfd_of_its_own)
+{
+	struct kgc_finalizer finalizer = { .fn = ignore };
+	struct pollfd ready = { .events = POLLIN };
+	pid_t child;
+
+	rig_up(&rig, 0, KGC_THREAD_PRECISE);
+	ready.fd = kgc_heap_eventfd(rig.heap);
+	ASSERT_OK(kgc_set_finalizer(rig.heap, new_node(&rig, 0), &finalizer, NULL));
+	child = fork();
+	if (!child)
+		_exit(kgc_collect(rig.thread, KGC_PAUSE_FULL, 0) || poll(&ready, 1, 0) != 1);
+	EXPECT_TRUE(exits_with_0(child));
+	EXPECT_EQ(0, poll(&ready, 1, 0));
+}
+
+TEST(own_threads_do_not_keep_the_process_alive)
+{
+	pid_t child = fork();
+
+	if (!child) {
+		setenv("KGC_ATTACH", "1", 1);
+		setenv("KGC_DONATE", "1", 1);
+		rig_up(&rig, 0, 0);
+		collect(&rig, KGC_PAUSE_FULL);
+		REQUIRE(count_entries("/proc/self/task") >= 3);
+		pthread_exit(NULL);
+	}
+	for (int i = 0; i < 1000; i++) {
+		int status;
+
+		if (waitpid(child, &status, WNOHANG)) {
+			EXPECT_EQ(0, status);
+			return;
+		}
+		usleep(10000);
+	}
+	EXPECT_NE(0, kill(child, SIGKILL)) TH_LOG("the process lived on");
+}
+#endif
+
+TEST(closed_descriptors_lose_no_store_and_touch_no_other_file)
+{
+	struct node **old, *young;
+	struct kgc_report report;
+	void *const *weak;
+
+	rig_up(&rig, 0, KGC_THREAD_PRECISE);
+	old = new_old_node(&rig);
+	ASSERT_OK(kgc_heap_eventfd(rig.heap));
+	ASSERT_OK(kgc_set_finalizer(rig.heap, new_node(&rig, 0),
+				    &(struct kgc_finalizer){ .fn = ignore }, NULL));
+	young = new_node(&rig, 1);
+	weak = kgc_weak_handle_new(rig.heap, young, 0);
+	(*old)->next = young;
+
+	close_range(3, ~0U, 0);
+	for (int fd = 3; fd < 16; fd++)
+		REQUIRE(memfd_create("bystander", 0) == fd);
+	ASSERT_OK(kgc_collect(rig.thread, KGC_PAUSE_YOUNG, 0));
+	EXPECT_NE(NULL, *weak);
+	make_garbage(&rig, MIB);
+	EXPECT_TRUE(store_is_seen(&rig, old));
+
+	(*old)->next = NULL;
+	for (int i = 0; i < 20; i++)
+		collect(&rig, KGC_PAUSE_YOUNG);
+	kgc_heap_report(rig.heap, &report);
+	EXPECT_EQ(0, report.written_cards);
+	rig_down(&rig);
+	for (int fd = 3; fd < 16; fd++)
+		REQUIRE(lseek(fd, 0, SEEK_END) == 0);
+}
+
+static long page_faults(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_minflt;
+}
+
+/* Pointer-free blocks lie between the old ones here, and are written before each pause. */
+TEST(only_pages_with_old_pointers_are_armed)
+{
+	enum {
+		COUNT = 32,
+		SIZE = 64 * KIB
+	};
+	static char *objects[2 * COUNT];
+	struct kgc_report report;
+	long faults = 0;
+
+	rig_up(&rig, 0, KGC_THREAD_PRECISE);
+	ASSERT_OK(kgc_add_roots(rig.heap, objects, objects + 2 * COUNT, KGC_RANGE_PRECISE));
+	for (int i = 0; i < 2 * COUNT; i++)
+		objects[i] = kgc_alloc(rig.thread, i % 2, SIZE + i / 2 * KGC_PAGE_SIZE);
+	for (int round = 0; round < 8; round++) {
+		faults = -page_faults();
+		for (int i = 0; i < 2 * COUNT; i += 2)
+			objects[i][0] = 1;
+		faults += page_faults();
+		for (int i = 1; i < 2 * COUNT; i += 2)
+			objects[i][round % 2 * SIZE / 2] = 1;
+		ASSERT_OK(kgc_collect(rig.thread, KGC_PAUSE_YOUNG, 0));
+	}
+	kgc_heap_report(rig.heap, &report);
+	EXPECT_GE(report.written_cards, COUNT * rig.status->tracked);
+	EXPECT_LT(faults, COUNT / 2);
+}
+
+static void *donate(void *arg)
+{
+	REQUIRE(!kgc_donate(rig.heap));
+	__atomic_store_n(&finished, true, __ATOMIC_RELEASE);
+	return NULL;
+}
+
+TEST(donated_thread_works_until_dismissed)
+{
+	struct kgc_report report = {};
+	pthread_t thread;
+	void **list;
+
+	rig_up(&rig, KGC_HEAP_DONATED, KGC_THREAD_PRECISE);
+	ASSERT_OK(kgc_heap_set(rig.heap, KGC_OPT_WORKERS, 4));
+	ASSERT_OK(kgc_heap_set(rig.heap, KGC_OPT_TEST, KGC_TEST_WAKE_ALWAYS));
+	list = kgc_handle_new(rig.heap, NULL);
+	for (int i = 0; i < 100000; i++) {
+		struct node *node = new_node(&rig, i);
+
+		node->next = *list;
+		*list = node;
+	}
+	collect(&rig, KGC_PAUSE_FULL);
+	kgc_heap_report(rig.heap, &report);
+	EXPECT_EQ(1, report.workers);
+
+	ASSERT_EQ(0, pthread_create(&thread, NULL, donate, NULL));
+	for (int i = 0; i < 1000 && report.workers == 1; i++) {
+		ASSERT_OK(kgc_collect(rig.thread, KGC_PAUSE_FULL, 0));
+		kgc_heap_report(rig.heap, &report);
+	}
+	EXPECT_EQ(2, report.workers);
+	while (!__atomic_load_n(&finished, __ATOMIC_ACQUIRE))
+		REQUIRE(!kgc_dismiss(rig.heap));
+	join_blocking(&rig, thread);
+}
+
+static uint64_t read_figure(const __u64 *figure)
+{
+	return __atomic_load_n(figure, __ATOMIC_RELAXED);
+}
+
+TEST(attached_heap_finishes_a_cycle_while_the_program_sleeps)
+{
+	setenv("KGC_ATTACH", "1", 1);
+	rig_up(&rig, 0, 0);
+	new_old_node(&rig);
+	collect(&rig, KGC_PAUSE_CONCURRENT_START);
+	if (!rig.status->tracked)
+		SKIP(return, "this kernel cannot track writes");
+	for (int i = 0; i < 2000 && !read_figure(&rig.status->pauses[KGC_PAUSE_REMARK]); i++)
+		usleep(10000);
+	EXPECT_EQ(1, read_figure(&rig.status->pauses[KGC_PAUSE_REMARK]));
+	rig_down(&rig);
+}
+
+TEST(idle_program_gets_its_memory_back)
+{
+	void **handle;
+
+	rig_up(&rig, 0, KGC_THREAD_PRECISE);
+	handle = kgc_handle_new(rig.heap, kgc_alloc(rig.thread, KGC_KIND_POINTER_FREE, 32 * MIB));
+	memset(*handle, 1, 32 * MIB);
+	*handle = NULL;
+	collect(&rig, KGC_PAUSE_FULL);
+	for (int i = 0; i < 2000 && read_figure(&rig.status->committed_bytes); i++)
+		usleep(10000);
+	EXPECT_EQ(0, read_figure(&rig.status->committed_bytes));
+	EXPECT_EQ(0, *(char *)kgc_alloc(rig.thread, KGC_KIND_POINTER_FREE, 32 * MIB));
+}
+
+TEST_HARNESS_MAIN

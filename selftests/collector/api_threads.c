@@ -1,0 +1,308 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Stopping threads wherever they are, and finding their stacks. */
+#include "api.h"
+
+#include <semaphore.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#define NR_THREADS 3
+
+static struct rig rig;
+static bool finished;
+static sem_t arrived, released;
+
+static void *wait_on(void *semaphore)
+{
+	while (sem_wait(semaphore))
+		;
+	return NULL;
+}
+
+static void *wait_for_release(void *arg)
+{
+	sem_post(&arrived);
+	return wait_on(&released);
+}
+
+static pthread_t start(void *(*fn)(void *), void *arg)
+{
+	pthread_t thread;
+
+	REQUIRE(!pthread_create(&thread, NULL, fn, arg));
+	return thread;
+}
+
+static bool going(void)
+{
+	return !__atomic_load_n(&finished, __ATOMIC_RELAXED);
+}
+
+static void finish(const pthread_t *threads, int count)
+{
+	__atomic_store_n(&finished, true, __ATOMIC_RELAXED);
+	while (count--)
+		join_blocking(&rig, threads[count]);
+}
+
+/* Builds short lists and checks them. A slot handed out twice, or lost, breaks one. */
+static void *churn(void *flags)
+{
+	struct kgc_thread *thread = kgc_attach(rig.heap, (uintptr_t)flags);
+	struct node *on_stack, **list = &on_stack;
+
+	if ((uintptr_t)flags == KGC_THREAD_PRECISE)
+		list = (struct node **)kgc_handle_new(rig.heap, NULL);
+	sem_post(&arrived);
+	while (going()) {
+		uintptr_t count = (uintptr_t)&on_stack;
+
+		*list = NULL;
+		for (int i = 0; i < 64; i++) {
+			struct node *node = kgc_alloc(thread, rig.node_kind, sizeof(*node));
+
+			REQUIRE(node && !node->next && !node->value);
+			*node = (struct node){ *list, ++count };
+			*list = node;
+		}
+		for (struct node *node = *list; node; node = node->next)
+			REQUIRE(node->value == count--);
+		REQUIRE(count == (uintptr_t)&on_stack);
+	}
+	/* Exiting detaches it. */
+	return NULL;
+}
+
+FIXTURE(threads){};
+
+FIXTURE_VARIANT(threads)
+{
+	unsigned int heap_flags;
+	uintptr_t thread_flags;
+};
+
+FIXTURE_VARIANT_ADD(threads, signalled){ 0, 0 };
+FIXTURE_VARIANT_ADD(threads, signalled_moving){ KGC_HEAP_MOVING, 0 };
+FIXTURE_VARIANT_ADD(threads, polling){ 0, KGC_THREAD_POLLS };
+FIXTURE_VARIANT_ADD(threads, precise_moving){ KGC_HEAP_MOVING, KGC_THREAD_PRECISE };
+
+FIXTURE_SETUP(threads)
+{
+	rig_up(&rig, variant->heap_flags, variant->thread_flags);
+}
+
+FIXTURE_TEARDOWN(threads)
+{
+	rig_down(&rig);
+}
+
+static void *nap(void *arg)
+{
+	usleep(200);
+	return NULL;
+}
+
+TEST_F(threads, pauses_land_anywhere_in_allocation)
+{
+	pthread_t threads[NR_THREADS];
+
+	for (int i = 0; i < NR_THREADS; i++) {
+		threads[i] = start(churn, (void *)variant->thread_flags);
+		kgc_blocking(rig.thread, wait_on, &arrived);
+	}
+	for (int i = 0; i < 150; i++) {
+		ASSERT_OK(kgc_collect(rig.thread, i % 8 ? KGC_PAUSE_YOUNG : KGC_PAUSE_FULL, 0));
+		kgc_blocking(rig.thread, nap, NULL);
+	}
+	finish(threads, NR_THREADS);
+	ASSERT_OK(kgc_heap_verify(rig.thread));
+}
+
+static void *allocate_a_little(void *flags)
+{
+	REQUIRE(kgc_attach(rig.heap, (uintptr_t)flags));
+	new_node(&rig, 1);
+	return NULL;
+}
+
+TEST_F(threads, short_lived_threads_still_cause_pauses)
+{
+	ASSERT_OK(kgc_heap_set(rig.heap, KGC_OPT_NURSERY, 256 * KIB));
+	collect(&rig, KGC_PAUSE_FULL);
+	for (int i = 0; i < 64; i++)
+		join_blocking(&rig, start(allocate_a_little, (void *)variant->thread_flags));
+	EXPECT_GT(rig.status->collections, 2);
+}
+
+/* Runs @fn with a node that only this frame or a register points at, and checks that it lasted. */
+static __attribute__((noinline)) void holding_a_node(void (*fn)(void))
+{
+	struct node *node = new_node(&rig, 77);
+	void *const *weak = kgc_weak_handle_new(rig.heap, node, 0);
+
+	fn();
+	REQUIRE(*weak == node && node->value == 77);
+}
+
+static void *run_attached(void *fn)
+{
+	REQUIRE(kgc_attach(rig.heap, 0));
+	holding_a_node(fn);
+	return NULL;
+}
+
+/* Collects while another thread, inside @fn, is in wait_for_release(). */
+static void collect_during(void (*fn)(void))
+{
+	pthread_t thread;
+
+	rig_up(&rig, 0, 0);
+	thread = start(run_attached, fn);
+	wait_on(&arrived);
+	collect(&rig, KGC_PAUSE_FULL);
+	sem_post(&released);
+	join_blocking(&rig, thread);
+}
+
+static void mask_all_signals(void)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, NULL);
+}
+
+static void *block_again(void *arg)
+{
+	new_node(&rig, 0);
+	return kgc_blocking(kgc_current(rig.heap), nap, NULL);
+}
+
+static void *reenter_then_wait(void *arg)
+{
+	kgc_unblocked(kgc_current(rig.heap), block_again, NULL);
+	return wait_for_release(NULL);
+}
+
+static void wait_blocking(void)
+{
+	mask_all_signals();
+	kgc_blocking(kgc_current(rig.heap), reenter_then_wait, NULL);
+}
+
+TEST(blocking_thread_is_scanned_and_needs_no_signal)
+{
+	collect_during(wait_blocking);
+	EXPECT_EQ(1, rig.status->collections);
+}
+
+static void just_wait(void)
+{
+	wait_for_release(NULL);
+}
+
+static void wait_in_handler(int signal)
+{
+	holding_a_node(just_wait);
+}
+
+static void collect_here(void)
+{
+	collect(&rig, KGC_PAUSE_FULL);
+}
+
+static void collect_in_handler(int signal)
+{
+	holding_a_node(collect_here);
+}
+
+static void run_on_signal_stack(void (*handler)(int))
+{
+	struct sigaction action = { .sa_handler = handler, .sa_flags = SA_ONSTACK };
+	stack_t old, stack = { .ss_sp = malloc(MIB), .ss_size = MIB };
+
+	REQUIRE(!sigaltstack(&stack, &old) && !sigaction(SIGUSR1, &action, NULL));
+	raise(SIGUSR1);
+	sigaltstack(&old, NULL);
+	free(stack.ss_sp);
+}
+
+static void wait_on_signal_stack(void)
+{
+	run_on_signal_stack(wait_in_handler);
+}
+
+static void collect_on_signal_stack(void)
+{
+	run_on_signal_stack(collect_in_handler);
+}
+
+/* ThreadSanitizer holds a signal back while another's handler runs. */
+#ifndef __SANITIZE_THREAD__
+TEST(both_stacks_of_a_thread_on_a_signal_stack_are_scanned)
+{
+	collect_during(wait_on_signal_stack);
+	holding_a_node(collect_on_signal_stack);
+	EXPECT_EQ(2, rig.status->collections);
+}
+#endif
+
+static void run_fiber(void)
+{
+	kgc_defer_end(rig.thread, NULL);
+	holding_a_node(collect_here);
+	kgc_defer_begin(rig.thread);
+	kgc_set_stack(rig.thread, NULL, NULL);
+}
+
+TEST(fiber_stack_is_scanned_once_announced)
+{
+	char *stack = mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	ucontext_t home, fiber;
+
+	rig_up(&rig, 0, 0);
+	getcontext(&fiber);
+	fiber.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = MIB };
+	fiber.uc_link = &home;
+	makecontext(&fiber, run_fiber, 0);
+	kgc_defer_begin(rig.thread);
+	kgc_set_stack(rig.thread, stack, stack + MIB);
+	swapcontext(&home, &fiber);
+	kgc_defer_end(rig.thread, NULL);
+	munmap(stack, MIB);
+	holding_a_node(collect_here);
+	EXPECT_EQ(2, rig.status->collections);
+}
+
+static void *collect_often(void *other_heap)
+{
+	struct kgc_thread *mine = kgc_attach(rig.heap, 0), *other = kgc_attach(other_heap, 0);
+
+	for (int i = 0; i < 100; i++)
+		REQUIRE(!kgc_collect(i % 2 ? mine : other, KGC_PAUSE_YOUNG, 0));
+	return NULL;
+}
+
+TEST(two_heaps_stop_each_others_threads_without_deadlock)
+{
+	pthread_t threads[NR_THREADS];
+	struct rig other;
+
+	ASSERT_OK(kgc_set_stop_signal(SIGUSR2));
+	rig_up(&rig, 0, 0);
+	rig_up(&other, 0, 0);
+	EXPECT_EQ(-EBUSY, kgc_set_stop_signal(SIGPWR));
+	for (int i = 0; i < NR_THREADS; i++)
+		threads[i] = start(collect_often, other.heap);
+	finish(threads, NR_THREADS);
+	EXPECT_EQ(50 * NR_THREADS, rig.status->collections);
+	EXPECT_EQ(50 * NR_THREADS, other.status->collections);
+}
+
+int main(int argc, char **argv)
+{
+	sem_init(&arrived, 0, 0);
+	sem_init(&released, 0, 0);
+	return test_harness_run(argc, argv);
+}
