@@ -26,6 +26,7 @@ endif
 all: user module
 
 include userspace/build.mk
+include userspace/bench/build.mk
 include selftests/build.mk
 -include packaging.mk
 
@@ -41,8 +42,8 @@ build-packages:
 demo: all
 	$(Q)scripts/demo
 
-bench: all
-	$(Q)userspace/bench/run
+bench: all bench-programs
+	$(Q)userspace/bench/run $(BENCH)
 
 lint:
 	$(Q)scripts/lint $(FILES)
