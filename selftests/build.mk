@@ -14,11 +14,11 @@ programs = $(foreach source,$(call sources,$(2)),$(if \
 CORE_SUITES := kernel/*.c collector/*.c
 LIBGC_SUITE := libgc/*.c libgc/*.cc libgc/*.sh
 SANITIZED_SUITES := unit/*.c collector/*.c
-MODULE_SUITES := $(CORE_SUITES) $(LIBGC_SUITE) kgcctl/*.sh
+MODULE_SUITES := $(CORE_SUITES) $(LIBGC_SUITE) kgcctl/*.c kgcctl/*.sh
 
 TEST_SAN ?= asan
 NATIVE_TESTS := $(call programs,$(BUILD)/$(TEST_SAN),$(SANITIZED_SUITES)) \
-	$(call programs,$(BUILD),$(LIBGC_SUITE))
+	$(call programs,$(BUILD),$(LIBGC_SUITE) fuzz/*.sh)
 MODULE_TESTS := $(call programs,$(BUILD),$(MODULE_SUITES))
 ARM64_TESTS := $(call programs,$(BUILD)/arm64,$(CORE_SUITES))
 
@@ -51,15 +51,31 @@ $(eval $(call suite,collector,$(LIBKGC),../../lib))
 $(eval $(call suite,libgc,$(LIBGC),../../lib/kgc))
 $(eval $(call suite,unit,$(OUT)/lib/libkgc.a,../../lib))
 $(call programs,$(OUT),libgc/*.cc): private LINKER = $(CXX)
+$(OUT)/selftests/libgc/cxx: private LIBS += -l:libgccpp.so.1
 
-.PHONY: test test-native test-guest test-debug test-arm64 test-in-place
+# These link statically, so that a test can copy one to where another user can run it.
+KGCCTL_SUBJECT := $(OUT)/selftests/kgcctl/subject/subject
+$(eval $(call suite,kgcctl,$(OUT)/lib/libkgc.a,.))
+$(call objects,selftests/kgcctl/*.c selftests/kgcctl/lib/*.c): FLAGS += \
+	$$(pkg-config --cflags $(KGCCTL_PACKAGES))
+$(call programs,$(OUT),kgcctl/*.c) $(KGCCTL_SUBJECT): private LIBS = \
+	$$(pkg-config --libs $(KGCCTL_PACKAGES))
+.SECONDARY: $(call objects,selftests/kgcctl/subject/*.c)
+
+.PHONY: kgcctl-checkers
+kgcctl-checkers: test-packages
+	$(Q)scripts/fetch-source >/dev/null && scripts/fetch-checkers >/dev/null
+
+DEBUGGEE := $(OUT)/selftests/libgc/programs/debuggee
+
+.PHONY: test test-native test-tsan test-guest test-debug test-arm64 test-in-place
 .PHONY: test-packages module-tests native-tests sanitized-tests core-tests
 
 test-packages: | build-packages
 	$(Q)scripts/install-packages test
 
 # A selection builds only what it runs, but a script may run anything.
-needs = $(1) $(if $(filter %.sh,$(1)),user) test-packages
+needs = $(1) $(if $(filter %.sh,$(1)),user $(DEBUGGEE)) test-packages
 
 core-tests: $(call programs,$(OUT),$(CORE_SUITES))
 	@:
@@ -68,7 +84,11 @@ sanitized-tests: $(call programs,$(OUT),$(SANITIZED_SUITES))
 	@:
 
 module-tests: $(call needs,$(MODULE_TESTS)) $(if $(TESTS),,user)
+module-tests: $(if $(call sources,kgcctl/*.sh),$(KGCCTL_SUBJECT) kgcctl-checkers)
 
+include selftests/fuzz/build.mk
+
+native-tests: $(if $(call sources,fuzz/*.sh),$(FUZZER))
 native-tests: $(call needs,$(call programs,$(BUILD),$(LIBGC_SUITE))) $(HARNESS)
 	$(Q)$(MAKE) SAN=$(TEST_SAN) sanitized-tests
 
@@ -80,6 +100,9 @@ test: native-tests module-tests
 
 test-native: native-tests
 	$(Q)selftests/run $(call on,native,$(NATIVE_TESTS))
+
+test-tsan: $(HARNESS)
+	$(Q)$(MAKE) TEST_SAN=tsan TESTS="$(or $(TESTS),collector)" test-native
 
 test-guest: module-tests
 	$(Q)selftests/run $(call on,$(KERNEL),$(MODULE_TESTS))

@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash
+#
+# What the scripts that test libgc.so.1 share.
+
+HERE=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+LIBDIR=${KGC_BUILD:-$HERE/../../build}/lib/kgc
+SCRATCH=$(mktemp -d)
+LOG=$SCRATCH/pauses.jsonl
+trap 'rm -rf "$SCRATCH"' EXIT
+number=0 failures=0
+
+echo "TAP version 13"
+
+# check NAME COMMAND...: one test, whose output is shown only if it fails.
+check() {
+	number=$((number + 1))
+	rm -f "$LOG"
+	if ("${@:2}") >"$SCRATCH/output" 2>&1; then
+		echo "ok $number $1"
+	else
+		tail -n 40 "$SCRATCH/output" | sed 's/^/# /'
+		echo "not ok $number $1"
+		failures=$((failures + 1))
+	fi
+}
+
+finish() {
+	echo "1..$number"
+	((failures == 0))
+}
+
+# on_kgc [VARIABLE=VALUE]... COMMAND...: run it on our library, logging its pauses to $LOG.
+on_kgc() {
+	env LD_LIBRARY_PATH="$LIBDIR" KGC_LOG="$LOG" KGC_LOG_FORMAT=json "$@"
+}
+
+# logged KIND: whether $LOG has a pause whose kind matches, on the back end under test.
+logged() {
+	grep -E "\"kind\": ?\"($1)\"" "$LOG" | grep -E "\"backend\": ?\"${KGC_BACKEND:-[a-z]+}\"" \
+		>/dev/null || ! echo "no pause of kind $1 was logged"
+}
+
+# workload NAME [VARIABLE=VALUE]...
+workload() {
+	on_kgc "${@:2}" "$HERE/workloads/$1.sh" >"$SCRATCH/got" &&
+		diff "$HERE/workloads/$1.expected" "$SCRATCH/got" || return
+	# Nix's default heap is larger than all that this one allocates.
+	[[ $1 == nix-overlays ]] || logged '[a-z-]+'
+}
