@@ -115,7 +115,7 @@ static void release(struct kgc_gc *gc, u32 index)
 	cond_resched();
 }
 
-/* Returns whether an empty chunk was spared for not having been idle yet. */
+/* Returns whether an empty chunk was spared, for not having been idle yet or for I/O. */
 static bool release_empty(struct kgc_gc *gc, bool only_idle)
 {
 	bool parked = kgc_cycle_park(gc), spared = false;
@@ -125,7 +125,7 @@ static bool release_empty(struct kgc_gc *gc, bool only_idle)
 
 		if (!chunk || chunk->closed || chunk->free_pages < KGC_CHUNK_PAGES)
 			continue;
-		if (only_idle && !chunk->idle)
+		if ((only_idle && !chunk->idle) || kgc_os_pinned(gc->os, i, 0, KGC_CHUNK_PAGES))
 			chunk->idle = spared = true;
 		else
 			release(gc, i);
