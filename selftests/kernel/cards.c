@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Every way of writing to an old page reaches the next young pause, with either harvest. */
+#include <fcntl.h>
+#include <kselftest_harness.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+#include "lib/client.h"
+#include "lib/system.h"
+
+#define OLD_BYTES (6 * MIB)
+
+FIXTURE(cards)
+{
+	struct heap heap;
+	char *old;
+	void **slot;
+	void *young;
+	void *unreferenced;
+};
+
+FIXTURE_VARIANT(cards)
+{
+	const char *harvest;
+};
+
+FIXTURE_VARIANT_ADD(cards, by_default){ "auto" };
+FIXTURE_VARIANT_ADD(cards, by_unmapping){ "unmap" };
+
+FIXTURE_SETUP(cards)
+{
+	ASSERT_TRUE(set_parameter("harvest", variant->harvest));
+	ASSERT_EQ(0, heap_create(&self->heap, GIB, 0));
+	self->old = heap_alloc(&self->heap, KGC_KIND_CONSERVATIVE, OLD_BYTES);
+	ASSERT_NE(NULL, self->old);
+	self->heap.roots.objects[0] = self->old;
+	ASSERT_EQ(0, heap_settle(&self->heap));
+
+	self->slot = (void **)(self->old + 3 * MIB + 5 * (size_t)getpagesize() + 64);
+	self->young = heap_alloc(&self->heap, KGC_KIND_POINTER_FREE, 32);
+	self->unreferenced = heap_alloc(&self->heap, KGC_KIND_POINTER_FREE, 32);
+	ASSERT_TRUE(self->young && self->unreferenced);
+}
+
+FIXTURE_TEARDOWN(cards)
+{
+	restore_parameters();
+}
+
+static void expect_survival(struct __test_metadata *_metadata, FIXTURE_DATA(cards) * self)
+{
+	ASSERT_EQ(0, heap_pause(&self->heap, KGC_PAUSE_YOUNG));
+	EXPECT_EQ(KGC_PAUSE_YOUNG, self->heap.report.kind);
+	EXPECT_EQ(self->young, *self->slot);
+	EXPECT_TRUE(heap_holds(&self->heap, self->young));
+	EXPECT_FALSE(heap_holds(&self->heap, self->unreferenced));
+}
+
+static bool drop_page(void *address)
+{
+	return !madvise((char *)address - (uintptr_t)address % getpagesize(), getpagesize(),
+			MADV_DONTNEED);
+}
+
+static bool store_by_read(void **slot, void *value)
+{
+	int ends[2];
+
+	return !pipe(ends) && write(ends[1], &value, sizeof(value)) == sizeof(value) &&
+	       read(ends[0], slot, sizeof(value)) == sizeof(value);
+}
+
+static bool store_by_process_vm_writev(void **slot, void *value)
+{
+	struct iovec from = { &value, sizeof(value) }, to = { slot, sizeof(value) };
+
+	return process_vm_writev(getpid(), &from, 1, &to, 1, 0) == sizeof(value);
+}
+
+static bool store_by_proc_mem(void **slot, void *value)
+{
+	return pwrite(open("/proc/self/mem", O_RDWR), &value, sizeof(value), (off_t)slot) ==
+	       sizeof(value);
+}
+
+static bool store_by_store(void **slot, void *value)
+{
+	*slot = value;
+	return true;
+}
+
+#define TEST_ROUTE(route)                                                           \
+	TEST_F(cards, young_pause_keeps_object_stored_by_##route)                   \
+	{                                                                           \
+		ASSERT_TRUE(store_by_##route(self->slot, self->young));             \
+		expect_survival(_metadata, self);                                   \
+	}                                                                           \
+	TEST_F(cards, young_pause_keeps_object_stored_by_##route##_before_dontneed) \
+	{                                                                           \
+		ASSERT_TRUE(store_by_##route(self->slot, self->young));             \
+		ASSERT_TRUE(drop_page(self->slot));                                 \
+		expect_survival(_metadata, self);                                   \
+	}                                                                           \
+	TEST_F(cards, young_pause_keeps_object_stored_by_##route##_after_dontneed)  \
+	{                                                                           \
+		ASSERT_TRUE(drop_page(self->slot));                                 \
+		ASSERT_TRUE(store_by_##route(self->slot, self->young));             \
+		expect_survival(_metadata, self);                                   \
+	}
+
+/* clang-format off */
+TEST_ROUTE(store)
+TEST_ROUTE(read)
+TEST_ROUTE(process_vm_writev)
+TEST_ROUTE(proc_mem)
+/* clang-format on */
+
+TEST_F(cards, object_that_stays_young_survives_with_no_further_write)
+{
+	*self->slot = self->young;
+	for (int i = 0; i < 4; i++)
+		expect_survival(_metadata, self);
+}
+
+TEST_F(cards, write_before_fork_is_not_forgotten)
+{
+	pid_t child;
+
+	*self->slot = self->young;
+	child = spawn();
+	if (!child)
+		_exit(0);
+	ASSERT_EQ(0, reap(child));
+	expect_survival(_metadata, self);
+}
+
+TEST_F(cards, write_before_mprotect_is_not_forgotten)
+{
+	*self->slot = self->young;
+	ASSERT_EQ(0, mprotect(self->old + 2 * MIB, 2 * MIB, PROT_READ));
+	expect_survival(_metadata, self);
+}
+
+TEST_F(cards, second_write_that_bypasses_the_page_table_is_seen_too)
+{
+	ASSERT_TRUE(store_by_process_vm_writev(self->slot, NULL));
+	self->heap.roots.objects[1] = self->young;
+	ASSERT_EQ(0, heap_pause(&self->heap, KGC_PAUSE_YOUNG));
+	self->heap.roots.objects[1] = NULL;
+
+	ASSERT_TRUE(store_by_process_vm_writev(self->slot, self->young));
+	expect_survival(_metadata, self);
+}
+
+TEST_F(cards, scattered_writes_give_as_many_cards_and_no_faults_or_mappings)
+{
+	const size_t page = getpagesize(), stride = 7 * page, writes = OLD_BYTES / stride;
+	const size_t cards = writes * (page / KGC_PAGE_SIZE);
+	long mappings = count_mappings();
+
+	ASSERT_EQ(0, heap_settle(&self->heap));
+	for (size_t round = 0; round < 3; round++) {
+		long faults = count_faults();
+
+		for (size_t i = 0; i < writes; i++)
+			self->old[i * stride + round * page] = 1;
+#ifndef __aarch64__ /* where the CPU may leave the dirty bit to the kernel */
+		EXPECT_EQ(faults, count_faults());
+#endif
+		ASSERT_EQ(0, heap_pause(&self->heap, KGC_PAUSE_YOUNG));
+		EXPECT_EQ(cards, self->heap.report.written_cards);
+		EXPECT_EQ(cards, self->heap.report.dirty_cards);
+	}
+	ASSERT_EQ(0, heap_pause(&self->heap, KGC_PAUSE_YOUNG));
+	EXPECT_EQ(0, self->heap.report.dirty_cards);
+	EXPECT_EQ(mappings, count_mappings());
+}
+
+static bool stop;
+
+static void *write_and_count(void *old)
+{
+	const size_t page = getpagesize();
+
+	for (size_t round = 0; !__atomic_load_n(&stop, __ATOMIC_RELAXED); round++) {
+		for (size_t offset = 0; offset < OLD_BYTES; offset += 5 * page) {
+			size_t *counter = (size_t *)((char *)old + offset);
+
+			CHECK(*counter == round);
+			*counter = round + 1;
+		}
+	}
+	return NULL;
+}
+
+TEST_F(cards, thread_that_writes_during_harvests_loses_nothing)
+{
+	pthread_t writer;
+
+	ASSERT_EQ(0, pthread_create(&writer, NULL, write_and_count, self->old));
+	for (int i = 0; i < 30; i++)
+		ASSERT_EQ(0, heap_pause(&self->heap, KGC_PAUSE_YOUNG));
+	__atomic_store_n(&stop, true, __ATOMIC_RELAXED);
+	ASSERT_EQ(0, pthread_join(writer, NULL));
+}
+
+TEST_HARNESS_MAIN

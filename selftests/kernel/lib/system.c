@@ -1,0 +1,279 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include "system.h"
+
+#define CGROUP "/sys/fs/cgroup/kgc-selftest"
+#define MAX_PARAMETERS 8
+
+void check_failed(const char *file, int line, const char *condition)
+{
+	dprintf(STDERR_FILENO, "# %s:%d: %s is false (errno %d)\n", file, line, condition, errno);
+	_exit(1);
+}
+
+double now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+long env_or(const char *name, long otherwise)
+{
+	const char *value = getenv(name);
+
+	return value ? strtol(value, NULL, 0) : otherwise;
+}
+
+unsigned long next_random(unsigned long *state)
+{
+	*state = *state * 6364136223846793005UL + 1442695040888963407UL;
+	return *state ^ (*state >> 32);
+}
+
+pid_t spawn(void)
+{
+	pid_t child = fork();
+
+	CHECK(child >= 0);
+	if (!child)
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	return child;
+}
+
+int reap(pid_t child)
+{
+	int status;
+
+	if (waitpid(child, &status, 0) != child)
+		return -1;
+	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+bool kill_and_reap(pid_t child)
+{
+	return !kill(child, SIGKILL) && reap(child) == 128 + SIGKILL;
+}
+
+bool become(uid_t uid)
+{
+	return !setresuid(uid, uid, uid) && !prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+void *shared(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	CHECK(memory != MAP_FAILED);
+	return memory;
+}
+
+bool touch_raises(char *address, bool write, int signal)
+{
+	pid_t child = spawn();
+
+	if (!child) {
+		prctl(PR_SET_DUMPABLE, 0);
+		if (write)
+			__atomic_store_n(address, 1, __ATOMIC_RELAXED);
+		_exit(__atomic_load_n(address, __ATOMIC_RELAXED) & 1);
+	}
+	return reap(child) == 128 + signal;
+}
+
+bool write_file(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY);
+	bool written;
+
+	if (fd < 0)
+		return false;
+	written = write(fd, text, strlen(text)) == (ssize_t)strlen(text);
+	close(fd);
+	return written;
+}
+
+static bool read_file(const char *path, char *text, size_t size)
+{
+	int fd = open(path, O_RDONLY);
+	ssize_t length;
+
+	if (fd < 0)
+		return false;
+	length = read(fd, text, size - 1);
+	close(fd);
+	text[length > 0 ? length : 0] = '\0';
+	return length > 0;
+}
+
+long read_number(const char *path, const char *key)
+{
+	char text[4096];
+	const char *found = read_file(path, text, sizeof(text)) ? strstr(text, key) : NULL;
+
+	return found ? strtol(found + strlen(key), NULL, 10) : -1;
+}
+
+/* Adds up the numbers that follow @key; without a key, counts the lines. */
+static long sum_lines(const char *path, const char *key)
+{
+	FILE *file = fopen(path, "r");
+	char line[PATH_MAX];
+	long sum = 0;
+
+	CHECK(file);
+	while (fgets(line, sizeof(line), file)) {
+		const char *found = key ? strstr(line, key) : NULL;
+
+		sum += found ? strtol(found + strlen(key), NULL, 10) : !key;
+	}
+	fclose(file);
+	return sum;
+}
+
+long count_mappings(void)
+{
+	return sum_lines("/proc/self/maps", NULL);
+}
+
+long free_memory(void)
+{
+	return (sum_lines("/proc/zoneinfo", "pages free") + sum_lines("/proc/zoneinfo", "count:")) *
+	       getpagesize();
+}
+
+long count_faults(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_minflt + usage.ru_majflt;
+}
+
+int find_kthreads(pid_t owner, pid_t *kthreads, int max)
+{
+	char path[PATH_MAX], name[64], prefix[32];
+	DIR *proc = opendir("/proc");
+	struct dirent *entry;
+	int found = 0;
+
+	CHECK(proc);
+	snprintf(prefix, sizeof(prefix), "kgc/%d:", owner);
+	while ((entry = readdir(proc))) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		snprintf(path, sizeof(path), "/proc/%d/comm", pid);
+		if (!pid || !read_file(path, name, sizeof(name)) ||
+		    strncmp(name, prefix, strlen(prefix)) != 0)
+			continue;
+		if (found < max)
+			kthreads[found] = pid;
+		found++;
+	}
+	closedir(proc);
+	return found;
+}
+
+long cpu_ticks(pid_t task)
+{
+	char path[64], text[1024], *field;
+	long user;
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", task);
+	CHECK(read_file(path, text, sizeof(text)));
+	/* The name is field 2; utime and stime are fields 14 and 15. */
+	field = strrchr(text, ')');
+	for (int i = 2; i < 14; i++)
+		field = strchr(field + 1, ' ');
+	user = strtol(field, &field, 10);
+	return user + strtol(field, NULL, 10);
+}
+
+static struct {
+	char path[64];
+	char value[32];
+} saved[MAX_PARAMETERS];
+static int nr_saved;
+
+bool set_parameter(const char *name, const char *value)
+{
+	CHECK(nr_saved < MAX_PARAMETERS);
+	snprintf(saved[nr_saved].path, sizeof(saved->path), "/sys/module/kgc/parameters/%s", name);
+	return read_file(saved[nr_saved].path, saved[nr_saved].value, sizeof(saved->value)) &&
+	       write_file(saved[nr_saved++].path, value);
+}
+
+void restore_parameters(void)
+{
+	for (; nr_saved; nr_saved--)
+		CHECK(write_file(saved[nr_saved - 1].path, saved[nr_saved - 1].value));
+}
+
+bool cgroup_create(void)
+{
+	return write_file("/sys/fs/cgroup/cgroup.subtree_control", "+memory +cpu") &&
+	       !mkdir(CGROUP, 0755);
+}
+
+bool cgroup_write(const char *file, const char *text)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), CGROUP "/%s", file);
+	return write_file(path, text);
+}
+
+long cgroup_read(const char *file, const char *key)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), CGROUP "/%s", file);
+	return read_number(path, key);
+}
+
+bool cgroup_enter(void)
+{
+	return cgroup_write("cgroup.procs", "0");
+}
+
+void cgroup_remove(void)
+{
+	cgroup_write("cgroup.kill", "1");
+	CHECK(EVENTUALLY(!rmdir(CGROUP) || errno == ENOENT));
+}
+
+bool can_reload_module(void)
+{
+	return getenv("KGC_MODULE");
+}
+
+bool unload_module(void)
+{
+	return EVENTUALLY(!syscall(SYS_delete_module, "kgc", O_NONBLOCK));
+}
+
+bool load_module(void)
+{
+	const char *path = getenv("KGC_MODULE");
+	int fd = path ? open(path, O_RDONLY) : -1;
+	bool loaded = !syscall(SYS_finit_module, fd, getenv("KGC_MODULE_ARGS") ?: "", 0);
+
+	close(fd);
+	return loaded;
+}
