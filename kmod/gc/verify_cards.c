@@ -134,15 +134,25 @@ static void check_old_edge(struct look *look, const struct kgc_object *holder,
 	__set_bit(word, look->now.excused);
 }
 
+static bool has_precise_words(const struct kgc_kind *kind)
+{
+	return !kind->ambiguous || kind->scan == KGC_SCAN_REFERENCE;
+}
+
+/* Whether the last look at the page still stands. */
 static bool is_settled(const struct look *look)
 {
-	const struct kgc_shadow *was = look->was;
 	const u64 *words = kgc_words_at(look->gc, kgc_page_offset(look->at.page));
+	const struct kgc_verifier *verifier = look->gc->verifier;
+	bool precise = has_precise_words(look->at.span.kind);
+	const struct kgc_shadow *was = look->was;
 
-	if (!was || was->young || was->signature != look->now.signature)
+	if (!was || was->young || was->signature != look->now.signature ||
+	    (precise && verifier->recheck))
 		return false;
-	if (look->gc->verifier->recheck && look->at.span.kind->scan != KGC_SCAN_CONSERVATIVE)
-		return false;
+	/* A pause stores no pointer in an ambiguous word, and the next look would find one. */
+	if (!precise && verifier->point == KGC_VERIFY_AFTER)
+		return true;
 	return !memcmp(was->words, words, KGC_PAGE_SIZE);
 }
 
@@ -177,7 +187,7 @@ static void look_at_young(struct kgc_worker *worker, const struct kgc_verify_pag
 	struct kgc_edges edges;
 	struct kgc_edge edge;
 
-	if (at->span.kind->ambiguous && at->span.kind->scan != KGC_SCAN_REFERENCE)
+	if (!has_precise_words(at->span.kind))
 		return;
 	for (u32 i = at->first; i < at->end; i++) {
 		if (!kgc_span_object(&at->span, i, &object) || *object.state & KGC_STATE_OLD)

@@ -187,6 +187,9 @@ TEST_F(verifier, ambiguous_word_that_changed_on_clean_card_is_named)
 {
 	void **old = self->roots[0];
 
+	/* The pause that tenures this object cleans the card, having scanned it too early. */
+	old[0] = make(self, KGC_KIND_POINTER_FREE);
+	ASSERT_EQ(0, collect(self, KGC_PAUSE_YOUNG));
 	self->roots[1] = make(self, self->callback);
 	self->roots[2] = make(self, self->node);
 	self->sabotage = (struct sabotage){ &old[1], self->roots[2] };

@@ -8,7 +8,7 @@ set -euo pipefail
 
 out=$KGC_BUILD/fuzz
 # Little happens in a short input, so lengths are not made to grow slowly.
-fuzzer=("$out/fuzzer" -max_len=1024 -len_control=0 -timeout=60 "-artifact_prefix=$out/")
+fuzzer=("$out/fuzzer" -max_len=1024 -len_control=0 -entropic=0 -timeout=60 "-artifact_prefix=$out/")
 
 if (($#)); then
 	mkdir -p "$out/corpus"
