@@ -17,7 +17,7 @@
 #define CREDIT_BYTES (36 << 10)
 #define PROGRESS_NS (NS_PER_SECOND / 10)
 /* Roots and the edges of callback objects lie outside the heap, so its size does not bound them. */
-#define OUTSIDE_RECORDS (1 << 24)
+#define OUTSIDE_RECORDS (1 << 22)
 
 void show_progress(const char *stage, uint64_t done, uint64_t total)
 {

@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+"""usage: drive-spec.py PID
+
+Uses every operation of uapi/kgc.yaml through the kernel's generic client, on an attached
+`subject graph`, and compares the specification's names with those that kgcctl has from the headers.
+"""
+import json
+import os
+import select
+import subprocess
+import sys
+
+SOURCE = os.environ['KGC_CACHE'] + '/linux-source'
+sys.path.insert(0, SOURCE + '/tools/net/ynl')
+from lib import YnlFamily
+
+RECORD_SIZE = 24
+
+pid = int(sys.argv[1])
+ynl = YnlFamily('uapi/kgc.yaml', SOURCE + '/Documentation/netlink/genetlink.yaml')
+
+
+def kgcctl(*args):
+    return json.loads(subprocess.check_output(['kgcctl', *args, str(pid), '--json']))
+
+
+def dashed(names):
+    return [name.replace('_', '-') for name in names]
+
+
+def receive(name):
+    """The next notification of that name; those before it are dropped."""
+    while True:
+        ynl.check_ntf()
+        while ynl.async_msg_queue:
+            notification = ynl.async_msg_queue.pop(0)
+            if notification['name'] == name:
+                return notification['msg']
+        assert select.select([ynl.sock], [], [], 60)[0], 'no ' + name
+
+
+# The client can join a group only before it has sent anything.
+ynl.ntf_subscribe('pauses')
+assert ynl.do('module-get', {})['harvest'] in ('helper', 'unmap')
+
+ynl.do('set', {'pid': pid, 'options': {'workers': 3, 'concurrent': 'never'}})
+heap, ours = ynl.do('get', {'pid': pid}), kgcctl('stat')
+assert heap['options']['workers'] == 3 and heap['comm'] == 'subject'
+assert list(heap['options'].values()) == list(ours['options'].values())
+for nest in 'stats', 'pauses', 'options':
+    assert list(heap[nest]) == dashed(ours[nest]), nest
+assert heap['id'] in [each['id'] for each in ynl.dump('get', {})]
+
+ynl.do('walk', {'id': heap['id']})
+ynl.do('credit', {'credits': 1})
+assert len(receive('records-ntf')['records']) % RECORD_SIZE == 0
+while not any(each['name'] == 'done-ntf' for each in ynl.async_msg_queue):
+    ynl.do('credit', {'credits': 1})
+    select.select([ynl.sock], [], [], 0.1)
+    ynl.check_ntf()
+assert 'error' not in receive('done-ntf')
+
+ynl.do('collect', {'pid': pid, 'kind': 'full'})
+assert receive('done-ntf')['pause']['kind'] == 'full'
+rows = [each['row'] for each in ynl.dump('census', {'pid': pid})[1:]]
+assert any(row['size'] == 48 and row['objects'] == 5000 for row in rows)
+
+ours, event = kgcctl('collect'), receive('pause-ntf')
+assert event['pid'] == pid and 'span' not in event
+assert event['pause'] == dict(zip(dashed(ours['pause']), ours['pause'].values()))
+assert [each['phase'] for each in event['phase']] == dashed(each['phase'] for each in ours['phases'])
+
+ynl.do('subscribe', {'pid': pid, 'timeline': True})
+kgcctl('collect')
+events = receive('pause-ntf'), receive('pause-ntf')
+assert any(span['phase'] == 'trace' for event in events for span in event.get('span', []))

@@ -1,0 +1,129 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck shell=bash disable=SC2034
+#
+# A test is a function, run in a subshell that stops at the first command that fails. Whatever it
+# started with `start` or `spawn` is ended afterwards.
+
+SUBJECT=$KGC_BUILD/selftests/kgcctl/subject/subject
+OUT=$TMPDIR/out
+ERR=$TMPDIR/err
+
+# The exit statuses of kgcctl.
+FAILED=1 USAGE=2 NO_MODULE=3 NO_HEAP=4 DENIED=5 TIMEOUT=6 CORRUPT=7 UNREACHABLE=9
+
+SKIPPED=77
+
+fail() {
+	echo "$*" >&2
+	exit 1
+}
+
+skip() {
+	echo "$*"
+	exit $SKIPPED
+}
+
+# The large interpreters take many seconds to start under emulation.
+slow() {
+	[[ ${KGC_GUEST:-6.12} == 6.12 ]] || skip "slow, so run on 6.12 only"
+}
+
+# spawn COMMAND...: run it in the background, with its id in $!.
+spawn() {
+	"$@" &
+	spawned+=($!)
+}
+
+# start COMMAND...: spawn it, and turn its first line's NAME=VALUE words into variables. Its later
+# lines can be read from the descriptor $lines.
+start() {
+	local words word
+
+	exec {lines}< <(exec "$@")
+	spawned+=($!)
+	read -r -t 120 -u "$lines" -a words || fail "$* did not start"
+	for word in "${words[@]}"; do
+		printf -v "${word%%=*}" %s "${word#*=}"
+	done
+}
+
+end_spawned() {
+	((${#spawned[@]})) || return 0
+	kill -KILL "${spawned[@]}" 2>/dev/null || true
+	wait "${spawned[@]}" 2>/dev/null || true
+}
+
+# exits STATUS COMMAND...: keeps the output in $OUT and $ERR.
+exits() {
+	local status=0
+
+	"${@:2}" >"$OUT" 2>"$ERR" || status=$?
+	((status == $1)) || fail "${*:2}: exit status $status, not $1: $(<"$ERR")"
+}
+
+ctl() {
+	exits 0 kgcctl "$@"
+}
+
+# refused STATUS TEXT COMMAND...
+refused() {
+	exits "$1" "${@:3}"
+	[[ $(<"$ERR") == *"$2"* ]] || fail "${*:3}: no '$2' in: $(<"$ERR")"
+}
+
+# prints REGEX: about $OUT, as are the next two.
+prints() {
+	[[ $(<"$OUT") =~ $1 ]] || fail "no match for '$1' in: $(<"$OUT")"
+}
+
+prints_text() {
+	[[ $(<"$OUT") == *"$1"* ]] || fail "no '$1' in: $(<"$OUT")"
+}
+
+# holds [JQ-OPTION...] FILTER
+holds() {
+	[[ $(jq "$@" "$OUT") == true ]] || fail "${*: -1} does not hold for: $(head -c 3000 "$OUT")"
+}
+
+eventually() {
+	local deadline=$((SECONDS + 60))
+
+	until "$@"; do
+		((SECONDS < deadline)) || fail "never true: $*"
+		sleep 0.1
+	done
+}
+
+run_test() (
+	set -eE
+	spawned=()
+	trap 'echo "line $LINENO failed: $BASH_COMMAND" >&2' ERR
+	trap end_spawned EXIT
+	"$1"
+)
+
+# Runs every function whose name starts with test_, or those named by the arguments.
+run_tests() {
+	local names=("$@") name number=0 failures=0 status
+
+	(($#)) || mapfile -t names < <(compgen -A function test_)
+	echo "TAP version 13"
+	echo "1..${#names[@]}"
+	for name in "${names[@]}"; do
+		SECONDS=0
+		run_test "$name" >"$TMPDIR/log" 2>&1
+		status=$?
+		((SECONDS < 10)) || echo "# ${name#test_} took $SECONDS s"
+		number=$((number + 1))
+		case $status in
+		0) echo "ok $number ${name#test_}" ;;
+		"$SKIPPED") echo "ok $number ${name#test_} # SKIP $(<"$TMPDIR/log")" ;;
+		*)
+			sed 's/^/# /' "$TMPDIR/log"
+			echo "not ok $number ${name#test_}"
+			failures=$((failures + 1))
+			;;
+		esac
+	done
+	((failures == 0))
+}

@@ -1,0 +1,100 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# shellcheck disable=SC2016,SC2154 # The $ is jq's, and `start` sets variables.
+#
+# What each user and each namespace can see.
+. "$(dirname "$0")/lib/tap.sh"
+
+if ((EUID)); then
+	echo "1..0 # SKIP needs root"
+	exit
+fi
+[[ -n ${PRIVATE_MOUNTS-} ]] || PRIVATE_MOUNTS=1 exec unshare --mount "$0" "$@"
+
+OWNER=(setpriv --reuid 61001 --regid 61001 --clear-groups)
+STRANGER=(setpriv --reuid 61002 --regid 61002 --clear-groups)
+
+# Other users may not be able to reach the build directory, or open the machine's own device.
+set -e
+SHARED=$TMPDIR/shared
+mkdir "$SHARED"
+mount -t tmpfs shared "$SHARED"
+mkdir -p "$SHARED"/{bin,lib/kgc}
+install "$KGC_BUILD/bin/kgcctl" "$SUBJECT" "$SHARED/bin"
+install "$KGC_BUILD/lib/kgc/libgc.so.1" "$SHARED/lib/kgc"
+cp -a /dev/kgc "$SHARED/device"
+mount --bind "$SHARED/device" /dev/kgc
+chmod 666 "$SHARED/device"
+PATH=$SHARED/bin:$PATH
+set +e
+
+each_command() {
+	for command in stat get "set workers=1" histogram collect verify "why $root" \
+		"dump -o /dev/null" "watch --duration 1ms" "trace -o /dev/null --duration 1ms"; do
+		read -ra words <<<"$command"
+		"$@" kgcctl "${words[0]}" "$pid" "${words[@]:1}"
+	done
+}
+
+test_owner_may_use_every_command() {
+	start "${OWNER[@]}" env KGC_ATTACH=1 subject graph
+	each_command exits 0 "${OWNER[@]}"
+}
+
+test_stranger_is_refused_every_command() {
+	start "${OWNER[@]}" env KGC_ATTACH=1 KGC_WORKERS=2 subject graph
+	each_command refused $DENIED "permission denied" "${STRANGER[@]}"
+	ctl stat "$pid" --json
+	holds '.uid == 61001 and .options.workers == 2 and .stats.collections == 0'
+}
+
+test_listings_and_events_hold_only_ones_own() {
+	local theirs
+
+	start "${OWNER[@]}" subject busy
+	theirs=$pid
+	start "${STRANGER[@]}" subject busy
+	for command in list "top -n 1" metrics "watch -n 8"; do
+		# shellcheck disable=SC2086
+		exits 0 "${STRANGER[@]}" kgcctl $command
+		prints "[ \"]${pid}[ \"]"
+		[[ ! $(<"$OUT") =~ ($'\n'\ +|pid=\")${theirs}[\ \"] ]] || fail "$command shows $theirs"
+	done
+	ctl list
+	prints " $theirs .* 61001 .* $pid .* 61002 "
+}
+
+test_pids_are_those_of_the_viewer() {
+	local outside inner enter
+
+	start subject busy
+	outside=$pid
+	start unshare --pid --net --fork --kill-child subject busy
+	((pid == 1))
+	read -r inner _ <"/proc/$!/task/$!/children" || true
+	enter=(nsenter --target "$inner" --pid --net)
+
+	ctl watch "$inner" -n 1 --json
+	prints "\"pid\":$inner,"
+	exits 0 "${enter[@]}" kgcctl list --json
+	holds 'map(.pid) == [1]'
+	exits 0 "${enter[@]}" kgcctl watch -n 8 --json
+	holds -s 'all(.pid == 1)'
+	exits 0 "${enter[@]}" kgcctl collect 1 --timeout 60
+	exits $NO_HEAP "${enter[@]}" kgcctl stat "$outside"
+}
+
+test_doctor_explains_the_device() {
+	exits 0 "${OWNER[@]}" kgcctl doctor --json
+	holds 'map({ (.check): .finding }) | add |
+		.backend == "kernel" and (.harvest == "helper" or .harvest == "unmap")'
+	exits 0 env KGC_BACKEND=user kgcctl doctor
+	prints "warn +backend +user.*unset KGC_BACKEND"
+
+	chmod 600 "$SHARED/device"
+	trap 'chmod 666 "$SHARED/device"' EXIT
+	exits $DENIED "${OWNER[@]}" env -u KGC_BACKEND kgcctl doctor
+	prints "fail +device .*usermod -aG kgc.*warn +backend +user"
+}
+
+run_tests "$@"
