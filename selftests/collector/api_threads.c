@@ -197,6 +197,13 @@ TEST(blocking_thread_is_scanned_and_needs_no_signal)
 	EXPECT_EQ(1, rig.status->collections);
 }
 
+static void collect_here(void)
+{
+	collect(&rig, KGC_PAUSE_FULL);
+}
+
+/* ThreadSanitizer holds a signal back while another's handler runs. */
+#ifndef __SANITIZE_THREAD__
 static void just_wait(void)
 {
 	wait_for_release(NULL);
@@ -205,11 +212,6 @@ static void just_wait(void)
 static void wait_in_handler(int signal)
 {
 	holding_a_node(just_wait);
-}
-
-static void collect_here(void)
-{
-	collect(&rig, KGC_PAUSE_FULL);
 }
 
 static void collect_in_handler(int signal)
@@ -238,8 +240,6 @@ static void collect_on_signal_stack(void)
 	run_on_signal_stack(collect_in_handler);
 }
 
-/* ThreadSanitizer holds a signal back while another's handler runs. */
-#ifndef __SANITIZE_THREAD__
 TEST(both_stacks_of_a_thread_on_a_signal_stack_are_scanned)
 {
 	collect_during(wait_on_signal_stack);

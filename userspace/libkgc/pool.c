@@ -95,6 +95,7 @@ void lk_pools_cool(struct lk_pools *pools)
 
 static void note_use(struct lk_pools *pools, struct lk_pool *pool, uint64_t bytes)
 {
+	pool->repeats = pool->recent_bytes;
 	if (!pool->recent_bytes) {
 		pool->next_busy = pools->busy;
 		pools->busy = pool;
@@ -114,9 +115,27 @@ static uint64_t batch_bytes(const struct kgc_heap *heap)
 	return heap->charged < budget ? MIN(bytes, budget - heap->charged) : bytes;
 }
 
-static uint64_t share_of(const struct lk_pools *pools, const struct lk_pool *pool, uint64_t batch)
+static uint64_t block_bytes(struct lk_pools *pools, struct lk_pool *pool)
 {
-	return pool->recent_bytes ? batch * pool->recent_bytes / pools->recent_bytes : 0;
+	unsigned int size_class = order_for(pools, pool, 0).size_class;
+
+	return pool->large_bytes ?: KGC_CLASS_PAGES(size_class) * KGC_PAGE_SIZE;
+}
+
+/*
+ * The first pool to run dry causes the next refill, so each gets a margin for chance, which grows
+ * as the root of its blocks. One that has taken a single block gets the least there is.
+ */
+static uint64_t share_of(struct lk_pools *pools, struct lk_pool *pool, uint64_t batch)
+{
+	uint64_t block = block_bytes(pools, pool), share, margin = 1;
+
+	if (!pool->recent_bytes || !pool->repeats)
+		return 1;
+	share = batch * pool->recent_bytes / pools->recent_bytes;
+	while ((margin + 1) * (margin + 1) * block <= share)
+		margin++;
+	return share + margin * block;
 }
 
 /* Adds the orders that bring @pool up to @share, and returns the new number of orders. */
@@ -166,11 +185,10 @@ static int refill_all(struct kgc_heap *heap, struct lk_pool *dry, struct kgc_gra
 	uint32_t nr;
 
 	nr = top_up(pools, dry, MAX(share_of(pools, dry, batch), dry->large_bytes ?: 1), 0);
+	/* A pool's first use says nothing of the others', and is all that a small program makes. */
 	for (struct lk_pool *pool = pools->busy; pool; pool = pool->next_busy) {
-		/* Too rare to say whether it will be used again, and a block would be its minimum. */
-		if (pool == dry || pool->recent_bytes < 2 * KGC_MAX_SMALL)
-			continue;
-		nr = top_up(pools, pool, share_of(pools, pool, batch), nr);
+		if (pool != dry && (pool->repeats || dry->recent_bytes))
+			nr = top_up(pools, pool, share_of(pools, pool, batch), nr);
 	}
 	return refill(heap, nr, grant);
 }
@@ -184,6 +202,7 @@ int lk_pool_take(struct kgc_heap *heap, const struct kgc_order *want, struct kgc
 	if (want->size_class == KGC_CLASS_LARGE && want->bytes != pool->large_bytes) {
 		if (!pool->head && want->bytes <= MAX_BATCHED_LARGE) {
 			pool->large_bytes = want->bytes;
+			pool->repeats = false;
 			pools->recent_bytes -= pool->recent_bytes - !!pool->recent_bytes;
 			pool->recent_bytes = !!pool->recent_bytes;
 		}

@@ -14,7 +14,8 @@ struct lk_pool {
 	uint32_t tail;
 	uint32_t queued_bytes;
 	uint32_t recent_bytes; /* taken lately; not 0 exactly while the pool is on the busy list */
-	uint64_t large_bytes; /* for KGC_CLASS_LARGE, the size of what it queues */
+	bool repeats; /* it has been used more than once since it became busy */
+	uint32_t large_bytes; /* for KGC_CLASS_LARGE, the size of what it queues */
 };
 
 struct lk_pools {
