@@ -43,6 +43,7 @@ demo: all
 	$(Q)scripts/demo
 
 bench: all bench-programs
+	$(Q)scripts/install-packages bench
 	$(Q)userspace/bench/run $(BENCH)
 
 lint:

@@ -1,0 +1,204 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+"""The figures and their targets, as Markdown tables."""
+
+import operator
+import statistics
+
+from .plan import COLLECTORS, GROUPS, GROWTH, REAL
+from .samples import Series, number, typical_stall
+
+MIB = 1 << 20
+RELATIONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt, ">": operator.gt}
+TREES_SPEED = 1.3
+REAL_SPEED, REAL_WORST_SPEED = 1.15, 0.95
+MEMORY_FACTOR, MEMORY_SLACK_MIB = 1.15, 8
+
+
+def seconds(sample):
+    return sample.get("elapsed_ns", sum(sample["wall_ns"])) / 1e9
+
+
+def milliseconds(field):
+    return lambda sample: [ns / 1e6 for ns in sample[field]]
+
+
+def summary_ms(summarize, field="stalls_ns"):
+    return lambda sample: summarize(sample[field]) / 1e6 if sample[field] else None
+
+
+def peak_mib(sample):
+    return sample["peak_bytes"] / MIB if "peak_bytes" in sample else None
+
+
+def logged(kind, field, divisor=1):
+    return lambda sample: [pause[field] / divisor for pause in sample["pauses"]
+                           if pause["kind"] == kind]
+
+
+def times(ratio, suffix=""):
+    return "-" if ratio is None else f"{number(ratio)}×{suffix}"
+
+
+def judge(value, relation, bound, text=None):
+    """The cells for the target and the verdict."""
+    target = text or f"{relation} {bound:g}×"
+    if value is None:
+        return [target, "no figure"]
+    return [target, "met" if RELATIONS[relation](value, bound) else "**missed**"]
+
+
+def markdown(heading, lines):
+    lines = [[str(cell) for cell in line] + [""] * (len(heading) - len(line))
+             for line in (heading, *lines)]
+    if len(lines) == 1:
+        return ""
+    widths = [max(map(len, column)) for column in zip(*lines)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "".join(f"| {' | '.join(map(str.ljust, line, widths))} |\n" for line in lines)
+
+
+class Tables:
+    def __init__(self, place, samples):
+        self.place, self.samples = place, samples
+
+    def collectors(self, row, quantity):
+        return [self.samples.series(row, peer, quantity) for peer in COLLECTORS]
+
+    def compare(self, row, name, quantity, speed=False):
+        """Returns the line up to its target, and the ratio against libgc's default mode."""
+        kgc, *peers = self.collectors(row, quantity)
+        ratios = [peer.over(kgc) if speed else kgc.over(peer) for peer in peers]
+        # Emulation inflates the page faults that the incremental mode lives on.
+        against_incremental = None if self.place.emulated else ratios[1]
+        suffix = " speed" if speed else ""
+        return [f"{row}: {name}", kgc, *peers, times(ratios[0], suffix),
+                times(against_incremental, suffix)], ratios[0]
+
+    def speed(self, row, target):
+        line, ratio = self.compare(row, "time, s", seconds, speed=True)
+        return line + judge(ratio, "≥", target)
+
+    def server_lines(self, row):
+        yield self.speed(row, getattr(self.place, f"{row}_speed"))
+        line, ratio = self.compare(row, "median stall, ms", summary_ms(typical_stall))
+        divisor = self.place.cache_stall_divisor
+        yield line + (judge(ratio, "≤", 1 / divisor) if row == "cache" else [])
+        yield self.compare(row, "median stall by count, ms", summary_ms(statistics.median))[0]
+        line, ratio = self.compare(row, "longest stall, ms", summary_ms(max))
+        yield line + (judge(ratio, "≤", 1 / 3, "≤ 0.333×") if row == "turnover" else [])
+
+    def start_up_line(self):
+        line, ratio = self.compare("start-up", "ms", summary_ms(statistics.median, "wall_ns"))
+        if self.place.emulated:
+            return line + judge(ratio, "≤", 1.5)
+        _, kgc, libgc, *_ = line
+        return line + judge(ratio and kgc.median - libgc.median, "≤", 1, "≤ 1 ms more")
+
+    def real_lines(self):
+        rows = list(filter(self.samples.has, REAL))
+        for row in rows:
+            yield self.speed(row, REAL_WORST_SPEED)
+        if rows == REAL:
+            ratios = [self.compare(row, "", seconds, speed=True)[1] for row in rows]
+            mean = None if None in ratios else statistics.geometric_mean(ratios)
+            yield [f"{len(rows)} real workloads: geometric mean", "", "", "", times(mean, " speed"),
+                   "", *judge(mean, "≥", REAL_SPEED)]
+
+    def time_lines(self):
+        has = self.samples.has
+        for row in filter(has, ("cache", "turnover")):
+            yield from self.server_lines(row)
+        for row in filter(has, GROUPS["trees"]):
+            yield self.speed(row, TREES_SPEED)
+        if has("full"):
+            line, ratio = self.compare("full", "pause, ms", milliseconds("stalls_ns"))
+            yield line + judge(ratio, "≤", self.place.full_pause)
+        if has("start-up"):
+            yield self.start_up_line()
+        yield from self.real_lines()
+
+    def limit_lines(self):
+        for row in filter(self.samples.has, ("cache", "turnover")):
+            limit = self.samples.series(row, "limit", seconds)
+            kgc, libgc, _ = self.collectors(row, seconds)
+            if limit:
+                yield [row, limit, times(kgc.over(limit)), times(libgc.over(limit))]
+
+    def memory_lines(self):
+        for row in filter(self.samples.has, GROUPS["synthetic"] + REAL):
+            kgc, libgc, incremental = self.collectors(row, peak_mib)
+            line = [row, kgc, libgc, incremental, times(kgc.over(libgc))]
+            if libgc:
+                bound = libgc.median * MEMORY_FACTOR + MEMORY_SLACK_MIB
+                line += judge(kgc.median if kgc else None, "≤", bound, f"≤ {number(bound)}")
+            yield line
+
+    def growth_lines(self):
+        def series(quantity, variant):
+            return self.samples.series("growth", "kgc", quantity, variant)
+
+        def medians(kind):
+            pauses = (series(logged(kind, "pause_us", 1000), size) for size in ("small", "large"))
+            return [Series([each.median]) if each else each for each in pauses]
+
+        mib = self.place.old_mib
+        young, full = medians("young"), medians("full")
+        for kind, (small, large), bound in (("Young", young, 3), ("Full", full, GROWTH)):
+            yield [f"{kind} pause with {mib} and {mib * GROWTH} MiB old, ms", f"{small}, {large}",
+                   times(large.over(small)), *judge(large.over(small), "≤", bound)]
+        ratio = young[0].over(full[0])
+        yield [f"Young against full pause, {mib} MiB old", "", times(ratio),
+               *judge(ratio, "<", 0.1)]
+        markers = series(logged("full", "markers"), "small")
+        yield ["Workers marking in those full pauses", markers, "",
+               *judge(markers.median if markers else None, ">", 1, "> 1")]
+        harvest = series(logged("young", "harvest_us", 1000 * mib * GROWTH / 1024), "large")
+        yield ["Harvest for each GiB of old data, ms", number(harvest.median) if harvest else "-"]
+        faults = series(lambda sample: 1000 * sample["write_faults"] / sample["writes"], "large")
+        yield ["Page faults in 1,000 scattered writes to old objects", faults, "",
+               *(judge(max(faults.values, default=None), "≤", 0, "none")
+                 if self.place.backend == "kernel" else [])]
+
+    def workers_line(self):
+        one, two = (self.samples.series("workers", "kgc", milliseconds("stalls_ns"), workers)
+                    for workers in "12")
+        return [f"Full pause of {self.place.workers_mib} MiB with one worker and two, ms",
+                f"{one}, {two}", times(one.over(two)), *judge(one.over(two), "≥", 1.6)]
+
+    def syscalls_line(self):
+        idle, busy, allocated = (
+            self.samples.series("syscalls", "kgc", operator.itemgetter(field), variant)
+            for field, variant in (("syscalls", "idle"), ("syscalls", "busy"),
+                                   ("allocated_bytes", "busy")))
+        rate = (busy.median - idle.median) * MIB / allocated.median if idle and busy else None
+        return ["System calls for each MiB that cache allocates",
+                idle.failure or busy.failure or ("-" if rate is None else number(rate)), "",
+                *judge(rate, "<", 4, "< 4")]
+
+    def fork_lines(self):
+        for name, field in (("`fork()`", "fork_ns"), ("The same until the child ends", "child_ns")):
+            kgc, libgc, _ = self.collectors("fork", summary_ms(statistics.median, field))
+            yield [f"{name}, {self.place.fork_mib} MiB live, ms", f"{kgc} (libgc: {libgc})",
+                   times(kgc.over(libgc))]
+
+    def cost_lines(self):
+        if self.samples.has("growth"):
+            yield from self.growth_lines()
+        if self.samples.has("workers"):
+            yield self.workers_line()
+        if self.samples.has("syscalls"):
+            yield self.syscalls_line()
+        if self.samples.has("fork"):
+            yield from self.fork_lines()
+
+    def __str__(self):
+        verdict = ["Target", "Verdict"]
+        tables = (
+            markdown(["Figure", *COLLECTORS, "Against libgc", "Against incremental", *verdict],
+                     self.time_lines()),
+            markdown(["Distance from the limit", "Limit, s", "kgc takes", "libgc takes"],
+                     self.limit_lines()),
+            markdown(["Peak memory, MiB", *COLLECTORS, "Against libgc", *verdict],
+                     self.memory_lines()),
+            markdown(["Cost", "kgc", "Ratio", *verdict], self.cost_lines()))
+        return "\n".join(filter(None, tables))
