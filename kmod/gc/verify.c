@@ -33,9 +33,12 @@ void kgc_verify_walked(struct kgc_gc *gc, int err)
 
 bool kgc_verify_page_at(const struct kgc_gc *gc, u32 page, struct kgc_verify_page *at)
 {
-	if (!kgc_span_at(gc, kgc_page_offset(page), &at->span) ||
+	/* The accounts are checked first, and vouch for both page sets. */
+	if (!kgc_page_in(gc, KGC_SET_USED, page) ||
+	    !kgc_span_at(gc, kgc_page_offset(page), &at->span) ||
 	    !kgc_kind_has_cards(at->span.kind))
 		return false;
+	at->young = kgc_page_in(gc, KGC_SET_YOUNG, kgc_page_of(at->span.offset));
 	at->page = page;
 	at->first = kgc_span_index(&at->span, kgc_page_offset(page));
 	at->end = kgc_span_page_end(&at->span, page);

@@ -30,10 +30,10 @@ struct kgc_promise {
 
 /**
  * struct kgc_verifier - kept from one verified pause to the next
- * @roots: reads the roots
  * @promises: those of this pause
  * @running: by index in gc->owners, the units that a thread is in
  * @shadows: by chunk, NULL or an array with one for each page
+ * @roots: reads the roots
  * @point: where in the pause the verifier is
  * @failed: a worker is filling in the failure
  * @incremental: the pause inherited marks from a concurrent cycle
@@ -47,10 +47,10 @@ struct kgc_promise {
  * @counted: by worker, its part of the accounts
  */
 struct kgc_verifier {
-	struct kgc_root_walk roots;
 	KGC_VEC(struct kgc_promise) promises;
 	KGC_VEC(bool) running;
 	KGC_VEC(struct kgc_shadow *) shadows;
+	struct kgc_root_walk roots;
 	enum kgc_verify_point point;
 	atomic_t failed;
 	bool incremental;
@@ -70,6 +70,7 @@ struct kgc_verify_page {
 	u32 page;
 	u32 first;
 	u32 end;
+	bool young; /* the block may have young objects */
 };
 
 /* verify.c. All three are addresses. Any worker may fail the pause, and the first is believed. */

@@ -187,7 +187,7 @@ static void look_at_young(struct kgc_worker *worker, const struct kgc_verify_pag
 	struct kgc_edges edges;
 	struct kgc_edge edge;
 
-	if (!has_precise_words(at->span.kind))
+	if (!at->young || !has_precise_words(at->span.kind))
 		return;
 	for (u32 i = at->first; i < at->end; i++) {
 		if (!kgc_span_object(&at->span, i, &object) || *object.state & KGC_STATE_OLD)

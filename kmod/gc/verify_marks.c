@@ -229,6 +229,8 @@ static u32 check_page(struct kgc_gc *gc, u32 page)
 		return 0;
 	/* A young pause keeps every old object, so one that points only at those is in order. */
 	old_too = gc->pause.major || kgc_verify_pointed_at_young(gc, page);
+	if (!old_too && !at.young)
+		return 0;
 	bits = old_too ? kept_bits(gc) : KGC_STATE_MARK;
 	for (u32 i = at.first; (i = kgc_span_find(&at.span, i, at.end, bits)) < at.end; i++) {
 		if (!kgc_span_object(&at.span, i, &object) ||

@@ -7,11 +7,11 @@
 
 /**
  * struct kgc_walker - an open walk
+ * @ready: records of roots or of answers. Their ranges need last only for the call that passes them.
+ * @next_ready: the first of those that is still to report
  * @roots: reads the roots and the answers about callback objects
  * @marker: the objects that are or were in @queue
  * @queue: addresses of objects to report
- * @ready: records of roots or of answers. Their ranges need last only for the call that passes them.
- * @next_ready: the first of those that is still to report
  * @edges: the rest of the last object reported
  * @cursor: where KGC_WALK_ALL goes on
  * @mode: an enum kgc_walk_mode
@@ -20,11 +20,11 @@
  * @batch: records on their way out
  */
 struct kgc_walker {
+	KGC_VEC(struct kgc_walk_record) ready;
+	size_t next_ready;
 	struct kgc_root_walk roots;
 	struct kgc_marker marker;
 	struct kgc_bag queue;
-	KGC_VEC(struct kgc_walk_record) ready;
-	size_t next_ready;
 	struct kgc_edges edges;
 	u64 cursor;
 	u32 mode;
