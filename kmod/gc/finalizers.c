@@ -80,6 +80,10 @@ static void mark_children(struct kgc_worker *worker, const struct kgc_entry *ent
 	while (kgc_edges_next(gc, &edges, &edge) && kgc_worker_spend(worker, 1)) {
 		if (ignore_self && edge.address - gc->base - object.offset < object.size)
 			continue;
+		/* A reference that has been pending points at itself, which is no cycle. */
+		if (object.kind->scan == KGC_SCAN_REFERENCE &&
+		    edge.slot == object.offset + KGC_REF_NEXT * sizeof(u64))
+			continue;
 		if (edge.type == KGC_EDGE_PRECISE || edge.type == KGC_EDGE_AMBIGUOUS)
 			kgc_mark_address(worker, edge.address, edge.type == KGC_EDGE_PRECISE);
 	}
