@@ -228,6 +228,10 @@ void kgc_object_free(struct kgc_gc *gc, u64 address)
 	    !kgc_span_object(&span, kgc_span_index(&span, offset), &object) ||
 	    object.offset != offset)
 		return;
+	if (*object.state & KGC_STATE_OLD) {
+		gc->tables[KGC_TABLE_LINKS].suspect = true;
+		gc->tables[KGC_TABLE_FINALIZERS].suspect = true;
+	}
 	WRITE_ONCE(*object.state, KGC_STATE_FREED);
 	gc->frees++;
 	kgc_pages_assign(gc, KGC_SET_YOUNG, kgc_page_of(span.offset), 1, true);

@@ -30,6 +30,7 @@ int kgc_safepoint_enter(struct kgc_gc *gc, enum kgc_activity activity, struct kg
 	kgc_workers_reset(gc);
 	kgc_worker_enter(gc->workers[0], KGC_PHASE_LOG);
 	err = kgc_log_apply(gc, at) ?: kgc_roots_gather(gc, at);
+	kgc_tables_find_orphans(gc);
 	kgc_worker_enter(gc->workers[0], KGC_NO_PHASE);
 	if (err)
 		kgc_safepoint_leave(gc);

@@ -160,6 +160,29 @@ void kgc_entry_age(struct kgc_gc *gc, const struct kgc_entry_ref *at)
 		__clear_bit(at->index, at->ref->shelf->young);
 }
 
+static bool is_gone(const struct kgc_gc *gc, u64 address)
+{
+	struct kgc_object object;
+
+	return kgc_in_heap(gc, address) && !kgc_object_at(gc, address, &object);
+}
+
+/* The next pause frees the slots of freed objects, so it must visit their entries, however old. */
+void kgc_tables_find_orphans(struct kgc_gc *gc)
+{
+	for (struct kgc_table *table = gc->tables; table < gc->tables + KGC_NR_TABLES; table++) {
+		struct kgc_entry_ref at;
+
+		for (u32 id = 0; table->suspect && kgc_table_next(table, &id, &at); id++) {
+			if (is_gone(gc, at.entry->a) || is_gone(gc, at.entry->b)) {
+				__set_bit(at.index, at.ref->shelf->young);
+				at.ref->young = true;
+			}
+		}
+		table->suspect = false;
+	}
+}
+
 void kgc_events_count(struct kgc_gc *gc)
 {
 	struct kgc_shelf_ref *ref;

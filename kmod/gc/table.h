@@ -35,6 +35,7 @@ struct kgc_shelf_ref {
 struct kgc_table {
 	KGC_VEC(struct kgc_shelf_ref) shelves;
 	u32 first_reported;
+	bool suspect; /* an old object has been freed, and any entry may be about it */
 };
 
 /* An entry where it lies. */
@@ -56,6 +57,7 @@ void kgc_table_work_reported(struct kgc_worker *worker, enum kgc_table_id table,
 void kgc_events_count(struct kgc_gc *gc);
 void kgc_entry_report(const struct kgc_entry_ref *at, enum kgc_event_type type);
 void kgc_entry_age(struct kgc_gc *gc, const struct kgc_entry_ref *at);
+void kgc_tables_find_orphans(struct kgc_gc *gc);
 int kgc_tables_clone(struct kgc_gc *gc, const struct kgc_gc *parent);
 void kgc_tables_destroy(struct kgc_gc *gc);
 
