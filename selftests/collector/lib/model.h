@@ -118,7 +118,8 @@ struct node {
 
 	/* What the tracer says. */
 	enum reach reach;
-	bool due;
+	bool due; /* its finalizer */
+	bool final_due; /* as a final reference */
 
 	/* What the heap says. */
 	uint64_t *found;

@@ -113,7 +113,8 @@ static void let_mutate(struct model *model)
 
 	share_root(model);
 	/* A heap this small is marked in an instant, so the marker starts with the threads. */
-	rig_switch(rig, KGC_TEST_HOLD_MARKER, !unattended && !roll(model, 4));
+	if (unattended || roll(model, 4))
+		rig_release_marker(rig);
 	if (unattended)
 		kgc_enable(rig->heap);
 	kgc_blocking(rig->thread, wait_for_all, model);

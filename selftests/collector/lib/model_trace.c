@@ -48,10 +48,9 @@ static void settle_ephemerons(const struct tracer *tracer)
 
 	do {
 		again = false;
-		for_each_node(node, model)
-			if (node->shape == SHAPE_EPHEMERON && node->reach &&
-			    model->nodes[node->edges[EDGE_REFERENT].node].reach)
-				again |= reach(tracer, node->edges[EDGE_VALUE].node);
+		for_each_node(node, model) if (node->shape == SHAPE_EPHEMERON && node->reach &&
+					       model->nodes[node->edges[EDGE_REFERENT].node].reach)
+			again |= reach(tracer, node->edges[EDGE_VALUE].node);
 	} while (again);
 }
 
@@ -63,7 +62,8 @@ static void reach_from_roots(const struct tracer *tracer, bool young)
 	for (unsigned int thread = 0; thread < MODEL_THREADS; thread++)
 		for (unsigned int i = 0; i < MODEL_ROOTS; i++)
 			reach(tracer, model->mutators[thread].root_edges[i].node);
-	for_each_node(node, model) {
+	for_each_node(node, model)
+	{
 		reach(tracer, node->finalizer_data);
 		if (young && node->age == 2)
 			reach(tracer, node - model->nodes);
@@ -71,26 +71,57 @@ static void reach_from_roots(const struct tracer *tracer, bool young)
 	settle_ephemerons(tracer);
 }
 
-static void keep_for_finalization(const struct tracer *tracer)
+static bool judge_final_references(struct model *model)
+{
+	struct node *node;
+	bool any = false;
+
+	for_each_node(node, model)
+	{
+		if (node->shape == SHAPE_FINAL && node->reach &&
+		    model_target_is_dead(model, node->edges[EDGE_REFERENT].node, false)) {
+			node->final_due = true;
+			any = true;
+		}
+	}
+	return any;
+}
+
+static void find_due_finalizers(const struct tracer *tracer)
 {
 	struct model *model = tracer->model;
 	struct node *node;
 
 	for_each_node(node, model)
-		if (node->finalizer_data && node->reach != REACHED &&
-		    node->order == KGC_FINALIZE_ORDERED)
-			reach_children(tracer, node);
-	settle_ephemerons(tracer);
-	for_each_node(node, model)
-		node->due = node->finalizer_data && !node->reach;
-
-	for_each_node(node, model) {
-		if (node->due)
-			reach(tracer, node - model->nodes);
-		if (node->shape == SHAPE_FINAL && node->reach == REACHED)
-			reach(tracer, node->edges[EDGE_REFERENT].node);
+	{
+		if (!node->finalizer_data || node->reach == REACHED ||
+		    node->order != KGC_FINALIZE_ORDERED)
+			continue;
+		/* An object's own soft pointer does not order finalizers. */
+		for (unsigned int edge = 0; edge < NR_EDGES; edge++)
+			if (is_strong(tracer, node, edge) && (edge < MAX_FIELDS || node->enqueued))
+				reach(tracer, node->edges[edge].node);
 	}
 	settle_ephemerons(tracer);
+	for_each_node(node, model) node->due = node->finalizer_data && !node->reach;
+}
+
+/* What is kept can hold more final references, and so on. */
+static void keep_for_finalization(const struct tracer *tracer)
+{
+	struct model *model = tracer->model;
+	struct node *node;
+
+	do {
+		for_each_node(node, model)
+		{
+			if (node->due)
+				reach(tracer, node - model->nodes);
+			if (node->final_due)
+				reach(tracer, node->edges[EDGE_REFERENT].node);
+		}
+		settle_ephemerons(tracer);
+	} while (judge_final_references(model));
 }
 
 void model_trace(struct model *model, bool young, bool clear_soft)
@@ -99,9 +130,14 @@ void model_trace(struct model *model, bool young, bool clear_soft)
 	struct node *node;
 
 	for_each_node(node, model)
+	{
 		node->reach = UNREACHED;
+		node->final_due = false;
+	}
 	reach_from_roots(&tracer, young);
 	tracer.reach = REACHED_LATE;
+	judge_final_references(model);
+	find_due_finalizers(&tracer);
 	keep_for_finalization(&tracer);
 }
 
@@ -114,13 +150,15 @@ bool model_target_is_dead(const struct model *model, uint32_t target, bool early
 /* For a final reference's referent, which stays, this says whether it is enqueued. */
 bool model_should_clear(const struct model *model, const struct node *node, unsigned int edge)
 {
-	bool early = node->shape <= SHAPE_FINAL && node->reach == REACHED;
+	bool early = node->shape <= SHAPE_WEAK && node->reach == REACHED;
 
 	if (edge == EDGE_LINK)
 		return model_target_is_dead(model, node->edges[edge].node, !node->link_flags);
 	if (edge < MAX_FIELDS)
 		return node->shape == SHAPE_TABLE &&
 		       model_target_is_dead(model, node->edges[edge].node, false);
+	if (node->shape == SHAPE_FINAL)
+		return node->final_due;
 	return !node->enqueued &&
 	       model_target_is_dead(model, node->edges[EDGE_REFERENT].node, early);
 }

@@ -202,9 +202,22 @@ void rig_start_cycle(struct rig *rig)
 	rig_pause(rig, KGC_PAUSE_CONCURRENT_START, 0);
 }
 
-void rig_mark(struct rig *rig)
+static int end_walk(const struct kgc_walk_record *record, void *data)
+{
+	return 1;
+}
+
+/* The switch is read at the end of a safepoint, and the shortest walk changes nothing else. */
+void rig_release_marker(struct rig *rig)
 {
 	rig_switch(rig, KGC_TEST_HOLD_MARKER, false);
+	REQUIRE(kgc_heap_walk(rig->thread, KGC_WALK_ALL, NULL, end_walk, NULL) >= 0, "%s",
+		kgc_error());
+}
+
+void rig_mark(struct rig *rig)
+{
+	rig_release_marker(rig);
 	rig_await_cycle(rig, KGC_CYCLE_MARKED);
 	rig_switch(rig, KGC_TEST_HOLD_MARKER, true);
 }

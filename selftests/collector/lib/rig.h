@@ -90,6 +90,7 @@ uint64_t rig_work(const struct rig *rig, enum kgc_phase phase);
 
 /* A concurrent start, after which the marker stands still until rig_mark(). */
 void rig_start_cycle(struct rig *rig);
+void rig_release_marker(struct rig *rig);
 /* Lets the marker do all that it can, and holds it again. */
 void rig_mark(struct rig *rig);
 /* A remark, and the sweep that follows it. */
