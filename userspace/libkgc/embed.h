@@ -55,6 +55,8 @@ void *lk_stack_high(const struct kgc_thread *thread);
 /* Whether a stack that ends at @high is the one that @thread started on, or part of it. */
 bool lk_is_own_stack(const struct kgc_thread *thread, const void *high);
 bool lk_is_blocking(const struct kgc_thread *thread);
+/* For a signal handler on @thread: whether it can wait there and hold up no other thread. */
+bool lk_may_suspend(const struct kgc_thread *thread);
 
 /* From now on, objects of this KGC_SCAN_NONE kind are not zeroed. */
 void lk_skip_zeroing(struct kgc_heap *heap, unsigned int kind);
