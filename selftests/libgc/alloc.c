@@ -223,4 +223,26 @@ TEST(pointer_free_list_lives_by_its_mark_bits)
 	EXPECT_LE(survivors(), FEW);
 }
 
+TEST(freed_uncollectable_objects_are_reused_with_no_collection)
+{
+	GC_disable();
+	for (int i = 0; i < 200000; i++)
+		GC_free(GC_malloc_uncollectable(200));
+	EXPECT_LT(GC_get_heap_size(), 4 * MIB);
+}
+
+TEST(stale_pointers_do_not_keep_an_old_object_that_was_freed)
+{
+	size_t before;
+
+	for (int i = 0; i < MANY; i++)
+		kept[i] = GC_malloc_atomic(30 * KIB);
+	churn(3);
+	before = GC_get_memory_use();
+	for (int i = 0; i < MANY; i++)
+		GC_free(kept[i]);
+	collect();
+	EXPECT_LT(GC_get_memory_use(), before - MANY * 20 * KIB);
+}
+
 TEST_HARNESS_MAIN

@@ -258,4 +258,62 @@ TEST(pointer_checks_tell_good_from_bad)
 	EXPECT_EQ(2, calls);
 }
 
+TEST(incremental_cycle_runs_to_its_end)
+{
+	GC_enable_incremental();
+	ASSERT_TRUE(GC_is_incremental_mode());
+	for (int i = 0; i < MANY; i++)
+		kept[i] = blob();
+	churn(3);
+	while (GC_collect_a_little())
+		;
+	memset((void *)kept, 0, sizeof(kept));
+	scrub();
+	GC_start_incremental_collection();
+	while (GC_collect_a_little())
+		;
+	EXPECT_LE(alive(), FEW);
+}
+
+static void leak(void)
+{
+	setenv("GC_FIND_LEAK", "1", 1);
+	for (int i = 0; i < 20; i++) {
+		GC_free(GC_malloc(40));
+		kept[0] = GC_malloc(70);
+	}
+	collect();
+}
+
+TEST(leak_finding_reports_what_was_not_freed)
+{
+	EXPECT_EQ(0, run_captured(leak, text, sizeof(text)));
+	EXPECT_NE(NULL, strstr(text, "leaked 80 bytes"));
+	EXPECT_EQ(NULL, strstr(text, "leaked 48 bytes"));
+}
+
+static void describe(void *object, char *type)
+{
+	strcpy(type, "a blob");
+}
+
+static void dump(void)
+{
+	dup2(STDERR_FILENO, STDOUT_FILENO);
+	GC_register_describe_type_fn(GC_I_PTRFREE, describe);
+	kept[0] = blob();
+	collect();
+	GC_dump();
+	GC_dump_regions();
+	GC_dump_finalization();
+}
+
+TEST(dumps_describe_the_heap)
+{
+	EXPECT_EQ(0, run_captured(dump, text, sizeof(text)));
+	EXPECT_NE(NULL, strstr(text, "kind 0: 1 objects, 64 bytes, such as a blob"));
+	EXPECT_NE(NULL, strstr(text, "1 objects of kind 0, 64 bytes each"));
+	EXPECT_NE(NULL, strstr(text, "link at"));
+}
+
 TEST_HARNESS_MAIN

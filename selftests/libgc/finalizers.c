@@ -4,6 +4,7 @@
 
 #include <gc/gc_disclaim.h>
 #include <gc/javaxfc.h>
+#include <setjmp.h>
 #include <kselftest_harness.h>
 
 typedef void (*registrar)(void *, GC_finalization_proc, void *, GC_finalization_proc *, void **);
@@ -254,6 +255,77 @@ TEST(toggle_reference_follows_its_callback)
 	toggle_status = GC_TOGGLE_REF_WEAK;
 	EXPECT_LE(survivors(), FEW);
 	churn(2);
+	EXPECT_EQ(0, damaged);
+}
+
+static int depth;
+
+static void allocate_in_finalizer(void *object, void *data)
+{
+	damaged += depth++;
+	if (runs[0]++ < 20)
+		churn(1);
+	depth--;
+}
+
+TEST(finalizer_that_allocates_does_not_start_the_next)
+{
+	for (int i = 0; i < MANY; i++)
+		GC_register_finalizer(blob(), allocate_in_finalizer, NULL, NULL, NULL);
+	collect();
+	EXPECT_GE(runs[0], MANY - FEW);
+	EXPECT_EQ(0, damaged);
+}
+
+static jmp_buf escape;
+
+static void leave_once(void *object, void *data)
+{
+	if (!runs[0]++)
+		longjmp(escape, 1);
+}
+
+TEST(finalizers_go_on_after_one_has_not_returned)
+{
+	for (int i = 0; i < MANY; i++)
+		GC_register_finalizer(blob(), leave_once, NULL, NULL, NULL);
+	setjmp(escape);
+	churn(12);
+	collect();
+	EXPECT_GE(runs[0], MANY - FEW);
+}
+
+static int note_disclaimed(void *object)
+{
+	runs[1]++;
+	damaged += !*(long *)object || GC_is_marked(object);
+	return 0;
+}
+
+static void note_finalized(void *object, void *data)
+{
+	runs[0]++;
+	*(long *)object = 1;
+}
+
+TEST(disclaim_procedure_follows_the_finalizer_and_needs_no_demand)
+{
+	GC_finalization_proc old_fn;
+	int kind;
+
+	GC_set_finalize_on_demand(1);
+	kind = GC_new_kind(GC_new_free_list(), GC_DS_LENGTH, 1, 1);
+	GC_register_disclaim_proc(kind, note_disclaimed, 1);
+	for (int i = 0; i < MANY; i++) {
+		GC_register_finalizer(GC_generic_malloc(16, kind), note_finalized, NULL, &old_fn,
+				      NULL);
+		ASSERT_EQ(NULL, old_fn);
+	}
+	survivors();
+	EXPECT_EQ(0, runs[1]);
+	EXPECT_GE(GC_invoke_finalizers(), MANY - FEW);
+	survivors();
+	EXPECT_GE(runs[1], MANY - 2 * FEW);
 	EXPECT_EQ(0, damaged);
 }
 

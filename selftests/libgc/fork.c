@@ -4,12 +4,16 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/fsuid.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <kselftest_harness.h>
 
 #define SLOTS 64
 #define DEPTH 6
+#define NOBODY 65534
+#define QUOTA (96 * MIB)
+#define QUOTA_PATH "/sys/module/kgc/parameters/user_bytes"
 
 static struct tree **forest;
 static long *generation;
@@ -234,6 +238,48 @@ TEST(spawning_copies_nothing)
 	EXPECT_LT(faults_in_writing(area, 32 * MIB), 4);
 	ASSERT_EQ(0, run_captured(ignore, text, sizeof(text)));
 	EXPECT_GE(faults_in_writing(area, 32 * MIB), 4);
+}
+
+static void fork_over_the_quota(void)
+{
+	int pid;
+
+	if (seteuid(NOBODY))
+		_exit(1);
+	/* Root has no quota, but only root may open the device. */
+	setfsuid(0);
+	plant();
+	GC_reachable_here(forest[0] = GC_malloc_atomic(QUOTA * 2 / 3));
+	pid = fork();
+	if (!pid) {
+		*generation = 1;
+		_exit(0);
+	}
+	_exit(!reap(pid) || *generation);
+}
+
+static bool exchange(const char *path, char *text, size_t size)
+{
+	int fd = open(path, O_RDWR);
+	char old[32] = "";
+	bool done = read(fd, old, sizeof(old) - 1) > 0 && pwrite(fd, text, strlen(text), 0) > 0;
+
+	snprintf(text, size, "%s", old);
+	close(fd);
+	return done;
+}
+
+TEST(fork_without_memory_shares_nothing_and_says_so)
+{
+	char quota[32], text[512];
+
+	if (!getenv("KGC_GUEST") || !on_module())
+		SKIP(return, "lowers the module's quota, so it runs only in a guest");
+	snprintf(quota, sizeof(quota), "%lu", QUOTA);
+	ASSERT_TRUE(exchange(QUOTA_PATH, quota, sizeof(quota)));
+	EXPECT_EQ(0, run_captured(fork_over_the_quota, text, sizeof(text)));
+	EXPECT_NE(NULL, strstr(text, "child of a fork"));
+	EXPECT_TRUE(exchange(QUOTA_PATH, quota, sizeof(quota)));
 }
 
 TEST(program_may_close_every_descriptor)

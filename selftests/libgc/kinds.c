@@ -215,4 +215,51 @@ TEST(interior_pointers_on_the_stack_always_count)
 	EXPECT_TRUE(blob_intact(inside[0] - 21));
 }
 
+static GC_word piecewise_proc;
+
+/* Marks one word, and pushes itself back for the one before. */
+static struct GC_ms_entry *mark_piecewise(GC_word *object, struct GC_ms_entry *top,
+					  struct GC_ms_entry *limit, GC_word word)
+{
+	GC_word *entry = (GC_word *)mark_word(object, top, limit, word);
+
+	if (word > 1) {
+		entry += 2;
+		entry[0] = (GC_word)object;
+		entry[1] = GC_MAKE_PROC(piecewise_proc, word - 1);
+	}
+	return (struct GC_ms_entry *)entry;
+}
+
+TEST(mark_procedure_may_push_itself_back)
+{
+	unsigned int kind;
+
+	piecewise_proc = GC_new_proc(mark_piecewise);
+	kind = new_kind(GC_MAKE_PROC(piecewise_proc, 3), 0);
+	for (int i = 0; i < MANY; i++)
+		kept[i] = GC_generic_malloc(48, kind);
+	EXPECT_TRUE(only_traces(1, 4));
+}
+
+static struct GC_ms_entry *count_marked(GC_word *object, struct GC_ms_entry *top,
+					struct GC_ms_entry *limit, GC_word env)
+{
+	if (object[1])
+		++*(int *)object[1];
+	return top;
+}
+
+TEST(freed_object_is_not_shown_to_its_mark_procedure)
+{
+	unsigned int kind = new_kind(GC_MAKE_PROC(GC_new_proc(count_marked), 0), 0);
+	static int calls;
+
+	kept[0] = GC_generic_malloc(16, kind);
+	kept[0][1] = &calls;
+	GC_free(kept[0]);
+	collect();
+	EXPECT_EQ(0, calls);
+}
+
 TEST_HARNESS_MAIN

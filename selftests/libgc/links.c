@@ -2,7 +2,10 @@
 /* Disappearing links. */
 #include "lib/client.h"
 
+#include <linux/seccomp.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <kselftest_harness.h>
 
 static void *volatile kept[MANY];
@@ -172,6 +175,40 @@ TEST(link_breaks_a_finalization_cycle)
 	}
 	survivors();
 	EXPECT_GE(resurrected, MANY - FEW);
+}
+
+static void *identity(void *data)
+{
+	return data;
+}
+
+static void link_and_move(void **slots)
+{
+	for (int i = 0; i < MANY; i++) {
+		GC_general_register_disappearing_link(&slots[i], kept[0]);
+		GC_move_disappearing_link(&slots[i], &slots[MANY + i]);
+		GC_call_with_alloc_lock(identity, NULL);
+		GC_unregister_disappearing_link(&slots[MANY + i]);
+	}
+}
+
+TEST(links_and_the_lock_cost_no_system_call)
+{
+	int pid = fork();
+
+	if (!pid) {
+		void **slots = GC_malloc_atomic(2 * MANY * sizeof(*slots));
+
+		kept[0] = blob();
+		link_and_move(slots);
+		/* From here on, any call but read, write and exit is fatal. */
+		if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT))
+			_exit(1);
+		for (int round = 0; round < 100; round++)
+			link_and_move(slots);
+		syscall(SYS_exit, 0);
+	}
+	EXPECT_EQ(0, reap(pid));
 }
 
 TEST_HARNESS_MAIN

@@ -362,4 +362,81 @@ TEST(stop_signals_can_be_chosen)
 	EXPECT_EQ(SIG_DFL, signal(SIGPWR, SIG_DFL));
 }
 
+static void *register_deep_down(struct GC_stack_base *base, void *unused)
+{
+	GC_unregister_my_thread();
+	GC_register_my_thread(base);
+	return NULL;
+}
+
+static __attribute__((noinline)) void *hold_above_the_registered_base(void *unused)
+{
+	void *volatile padding[4 * MANY] = {};
+
+	GC_call_with_stack_base(register_deep_down, NULL);
+	return padding[0];
+}
+
+static void *register_then_hold(void *unused)
+{
+	hold_above_the_registered_base(NULL);
+	return hold(park);
+}
+
+TEST(frames_above_a_registered_base_are_roots)
+{
+	EXPECT_EQ(MANY, survivors_while_parked(register_then_hold, NULL));
+}
+
+static void *unregister_then_hold(void *unused)
+{
+	GC_unregister_my_thread();
+	return hold(park);
+}
+
+TEST(thread_that_allocates_without_registering_is_scanned)
+{
+	EXPECT_EQ(MANY, survivors_while_parked(unregister_then_hold, NULL));
+}
+
+static int thread_events[2];
+
+static void note_thread(GC_EventType event, void *thread)
+{
+	thread_events[event - GC_EVENT_THREAD_SUSPENDED]++;
+}
+
+TEST(stopping_a_thread_is_announced)
+{
+	GC_set_on_thread_event(note_thread);
+	survivors_while_parked(park, NULL);
+	EXPECT_GE(thread_events[0], 5);
+	EXPECT_EQ(thread_events[0], thread_events[1]);
+}
+
+static void *allocate_until_told(void *unused)
+{
+	sem_post(&ready);
+	while (sem_trywait(&proceed))
+		tree(4);
+	return NULL;
+}
+
+TEST(suspending_an_allocating_thread_holds_up_no_collection)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, allocate_until_told, NULL);
+	wait_for(&ready);
+	for (int i = 0; i < 100; i++) {
+		usleep(200);
+		GC_suspend_thread(thread);
+		ASSERT_TRUE(GC_is_thread_suspended(thread));
+		GC_gcollect();
+		GC_resume_thread(thread);
+	}
+	sem_post(&proceed);
+	pthread_join(thread, NULL);
+}
+
 TEST_HARNESS_MAIN

@@ -211,7 +211,7 @@ void GC_enable(void)
 	if (GC_dont_gc)
 		GC_dont_gc--;
 	else
-		lgc_warn("GC Warning: %s without a GC_disable before it\n", (GC_word)__func__);
+		lgc_warn("GC Warning: %s without a GC_disable before it\n", (GC_word) __func__);
 }
 
 int GC_is_disabled(void)

@@ -9,14 +9,14 @@
 #include <gc/javaxfc.h>
 #include <limits.h>
 #include <linux/futex.h>
-#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#define RETRY_US 100
 
 enum suspension {
 	RUNNING,
 	ASKED,
-	DECLINED,
 	SUSPENDED
 };
 
@@ -70,10 +70,10 @@ static enum suspension state_of(struct lgc_thread *thread)
 	return __atomic_load_n(&thread->suspension, __ATOMIC_ACQUIRE);
 }
 
-static void wait_while(struct lgc_thread *thread, enum suspension state)
+static void wait_for_resume(struct lgc_thread *self)
 {
-	while (state_of(thread) == state)
-		syscall(SYS_futex, &thread->suspension, FUTEX_WAIT_PRIVATE, state, NULL, NULL, 0);
+	while (state_of(self) == SUSPENDED)
+		syscall(SYS_futex, &self->suspension, FUTEX_WAIT_PRIVATE, SUSPENDED, NULL, NULL, 0);
 }
 
 static void on_signal(int signal)
@@ -81,10 +81,9 @@ static void on_signal(int signal)
 	struct lgc_thread *self = lgc_self;
 	int saved = errno;
 
-	if (self && state_of(self) == ASKED) {
-		/* Suspended in the middle of an allocation, it would hold up every pause. */
-		set_state(self, self->kgc->deferring ? DECLINED : SUSPENDED);
-		wait_while(self, SUSPENDED);
+	if (self && state_of(self) == ASKED && lk_may_suspend(self->kgc)) {
+		set_state(self, SUSPENDED);
+		wait_for_resume(self);
 	}
 	errno = saved;
 }
@@ -97,7 +96,7 @@ static struct lgc_thread *find(pthread_t id)
 	return NULL;
 }
 
-/* Returns false if the thread must be asked again. The lock keeps it from exiting meanwhile. */
+/* Returns false until the thread has complied. It ignores a signal that comes at a bad moment. */
 static bool try_suspend(pthread_t id)
 {
 	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
@@ -115,19 +114,20 @@ static bool try_suspend(pthread_t id)
 	sigfillset(&action.sa_mask);
 	sigdelset(&action.sa_mask, stop_signal);
 	sigaction(restart_signal, &action, NULL);
-	set_state(thread, ASKED);
+	/* The last signal may be taking effect right now. */
+	__atomic_compare_exchange_n(&thread->suspension, &(int){ RUNNING }, ASKED, false,
+				    __ATOMIC_RELEASE, __ATOMIC_RELAXED);
 	if (pthread_kill(id, restart_signal))
 		lgc_die("GC_suspend_thread: cannot send signal %d", restart_signal);
-	wait_while(thread, ASKED);
-	return state_of(thread) == SUSPENDED;
+	return false;
 }
 
 void GC_suspend_thread(pthread_t id)
 {
 	while (!try_suspend(id))
-		sched_yield();
+		usleep(RETRY_US);
 	if (lgc_self && pthread_equal(id, lgc_self->id))
-		wait_while(lgc_self, SUSPENDED);
+		wait_for_resume(lgc_self);
 }
 
 void GC_resume_thread(pthread_t id)
