@@ -12,8 +12,6 @@ from pathlib import Path
 from . import memory, plan
 from .places import BUILD, PROGRAMS, WORKLOADS
 
-# The incremental mode is stopped once it has taken this many times as long as the default mode.
-PATIENCE = 4
 MIN_PATIENCE_S = 10
 
 
@@ -139,7 +137,8 @@ class Bench:
                     if len(checksums) > 1:
                         raise Failure("checksums differ")
                     if peer == "libgc":
-                        patience = max(PATIENCE * sum(sample["wall_ns"]) / 1e9, MIN_PATIENCE_S)
+                        wall_s = sum(sample["wall_ns"]) / 1e9
+                        patience = max(self.place.patience * wall_s, MIN_PATIENCE_S)
                 except Failure as failure:
                     sample, left[peer] = {"failure": str(failure)}, 0
                 yield {"row": job.row, "variant": job.variant, "peer": peer, **sample}

@@ -20,6 +20,8 @@ class Place:
     repetitions: int
     stall_us: int
     timeout_s: int
+    # The incremental mode is stopped after this many times the default mode's time.
+    patience: int
 
     cache_mib: int
     cache_requests: int
@@ -45,7 +47,7 @@ class Place:
 
 NATIVE = Place(
     name="native", title="Native, `user` back end", backend="user", emulated=False,
-    repetitions=3, stall_us=100, timeout_s=120,
+    repetitions=3, stall_us=100, timeout_s=120, patience=4,
     cache_mib=256, cache_requests=2_000_000, turnover_requests=1_200_000,
     trees_mib=16, trees_mib_per_height=256, full_mib=256, full_collections=3,
     workers_mib=256, old_mib=64, fork_mib=100,
@@ -55,8 +57,8 @@ MODULE = replace(NATIVE, name="module", title="Native, with the module", backend
 
 GUEST = replace(
     MODULE, name="guest", title="Emulated, with the module", emulated=True,
-    repetitions=2, stall_us=1000, timeout_s=400,
-    cache_mib=64, cache_requests=250_000, turnover_requests=200_000,
+    repetitions=2, stall_us=1000, timeout_s=400, patience=2,
+    cache_mib=64, cache_requests=250_000, turnover_requests=160_000,
     trees_mib=4, trees_mib_per_height=32, workers_mib=64,
     cache_speed=1.5, cache_stall_divisor=10, turnover_speed=1, full_pause=1)
 

@@ -20,6 +20,10 @@ from .tables import Tables
 MANUAL = ROOT / "docs/performance.md"
 
 
+def paragraph(text):
+    return textwrap.fill(text, 100, break_on_hyphens=False)
+
+
 def output_of(*command):
     try:
         return subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout.strip()
@@ -49,7 +53,7 @@ def report(place, samples):
             if value:
                 conditions.setdefault(name, {})[str(value)] = None
     preamble = " ".join(f"{name}: {' and '.join(values)}." for name, values in conditions.items())
-    return f"{textwrap.fill(preamble, 100)}\n\n{Tables(place, Samples(samples))}"
+    return f"{paragraph(preamble)}\n\n{Tables(place, Samples(samples))}"
 
 
 def load(place):
@@ -69,7 +73,7 @@ def publish(place):
     section = (f"## {place.title}\n\n```sh\nmake bench BENCH='--place {place.name} --publish'\n```"
                f"\n\n{report(place, samples)}")
     if missing:
-        section += "\n" + textwrap.fill(f"Not measured: {', '.join(missing)}.", 100) + "\n"
+        section += "\n" + paragraph(f"Not measured: {', '.join(missing)}.") + "\n"
     if plot := stall_plot(place, Samples(samples)):
         name = f"stalls-{place.name}.svg"
         MANUAL.with_name(name).write_text(plot)
