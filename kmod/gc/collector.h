@@ -25,6 +25,7 @@ typedef void kgc_step_fn(struct kgc_gc *gc);
  * @major: it decides the fate of old objects too
  * @unloading: units and groups are weak in it
  * @verify: the verifier is on
+ * @tracing: it has read the owners and traced from the roots
  * @finalizing: something unreachable is being kept for finalization
  * @committed: it has begun to change what the owner sees, and can no longer be undone
  * @again: the step that just ran is to be repeated
@@ -42,6 +43,7 @@ struct kgc_pause {
 	bool major;
 	bool unloading;
 	bool verify;
+	bool tracing;
 	bool finalizing;
 	bool committed;
 	bool again;

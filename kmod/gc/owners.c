@@ -212,7 +212,7 @@ bool kgc_owners_settle(struct kgc_gc *gc)
 	struct kgc_owner *owner;
 	bool any = false;
 
-	if (!gc->pause.unloading || !gc->pause.major)
+	if (!gc->pause.unloading || !gc->pause.major || !gc->pause.tracing)
 		return false;
 	kgc_vec_for_each(owner, &gc->owners.all) {
 		if (owner->holder && !owner->held &&

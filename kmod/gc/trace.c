@@ -149,6 +149,7 @@ static void scan_roots(struct kgc_worker *worker)
 void kgc_trace_roots(struct kgc_gc *gc)
 {
 	trace_ranges(gc, KGC_PHASE_THREAD_ROOTS, scan_roots);
+	gc->pause.tracing = true;
 }
 
 static void scan_answers(struct kgc_worker *worker)
