@@ -29,7 +29,7 @@ static void act_set(void)
 	case 3:
 		return set(KGC_OPT_CONCURRENT, value % (KGC_CONCURRENT_ALWAYS + 1));
 	case 4:
-		return set(KGC_OPT_MARK_STACK, 4 + value);
+		return set(KGC_OPT_MARK_STACK, 4 + value % 32);
 	case 5:
 		return set(KGC_OPT_UNLOADING, value & 1);
 	case 6:
@@ -132,8 +132,10 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	if (mode < 128)
 		nr_actions -= NR_CARELESS_ACTIONS;
 	create_heap(mode & (KGC_HEAP_MOVING | KGC_HEAP_BASE_POINTERS));
-	for (u32 i = mode / 4 % 8; i; i--)
+	for (u32 i = mode / 4 % 16; i; i--) {
 		act_add_kind();
+		act_set();
+	}
 
 	for (u32 i = 0; i < MAX_ACTIONS && client.input < client.input_end; i++) {
 		actions[take() % nr_actions]();

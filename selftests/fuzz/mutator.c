@@ -84,7 +84,7 @@ void act_add_kind(void)
 {
 	u8 choice = take();
 	struct kgc_ioc_kind kind = {
-		.scan = choice % (KGC_SCAN_WEAK_TABLE + 1),
+		.scan = choice % 8 <= KGC_SCAN_WEAK_TABLE ? choice % 8 : KGC_SCAN_REFERENCE,
 		.flags = choice < 192 ? 0 : choice / 16 % 4,
 		.ref_type = take() % KGC_NR_REF_TYPES,
 	};

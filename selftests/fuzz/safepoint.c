@@ -191,9 +191,12 @@ void act_pause(void)
 
 static void check_records(const struct kgc_ioc_walk *arg)
 {
+	u64 cycle = world.os->status.cycle;
 	struct object object;
 
 	require(arg->out_nr_records <= arg->max_records);
+	require(!!(arg->out_flags & KGC_WALK_OUT_BITMAP) ==
+		(cycle == KGC_CYCLE_MARKING || cycle == KGC_CYCLE_MARKED));
 	for (u32 i = 0; !client.careless && i < arg->out_nr_records; i++) {
 		const struct kgc_walk_record *record = &client.user.records[i];
 
