@@ -4,6 +4,8 @@
 #define SELFTESTS_API_H
 
 #include <dirent.h>
+#include <fcntl.h>
+#include <glob.h>
 #include <kgc.h>
 #include <kselftest_harness.h>
 #include <pthread.h>
@@ -77,10 +79,10 @@ static inline void make_garbage(const struct rig *rig, size_t bytes)
 		new_node(rig, ~0UL);
 }
 
-/* Makes a node that is old, and whose page has been harvested since. */
+/* Makes an old node on a page that is watched: new nodes, being smaller, do not share its block. */
 static inline struct node **new_old_node(const struct rig *rig)
 {
-	void **handle = kgc_handle_new(rig->heap, new_node(rig, 0));
+	void **handle = kgc_handle_new(rig->heap, kgc_alloc(rig->thread, rig->node_kind, KIB));
 
 	for (int i = 0; i < 4; i++)
 		collect(rig, KGC_PAUSE_YOUNG);
@@ -106,6 +108,24 @@ static inline int count_entries(const char *path)
 	while (readdir(dir))
 		count++;
 	closedir(dir);
+	return count;
+}
+
+/* Those that libkgc started; a sanitizer may have one too. */
+static inline int count_own_threads(void)
+{
+	glob_t names;
+	int count = 0;
+
+	REQUIRE(!glob("/proc/self/task/*/comm", 0, NULL, &names));
+	for (size_t i = 0; i < names.gl_pathc; i++) {
+		int fd = open(names.gl_pathv[i], O_RDONLY);
+		char prefix[4];
+
+		count += read(fd, prefix, 4) == 4 && !memcmp(prefix, "kgc-", 4);
+		close(fd);
+	}
+	globfree(&names);
 	return count;
 }
 

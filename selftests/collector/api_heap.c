@@ -2,7 +2,6 @@
 /* Creating heaps, their variables and their log. */
 #include "api.h"
 
-#include <fcntl.h>
 #include <limits.h>
 
 static uint64_t option_from(const char *name, const char *text, enum kgc_option option)
@@ -110,16 +109,14 @@ TEST(destroyed_heap_leaves_no_descriptor_or_thread)
 
 	rig_up(&rig, 0, 0);
 	make_garbage(&rig, 64 * KIB);
-	EXPECT_EQ(1, count_entries("/proc/self/task"));
+	EXPECT_EQ(0, count_own_threads());
 	ASSERT_OK(kgc_heap_eventfd(rig.heap));
 	collect(&rig, KGC_PAUSE_FULL);
 	rig_down(&rig);
 	EXPECT_EQ(files, count_entries("/proc/self/fd"));
-	for (int i = 0; i < 1000 && count_entries("/proc/self/task") > 1; i++)
+	for (int i = 0; i < 1000 && count_own_threads(); i++)
 		usleep(1000);
-#ifndef __SANITIZE_THREAD__
-	EXPECT_EQ(1, count_entries("/proc/self/task"));
-#endif
+	EXPECT_EQ(0, count_own_threads());
 }
 
 TEST(heaps_are_collected_apart)

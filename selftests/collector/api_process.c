@@ -2,7 +2,6 @@
 /* Forks, closed descriptors, and the library's own threads. */
 #include "api.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -10,28 +9,31 @@
 static struct rig rig;
 static bool finished;
 
-static void *churn(void *arg)
-{
-	REQUIRE(kgc_attach(rig.heap, 0));
-	while (!__atomic_load_n(&finished, __ATOMIC_RELAXED))
-		make_garbage(&rig, KIB);
-	return NULL;
-}
-
 static void ignore(void *object, void *data)
 {
 }
 
 /* ThreadSanitizer lets no child of a threaded process start threads. */
 #ifndef __SANITIZE_THREAD__
+static void *churn(void *flags)
+{
+	REQUIRE(kgc_attach(rig.heap, (uintptr_t)flags));
+	while (!__atomic_load_n(&finished, __ATOMIC_RELAXED))
+		make_garbage(&rig, KIB);
+	return NULL;
+}
+
 TEST(parent_and_child_each_see_their_own_stores)
 {
 	struct node **old;
-	pthread_t thread;
+	pthread_t signalled, polling;
 
 	rig_up(&rig, 0, KGC_THREAD_PRECISE);
 	old = new_old_node(&rig);
-	ASSERT_EQ(0, pthread_create(&thread, NULL, churn, NULL));
+	ASSERT_EQ(0, pthread_create(&signalled, NULL, churn, NULL));
+	ASSERT_EQ(0, pthread_create(&polling, NULL, churn, (void *)KGC_THREAD_POLLS));
+	while (__atomic_load_n(&rig.status->collections, __ATOMIC_RELAXED) < 8)
+		kgc_safepoint(rig.thread);
 	for (int i = 0; i < 5; i++) {
 		struct node *young = new_node(&rig, 1);
 		void *const *weak = kgc_weak_handle_new(rig.heap, young, 0);
@@ -52,7 +54,8 @@ TEST(parent_and_child_each_see_their_own_stores)
 		EXPECT_EQ(0, (*old)->value);
 	}
 	__atomic_store_n(&finished, true, __ATOMIC_RELAXED);
-	join_blocking(&rig, thread);
+	join_blocking(&rig, signalled);
+	join_blocking(&rig, polling);
 }
 
 TEST(child_does_not_harvest_the_parents_cards)
@@ -103,7 +106,7 @@ TEST(own_threads_do_not_keep_the_process_alive)
 		setenv("KGC_DONATE", "1", 1);
 		rig_up(&rig, 0, 0);
 		collect(&rig, KGC_PAUSE_FULL);
-		REQUIRE(count_entries("/proc/self/task") >= 3);
+		REQUIRE(count_own_threads() >= 2);
 		pthread_exit(NULL);
 	}
 	for (int i = 0; i < 1000; i++) {

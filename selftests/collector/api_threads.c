@@ -119,6 +119,45 @@ TEST_F(threads, pauses_land_anywhere_in_allocation)
 	ASSERT_OK(kgc_heap_verify(rig.thread));
 }
 
+static bool handled, handled_in_pause;
+
+static void note_signal(int signal)
+{
+	__atomic_store_n(&handled, true, __ATOMIC_RELAXED);
+}
+
+static void signal_thread(struct kgc_visitor *visitor, void *thread)
+{
+	pthread_kill(*(pthread_t *)thread, SIGUSR1);
+	usleep(50000);
+	handled_in_pause = __atomic_load_n(&handled, __ATOMIC_RELAXED);
+}
+
+static void *poll_until_finished(void *flags)
+{
+	struct kgc_thread *thread = kgc_attach(rig.heap, (uintptr_t)flags);
+
+	sem_post(&arrived);
+	while (going()) {
+		kgc_safepoint(thread);
+		usleep(100);
+	}
+	return NULL;
+}
+
+TEST_F(threads, stopped_thread_runs_no_signal_handler)
+{
+	pthread_t thread = start(poll_until_finished, (void *)variant->thread_flags);
+
+	signal(SIGUSR1, note_signal);
+	wait_on(&arrived);
+	kgc_on_roots(rig.heap, signal_thread, &thread);
+	collect(&rig, KGC_PAUSE_YOUNG);
+	EXPECT_FALSE(handled_in_pause);
+	finish(&thread, 1);
+	EXPECT_TRUE(handled);
+}
+
 static void *allocate_a_little(void *flags)
 {
 	REQUIRE(kgc_attach(rig.heap, (uintptr_t)flags));
@@ -135,20 +174,35 @@ TEST_F(threads, short_lived_threads_still_cause_pauses)
 	EXPECT_GT(rig.status->collections, 2);
 }
 
-/* Runs @fn with a node that only this frame or a register points at, and checks that it lasted. */
-static __attribute__((noinline)) void holding_a_node(void (*fn)(void))
+static __attribute__((noinline)) void scrub_stack(void)
 {
-	struct node *node = new_node(&rig, 77);
-	void *const *weak = kgc_weak_handle_new(rig.heap, node, 0);
+	char below[8 * KIB];
 
+	explicit_bzero(below, sizeof(below));
+}
+
+static bool lives(const struct node *node)
+{
+	struct kgc_object object;
+
+	return kgc_lookup(rig.heap, node, &object);
+}
+
+/* Runs @fn with enough nodes to fill the registers that it must preserve, and checks them after. */
+static __attribute__((noinline)) void holding_nodes(void (*fn)(void))
+{
+	struct node *a = new_node(&rig, 0), *b = new_node(&rig, 0), *c = new_node(&rig, 0);
+	struct node *d = new_node(&rig, 0), *e = new_node(&rig, 0), *f = new_node(&rig, 0);
+
+	scrub_stack();
 	fn();
-	REQUIRE(*weak == node && node->value == 77);
+	REQUIRE(lives(a) && lives(b) && lives(c) && lives(d) && lives(e) && lives(f));
 }
 
 static void *run_attached(void *fn)
 {
 	REQUIRE(kgc_attach(rig.heap, 0));
-	holding_a_node(fn);
+	holding_nodes(fn);
 	return NULL;
 }
 
@@ -171,6 +225,29 @@ static void mask_all_signals(void)
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, NULL);
+}
+
+static void *take_the_lock_masked(void *arg)
+{
+	REQUIRE(kgc_attach(rig.heap, 0));
+	mask_all_signals();
+	sem_post(&arrived);
+	while (going())
+		kgc_handle_free(rig.heap, kgc_handle_new(rig.heap, NULL));
+	return NULL;
+}
+
+TEST(thread_that_waits_for_the_lock_needs_no_signal)
+{
+	pthread_t thread;
+
+	rig_up(&rig, 0, 0);
+	thread = start(take_the_lock_masked, NULL);
+	wait_on(&arrived);
+	for (int i = 0; i < 10; i++)
+		collect(&rig, KGC_PAUSE_YOUNG);
+	finish(&thread, 1);
+	EXPECT_EQ(10, rig.status->collections);
 }
 
 static void *block_again(void *arg)
@@ -211,12 +288,12 @@ static void just_wait(void)
 
 static void wait_in_handler(int signal)
 {
-	holding_a_node(just_wait);
+	holding_nodes(just_wait);
 }
 
 static void collect_in_handler(int signal)
 {
-	holding_a_node(collect_here);
+	holding_nodes(collect_here);
 }
 
 static void run_on_signal_stack(void (*handler)(int))
@@ -243,7 +320,7 @@ static void collect_on_signal_stack(void)
 TEST(both_stacks_of_a_thread_on_a_signal_stack_are_scanned)
 {
 	collect_during(wait_on_signal_stack);
-	holding_a_node(collect_on_signal_stack);
+	holding_nodes(collect_on_signal_stack);
 	EXPECT_EQ(2, rig.status->collections);
 }
 #endif
@@ -251,7 +328,7 @@ TEST(both_stacks_of_a_thread_on_a_signal_stack_are_scanned)
 static void run_fiber(void)
 {
 	kgc_defer_end(rig.thread, NULL);
-	holding_a_node(collect_here);
+	holding_nodes(collect_here);
 	kgc_defer_begin(rig.thread);
 	kgc_set_stack(rig.thread, NULL, NULL);
 }
@@ -271,7 +348,7 @@ TEST(fiber_stack_is_scanned_once_announced)
 	swapcontext(&home, &fiber);
 	kgc_defer_end(rig.thread, NULL);
 	munmap(stack, MIB);
-	holding_a_node(collect_here);
+	holding_nodes(collect_here);
 	EXPECT_EQ(2, rig.status->collections);
 }
 
