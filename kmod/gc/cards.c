@@ -59,8 +59,9 @@ void kgc_cards_harvest_chunk(struct kgc_worker *worker, struct kgc_chunk *chunk)
 		chunk->sets[KGC_SET_DIRTY][i] |= dirty;
 		/* The marker would rescan the pages that it cannot watch for ever. */
 		chunk->sets[KGC_SET_WRITTEN][i] |= concurrent ? old & written[i] : dirty;
-		if (!concurrent)
-			warm(chunk, i, wanted[i], written[i] & wanted[i]);
+		if (concurrent)
+			continue;
+		warm(chunk, i, wanted[i], written[i] & wanted[i]);
 		worker->tally.written_cards += hweight_long(old & written[i]);
 		kgc_worker_count(worker, hweight_long(wanted[i]));
 	}
@@ -82,11 +83,42 @@ void kgc_cards_harvest(struct kgc_gc *gc)
 		kgc_job_run(gc, KGC_PHASE_HARVEST, harvest_work);
 }
 
+/*
+ * Most words on a card point at old objects all over the heap. One bit a page, for the young blocks
+ * and the free pages, dismisses those without a cache miss. A clear bit at the end is for the words
+ * that point elsewhere.
+ */
+static void map_young_pages(struct kgc_gc *gc)
+{
+	size_t longs = (size_t)kgc_nr_places(gc) * KGC_CHUNK_LONGS + 1;
+	unsigned long *map, carry = 0;
+	struct kgc_chunk *chunk;
+
+	if (!kgc_vec_reserve(gc->os, &gc->young_pages, longs))
+		return;
+	map = memset(gc->young_pages.items, 0, longs * sizeof(*map));
+	kgc_for_each_chunk(chunk, gc) {
+		for (u32 i = 0; i < KGC_CHUNK_LONGS; i++) {
+			unsigned long first = chunk->sets[KGC_SET_YOUNG][i];
+			unsigned long rest = ~chunk->sets[KGC_SET_BLOCKS][i];
+			/* The addition's carry runs from a block's first page up to the next's. */
+			unsigned long pages = first |
+					      ((((first << 1 | carry) + rest) ^ rest) & rest);
+
+			carry = pages >> (BITS_PER_LONG - 1);
+			map[chunk->index * KGC_CHUNK_LONGS + i] = pages |
+								  ~chunk->sets[KGC_SET_USED][i];
+		}
+	}
+	gc->pause.young_pages = map;
+}
+
 /* A young pause cleans all cards, and dirties again those that still point at young objects. */
 void kgc_cards_take(struct kgc_gc *gc)
 {
 	struct kgc_chunk *chunk;
 
+	map_young_pages(gc);
 	kgc_for_each_chunk(chunk, gc) {
 		for (u32 i = 0; i < KGC_CHUNK_LONGS; i++) {
 			unsigned long cards = chunk->sets[KGC_SET_DIRTY][i] &

@@ -31,6 +31,7 @@ typedef void kgc_step_fn(struct kgc_gc *gc);
  * @again: the step that just ran is to be repeated
  * @late_error: what went wrong after it was committed
  * @finalizer_orders: a bit for each enum kgc_finalizer_order that an unreachable object has
+ * @young_pages: in a young pause, if memory allowed: those of struct kgc_gc
  * @pending: the first pending reference
  * @soft_age_ms: soft references unused for longer than this may be cleared
  * @nr_shares: lists that the current job's work was dealt into
@@ -49,6 +50,7 @@ struct kgc_pause {
 	bool again;
 	int late_error;
 	unsigned long finalizer_orders;
+	const unsigned long *young_pages;
 	u64 pending;
 	u64 soft_age_ms;
 	u32 nr_shares;
@@ -92,6 +94,10 @@ struct kgc_policy {
 	u64 occupied_at_start;
 	u64 tenured_in_cycle;
 	u64 buffer_bytes;
+	u64 card_cost;
+	u64 survivor_cost;
+	u64 young_in_a_row;
+	bool futile;
 	bool fragmented;
 };
 
@@ -119,6 +125,7 @@ struct kgc_gc {
 	DECLARE_BITMAP(displacements, KGC_MAX_DISPLACEMENT);
 
 	struct kgc_space space;
+	KGC_VEC(unsigned long) young_pages; /* see kgc_cards_take() */
 	struct kgc_table tables[KGC_NR_TABLES];
 	u64 nr_events;
 	struct kgc_roots roots;
@@ -181,12 +188,14 @@ void kgc_pause_fault(struct kgc_gc *gc, u64 address);
 void kgc_policy_init(struct kgc_gc *gc);
 void kgc_policy_choose(struct kgc_gc *gc, u32 asked, u32 flags, struct kgc_report *report);
 u64 kgc_policy_soft_age_ms(const struct kgc_gc *gc);
+u64 kgc_policy_assist_until(const struct kgc_gc *gc);
 void kgc_policy_pause_done(struct kgc_gc *gc, const struct kgc_report *report);
 void kgc_policy_swept_all(struct kgc_gc *gc, bool cycle);
 void kgc_policy_publish(struct kgc_gc *gc);
 
 /* cycle.c */
 void kgc_cycle_start(struct kgc_gc *gc);
+void kgc_cycle_assist(struct kgc_gc *gc);
 void kgc_cycle_take_over(struct kgc_gc *gc);
 void kgc_cycle_abandon(struct kgc_gc *gc);
 /* Not with the space lock held. Parking returns whether the marker had been let run. */

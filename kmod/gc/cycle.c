@@ -54,10 +54,9 @@ static void lead(struct kgc_worker *worker)
 	kgc_gc_want(gc, KGC_WANT_REMARK);
 }
 
-static void mark(struct kgc_gang_job *gang, unsigned int id)
+static void mark(struct kgc_worker *worker)
 {
-	struct kgc_gc *gc = container_of(gang, struct kgc_gc, job.gang);
-	struct kgc_worker *worker = gc->workers[id];
+	struct kgc_gc *gc = worker->gc;
 
 	worker->marking = KGC_MARK_OLD;
 	if (!atomic_xchg(&gc->cycle.led, 1))
@@ -65,10 +64,49 @@ static void mark(struct kgc_gang_job *gang, unsigned int id)
 	else if (atomic_inc_not_zero(&gc->job.active))
 		kgc_trace_work(worker);
 	kgc_deque_spill(worker);
-	kgc_worker_enter(worker, KGC_NO_PHASE);
+	worker->marking = KGC_MARK_YOUNG;
 }
 
-static void sweep(struct kgc_gang_job *gang, unsigned int id)
+static void mark_in_background(struct kgc_gang_job *gang, unsigned int id)
+{
+	mark(container_of(gang, struct kgc_gc, job.gang)->workers[id]);
+}
+
+static void prepare_to_mark(struct kgc_gc *gc)
+{
+	atomic_set(&gc->cycle.led, 0);
+	atomic_set(&gc->job.active, 1);
+	atomic_inc(&gc->job.grey);
+}
+
+static void put_references_aside(struct kgc_gc *gc)
+{
+	for (u32 type = 0; type < KGC_NR_REF_TYPES; type++)
+		kgc_refs_collect(gc, type, &gc->cycle.found[type]);
+}
+
+static bool marker_may_run(const struct kgc_gc *gc)
+{
+	return kgc_cycle_state(gc) == KGC_CYCLE_MARKING && !kgc_testing(gc, KGC_TEST_HOLD_MARKER);
+}
+
+/* A marker that is behind, perhaps for want of a CPU, gets the gang for the end of a young pause. */
+void kgc_cycle_assist(struct kgc_gc *gc)
+{
+	if (!marker_may_run(gc))
+		return;
+	gc->job.deadline_ns = kgc_policy_assist_until(gc);
+	if (!gc->job.deadline_ns)
+		return;
+	prepare_to_mark(gc);
+	kgc_job_run(gc, KGC_PHASE_ASSIST, mark);
+	gc->job.deadline_ns = 0;
+	if (gc->job.stop == -EAGAIN)
+		gc->job.stop = 0;
+	put_references_aside(gc);
+}
+
+static void sweep_in_background(struct kgc_gang_job *gang, unsigned int id)
 {
 	struct kgc_gc *gc = container_of(gang, struct kgc_gc, job.gang);
 	bool more = true;
@@ -82,11 +120,10 @@ static void sweep(struct kgc_gang_job *gang, unsigned int id)
 
 void kgc_cycle_unpark(struct kgc_gc *gc)
 {
-	enum kgc_cycle_state state = kgc_cycle_state(gc);
-	bool marking = state == KGC_CYCLE_MARKING && !kgc_testing(gc, KGC_TEST_HOLD_MARKER);
+	bool marking = marker_may_run(gc);
 	u32 helpers = marking ? max(gc->nr_workers / 2, 1U) : 1;
 
-	if (gc->cycle.running || (!marking && state != KGC_CYCLE_SWEEPING))
+	if (gc->cycle.running || (!marking && kgc_cycle_state(gc) != KGC_CYCLE_SWEEPING))
 		return;
 	helpers = kgc_workers_prepare(gc, helpers + 1) - 1;
 	if (!helpers)
@@ -94,11 +131,9 @@ void kgc_cycle_unpark(struct kgc_gc *gc)
 
 	gc->cycle.running = true;
 	gc->job.stop = 0;
-	atomic_set(&gc->cycle.led, 0);
-	atomic_set(&gc->job.active, 1);
-	atomic_inc(&gc->job.grey);
+	prepare_to_mark(gc);
 	gc->job.gang = (struct kgc_gang_job){
-		.run = marking ? mark : sweep,
+		.run = marking ? mark_in_background : sweep_in_background,
 		.helpers = helpers,
 		.background = true,
 	};
@@ -113,8 +148,7 @@ bool kgc_cycle_park(struct kgc_gc *gc)
 	kgc_os_gang_finish(gc->os);
 	gc->job.stop = 0;
 	gc->cycle.running = false;
-	for (u32 type = 0; type < KGC_NR_REF_TYPES; type++)
-		kgc_refs_collect(gc, type, &gc->cycle.found[type]);
+	put_references_aside(gc);
 	return true;
 }
 

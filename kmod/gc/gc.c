@@ -12,12 +12,12 @@ static const struct {
 	[KGC_OPT_WORKERS] = { 1, KGC_MAX_WORKERS, 1 },
 	[KGC_OPT_MAX_HEAP] = { 0, S64_MAX, 0 },
 	[KGC_OPT_MIN_HEAP] = { 0, S64_MAX, 0 },
-	[KGC_OPT_PAUSE_GOAL_US] = { 1, U32_MAX, 10000 },
+	[KGC_OPT_PAUSE_GOAL_US] = { 1, U32_MAX, 5000 },
 	[KGC_OPT_SOFT_MS_PER_MIB] = { 0, U32_MAX, 1000 },
 	[KGC_OPT_VERIFY] = { 0, 1, 0 },
 	[KGC_OPT_CONCURRENT] = { 0, KGC_CONCURRENT_ALWAYS, KGC_CONCURRENT_AUTO },
 	[KGC_OPT_NURSERY] = { 0, KGC_MAX_RESERVED, 0 },
-	[KGC_OPT_GROWTH_PERCENT] = { 1, 10000, 66 },
+	[KGC_OPT_GROWTH_PERCENT] = { 1, 10000, 50 },
 	[KGC_OPT_MARK_STACK] = { 4, SZ_1M, SZ_8K },
 	[KGC_OPT_UNLOADING] = { 0, 1, 0 },
 	[KGC_OPT_ATTACHED] = { 0, 1, 0 },
@@ -79,6 +79,7 @@ void kgc_gc_destroy(struct kgc_gc *gc)
 	kgc_owners_destroy(gc);
 	kgc_roots_destroy(gc);
 	kgc_tables_destroy(gc);
+	kgc_vec_free(&gc->young_pages);
 	kgc_space_destroy(gc);
 	kgc_kinds_destroy(gc);
 	mutex_destroy(&gc->space.lock);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * The marking loops.
+ * The marking loops. Words are first sifted, without a branch, for those that may lead somewhere;
+ * those are located, and their states prefetched; and only then are the states read. So the cache
+ * misses of a whole batch overlap.
  *
  * An ordinary object is marked with a plain store. Two workers that race for it store the same
  * value and both scan it, which is harmless. Whatever has to happen only once goes through
@@ -10,7 +12,8 @@
 
 #include "mark.h"
 
-#define PREFETCH_DEPTH 8
+/* Tasks are prefetched this many at a time, while as many before them are scanned. */
+#define BATCH 16
 
 /* What the loops need to know, by value: a store to a state byte could alias anything else. */
 struct view {
@@ -18,6 +21,7 @@ struct view {
 	u64 top;
 	const struct kgc_place *places;
 	const u8 *actions;
+	const unsigned long *young_pages; /* if set, no other page is of interest */
 	u8 mask; /* an object is passed over unless (state & mask) == unmarked */
 	u8 unmarked;
 	u8 rare; /* state bits that call for kgc_mark_object() */
@@ -35,6 +39,7 @@ static __always_inline struct view view_of(const struct kgc_worker *worker)
 		.top = (u64)kgc_nr_places(gc) << KGC_CHUNK_SHIFT,
 		.places = gc->space.places,
 		.actions = gc->actions,
+		.young_pages = marking == KGC_MARK_YOUNG ? gc->pause.young_pages : NULL,
 		.mask = KGC_STATE_MARK | (one_generation ? KGC_STATE_OLD : 0),
 		.unmarked = marking == KGC_MARK_OLD ? KGC_STATE_OLD : 0,
 		.rare = KGC_STATE_KEY | (marking == KGC_MARK_YOUNG_SHADE ? KGC_STATE_OLD : 0),
@@ -86,114 +91,158 @@ bool kgc_address_is_dead(const struct kgc_worker *worker, u64 address)
 	       !kgc_state_reached(worker, READ_ONCE(*object.state));
 }
 
-static noinline bool visit_page(struct kgc_worker *worker, u64 address, u64 desc, bool interior)
+/* Appends the offset of @address to the batch at @end if it may matter; returns the new end. */
+static __always_inline u64 *sift(const struct view *view, u64 *end, u64 address, bool young)
+{
+	u64 offset = address - view->base;
+	u64 page = min(offset, view->top) >> KGC_PAGE_SHIFT;
+
+	*end = offset;
+	if (young)
+		return end + (view->young_pages[page / BITS_PER_LONG] >> page % BITS_PER_LONG & 1);
+	return end + (offset < view->top);
+}
+
+static __always_inline u64 *sift_all(const struct view *view, u64 *end, const u64 *words,
+				     size_t count)
+{
+	const u64 *last = words + count;
+
+	if (view->young_pages) {
+		for (; words < last; words++)
+			end = sift(view, end, kgc_load(words), true);
+	} else {
+		for (; words < last; words++)
+			end = sift(view, end, kgc_load(words), false);
+	}
+	return end;
+}
+
+/* @words is the task's first word. Sets *@young for what it had to mark by itself. */
+static noinline u64 *sift_layout(struct kgc_worker *worker, u64 *end, const u64 *words,
+				 struct kgc_task task, bool *young)
+{
+	const struct kgc_kind *kind = worker->gc->kinds[KGC_TASK_KIND(task)];
+	const struct view view = view_of(worker);
+	u32 to = min(task.to, kind->words);
+
+	if (kind->scan == KGC_SCAN_REFERENCE)
+		*young |= kgc_refs_scan(worker, KGC_TASK_OFFSET(task));
+	for (u32 from = task.from; from < to; from += 64, words += 64) {
+		for (u64 bits = kgc_kind_pointers(kind, from, to); bits; bits &= bits - 1) {
+			u64 address = kgc_kind_untag(kind, kgc_load(&words[__ffs(bits)]));
+
+			if (view.interior || kind->ambiguous)
+				end = sift(&view, end, address, view.young_pages);
+			else
+				*young |= kgc_mark_address(worker, address, true);
+		}
+	}
+	return end;
+}
+
+static noinline bool visit_page(struct kgc_worker *worker, u64 offset, u64 desc, bool interior)
 {
 	if (KGC_DESC_CLASS(desc) != KGC_CLASS_FREE)
-		return kgc_mark_address(worker, address, interior);
-	kgc_page_add(worker->gc, KGC_SET_BLACK, kgc_page_of(address - worker->gc->base));
+		return kgc_mark_address(worker, worker->gc->base + offset, interior);
+	kgc_page_add(worker->gc, KGC_SET_BLACK, kgc_page_of(offset));
 	return false;
 }
 
-/* kgc_mark_address() for the common case: a small object that is marked, or ordinary. */
-static __always_inline bool visit(struct kgc_worker *worker, const struct view *view, u64 address,
-				  bool interior)
+/* Fills in @target and returns the next. What is not in a small block is dealt with on the spot. */
+static __always_inline struct kgc_target *locate(struct kgc_worker *worker, const struct view *view,
+						 struct kgc_target *target, u64 offset,
+						 bool interior, bool *young)
 {
-	u64 offset = address - view->base, desc;
-	const struct kgc_class *class;
-	u32 page, within, index;
 	struct kgc_map *map;
-	u8 *where, state, action;
+	u32 page, within;
+	u64 desc;
 
-	if (offset >= view->top)
-		return false;
 	offset = array_index_nospec(offset, view->top);
 	/* Pairs with the release in kgc_space_commit(). */
 	map = smp_load_acquire(&view->places[offset >> KGC_CHUNK_SHIFT].map);
 	if (unlikely(!map))
-		return false;
+		return target;
 	page = kgc_page_of(offset) % KGC_CHUNK_PAGES;
 	desc = READ_ONCE(map->pages[page]);
-	if (unlikely(KGC_DESC_CLASS(desc) - 1 >= KGC_CLASS_MAX_SMALL))
-		return visit_page(worker, address, desc, interior);
+	if (unlikely(KGC_DESC_CLASS(desc) - 1 >= KGC_CLASS_MAX_SMALL)) {
+		*young |= visit_page(worker, offset, desc, interior);
+		return target;
+	}
 
-	class = &kgc_classes[KGC_DESC_CLASS(desc)];
 	page -= KGC_DESC_RUN(desc);
 	within = offset % KGC_CHUNK_SIZE - kgc_page_offset(page);
-	index = (u64)within * class->reciprocal >> 32;
-	where = &map->state[page * KGC_PAGE_SLOTS + index];
-	state = READ_ONCE(*where);
+	target->offset = offset;
+	target->desc = desc;
+	target->within = within;
+	target->index = (u64)within * kgc_classes[KGC_DESC_CLASS(desc)].reciprocal >> 32;
+	target->state = &map->state[page * KGC_PAGE_SLOTS + target->index];
+	prefetch(target->state);
+	return target + 1;
+}
+
+/* kgc_mark_address() for the common case: a small object that is marked, or ordinary. */
+static __always_inline bool visit(struct kgc_worker *worker, const struct view *view,
+				  const struct kgc_target *target, bool interior)
+{
+	u8 state = READ_ONCE(*target->state), action;
+	u64 desc = target->desc, object;
+	u32 size;
+
 	if ((state & view->mask) != view->unmarked)
 		return kgc_state_stays_young(state);
 	/* A stale word must not bring a dead object back, with the dangling pointers in it. */
-	if (unlikely(!kgc_state_exists(state, index, KGC_DESC_FRESH(desc))))
+	if (unlikely(!kgc_state_exists(state, target->index, KGC_DESC_FRESH(desc))))
 		return false;
 
-	within -= index * class->size;
+	size = kgc_classes[KGC_DESC_CLASS(desc)].size;
+	object = target->offset - (target->within - target->index * size);
 	action = view->actions[KGC_DESC_KIND(desc)];
-	if (unlikely(state & view->rare || action >= KGC_ACTION_REFERENCE || (!interior && within)))
-		return kgc_mark_address(worker, address, interior);
-	WRITE_ONCE(*where, state | KGC_STATE_MARK | KGC_STATE_LIVE);
+	if (unlikely(state & view->rare || action >= KGC_ACTION_REFERENCE ||
+		     (!interior && object != target->offset)))
+		return kgc_mark_address(worker, view->base + target->offset, interior);
+	WRITE_ONCE(*target->state, state | KGC_STATE_MARK | KGC_STATE_LIVE);
 	if (action != KGC_ACTION_NONE)
-		kgc_deque_push(worker,
-			       (struct kgc_task){
-				       .object = (offset - within) | (u64)KGC_DESC_KIND(desc)
-									     << KGC_TASK_KIND_SHIFT,
-				       .to = class->size / sizeof(u64),
-			       });
+		kgc_deque_push(worker, kgc_task(object, KGC_DESC_KIND(desc), 0, size));
 	return kgc_state_stays_young(state);
 }
 
-static __always_inline bool scan_all(struct kgc_worker *worker, const struct view *view,
-				     const u64 *words, size_t count, bool interior)
+static __always_inline bool visit_batch(struct kgc_worker *worker, const struct view *view,
+					const u64 *end, bool interior)
 {
+	const u64 *offset = worker->sifted;
 	bool young = false;
 
-	for (size_t i = 0; i < count; i++)
-		young |= visit(worker, view, kgc_load(&words[i]), interior);
-	return young;
-}
+	while (offset < end) {
+		const u64 *stop = offset + min_t(size_t, end - offset, KGC_TARGETS);
+		struct kgc_target *last = worker->targets;
 
-void kgc_mark_words(struct kgc_worker *worker, const u64 *words, size_t count, bool interior)
-{
-	const struct view view = view_of(worker);
-
-	scan_all(worker, &view, words, count, interior || view.interior);
-}
-
-/* The task lies in one chunk, and @words is its first word. */
-static noinline bool scan_layout(struct kgc_worker *worker, const u64 *words, struct kgc_task task)
-{
-	const struct kgc_kind *kind = worker->gc->kinds[KGC_TASK_KIND(task)];
-	const struct view view = view_of(worker);
-	bool interior = view.interior || !kind->ambiguous, young = false;
-	u32 to = min(task.to, kind->words);
-
-	if (kind->scan == KGC_SCAN_REFERENCE)
-		young = kgc_refs_scan(worker, KGC_TASK_OFFSET(task));
-	for (u32 from = task.from; from < to; from += 64, words += 64) {
-		for (u64 bits = kgc_kind_pointers(kind, from, to); bits; bits &= bits - 1)
-			young |= visit(worker, &view,
-				       kgc_kind_untag(kind, kgc_load(&words[__ffs(bits)])),
-				       interior);
+		for (; offset < stop; offset++)
+			last = locate(worker, view, last, *offset, interior, &young);
+		for (const struct kgc_target *target = worker->targets; target < last; target++)
+			young |= visit(worker, view, target, interior);
 	}
 	return young;
 }
 
-static bool scan_run(struct kgc_worker *worker, const struct view *view, u64 start, u64 end)
+/* Up to a page of them. */
+void kgc_mark_words(struct kgc_worker *worker, const u64 *words, size_t count, bool interior)
 {
-	return scan_all(worker, view, kgc_words_at(worker->gc, start), (end - start) / sizeof(u64),
-			view->interior);
+	const struct view view = view_of(worker);
+
+	visit_batch(worker, &view, sift_all(&view, worker->sifted, words, count),
+		    interior || view.interior);
 }
 
 /* Scans what lies on @page of the objects whose state has one of @states. */
 bool kgc_mark_card(struct kgc_worker *worker, u32 page, u8 states)
 {
-	u64 card = kgc_page_offset(page), card_end = card + KGC_PAGE_SIZE;
+	u64 card = kgc_page_offset(page), *end = worker->sifted;
 	const struct view view = view_of(worker);
 	struct kgc_gc *gc = worker->gc;
 	struct kgc_span span;
 	bool young = false;
-	u32 index, end;
+	u32 index, last;
 	u8 action;
 
 	if (!kgc_span_at(gc, card, &span))
@@ -202,30 +251,27 @@ bool kgc_mark_card(struct kgc_worker *worker, u32 page, u8 states)
 	if (action == KGC_ACTION_NONE || action == KGC_ACTION_CALLBACK)
 		return false;
 
-	end = kgc_span_page_end(&span, page);
+	last = kgc_span_page_end(&span, page);
 	index = kgc_span_index(&span, card);
-	while ((index = kgc_span_find(&span, index, end, states)) < end) {
+	while ((index = kgc_span_find(&span, index, last, states)) < last) {
 		u64 object = span.offset + index++ * span.size, from = max(object, card), to;
+		const u64 *words = kgc_words_at(gc, from);
 
 		/* Neighbours that are scanned alike are scanned together. */
-		while (action == KGC_ACTION_SCAN_ALL && index < end &&
+		while (action == KGC_ACTION_SCAN_ALL && index < last &&
 		       READ_ONCE(span.state[index]) & states)
 			index++;
-		to = min(span.offset + index * span.size, card_end);
+		to = min(span.offset + index * span.size, card + KGC_PAGE_SIZE);
 		if (action == KGC_ACTION_SCAN_ALL)
-			young |= scan_run(worker, &view, from, to);
+			end = sift_all(&view, end, words, (to - from) / sizeof(u64));
 		else
-			young |= scan_layout(worker, kgc_words_at(gc, from),
-					     (struct kgc_task){
-						     .object = object |
-							       (u64)span.kind->id
-								       << KGC_TASK_KIND_SHIFT,
-						     .from = (from - object) / sizeof(u64),
-						     .to = (to - object) / sizeof(u64),
-					     });
-		worker->credit -= (to - from) / 64 + 1;
+			end = sift_layout(worker, end, words,
+					  kgc_task(object, span.kind->id, from - object,
+						   to - object),
+					  &young);
 	}
-	return young;
+	worker->credit -= 16 + (end - worker->sifted) / 4;
+	return visit_batch(worker, &view, end, view.interior) || young;
 }
 
 /* Keeps a page's worth, and leaves the rest in halves so that a thief gets a large piece. */
@@ -239,7 +285,6 @@ static noinline struct kgc_task split(struct kgc_worker *worker, struct kgc_task
 		task.to = rest.from;
 		kgc_deque_push(worker, rest);
 	}
-	worker->credit -= KGC_PAGE_WORDS / 4;
 	return task;
 }
 
@@ -251,37 +296,66 @@ static __always_inline const u64 *words_of(const struct view *view, struct kgc_t
 	       offset % KGC_CHUNK_SIZE / sizeof(u64);
 }
 
-/* Tasks pass through a queue, so that an object is in the cache by the time it is scanned. */
-void kgc_mark_drain(struct kgc_worker *worker)
+struct batch {
+	struct kgc_task tasks[BATCH];
+	const u64 *words[BATCH];
+	u32 count;
+};
+
+/* A batch has less than two pages of words, which bounds what they sift down to. */
+static __always_inline void fetch(struct kgc_worker *worker, const struct view *view,
+				  struct batch *batch)
 {
 	struct kgc_deque *deque = &worker->deque;
-	const struct view view = view_of(worker);
-	struct kgc_task queue[PREFETCH_DEPTH];
-	const u64 *words[PREFETCH_DEPTH];
-	size_t in = 0, out = 0;
+	u32 count = 0, words = 0;
 
-	for (;;) {
-		struct kgc_task task;
+	while (count < BATCH && words < KGC_PAGE_WORDS && deque->top > deque->bottom) {
+		struct kgc_task task = *--deque->top;
 
-		while (in - out < PREFETCH_DEPTH && deque->top > deque->bottom) {
-			task = *--deque->top;
-			if (unlikely(task.to - task.from > KGC_PAGE_WORDS))
-				task = split(worker, task);
-			queue[in % PREFETCH_DEPTH] = task;
-			words[in % PREFETCH_DEPTH] = words_of(&view, task);
-			prefetch(words[in++ % PREFETCH_DEPTH]);
-		}
-		if (in == out || !kgc_worker_spend(worker, 1))
-			break;
-		task = queue[out % PREFETCH_DEPTH];
-		if (likely(view.actions[KGC_TASK_KIND(task)] == KGC_ACTION_SCAN_ALL))
-			scan_all(worker, &view, words[out % PREFETCH_DEPTH], task.to - task.from,
-				 view.interior);
-		else
-			scan_layout(worker, words[out % PREFETCH_DEPTH], task);
-		out++;
+		if (unlikely(task.to - task.from > KGC_PAGE_WORDS))
+			task = split(worker, task);
+		words += task.to - task.from;
+		batch->tasks[count] = task;
+		batch->words[count] = words_of(view, task);
+		prefetch(batch->words[count++]);
 	}
-	kgc_worker_count(worker, out);
-	while (out < in)
-		kgc_deque_push(worker, queue[out++ % PREFETCH_DEPTH]);
+	batch->count = count;
+	worker->credit -= words / 8;
+}
+
+static __always_inline void scan(struct kgc_worker *worker, const struct view *view,
+				 const struct batch *batch)
+{
+	u64 *end = worker->sifted;
+	bool young = false;
+
+	for (u32 i = 0; i < batch->count; i++) {
+		const struct kgc_task *task = &batch->tasks[i];
+
+		if (likely(view->actions[KGC_TASK_KIND(*task)] == KGC_ACTION_SCAN_ALL))
+			end = sift_all(view, end, batch->words[i], task->to - task->from);
+		else
+			end = sift_layout(worker, end, batch->words[i], *task, &young);
+	}
+	visit_batch(worker, view, end, view->interior);
+}
+
+void kgc_mark_drain(struct kgc_worker *worker)
+{
+	struct batch batches[2], *ready = &batches[0], *coming = &batches[1];
+	const struct view view = view_of(worker);
+	u64 scanned = 0;
+
+	ready->count = 0;
+	do {
+		fetch(worker, &view, coming);
+		if (!ready->count && !coming->count)
+			break;
+		scan(worker, &view, ready);
+		scanned += ready->count;
+		swap(ready, coming);
+	} while (kgc_worker_spend(worker, coming->count));
+	kgc_worker_count(worker, scanned);
+	while (ready->count)
+		kgc_deque_push(worker, ready->tasks[--ready->count]);
 }

@@ -10,12 +10,19 @@
 
 #include "object.h"
 
-static inline struct kgc_task kgc_task_for(const struct kgc_object *object)
+/* For bytes @from to @to of the object at @offset. */
+static inline struct kgc_task kgc_task(u64 offset, u64 kind, u64 from, u64 to)
 {
 	return (struct kgc_task){
-		.object = object->offset | (u64)object->kind->id << KGC_TASK_KIND_SHIFT,
-		.to = object->size / sizeof(u64),
+		.object = offset | kind << KGC_TASK_KIND_SHIFT,
+		.from = from / sizeof(u64),
+		.to = to / sizeof(u64),
 	};
+}
+
+static inline struct kgc_task kgc_task_for(const struct kgc_object *object)
+{
+	return kgc_task(object->offset, object->kind->id, 0, object->size);
 }
 
 /* The state bits that show an object to be alive, as things stand. */

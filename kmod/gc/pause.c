@@ -48,7 +48,7 @@ static void commit(struct kgc_gc *gc)
 
 static kgc_step_fn *const young_pause[] = {
 	PREPARE, kgc_cards_take, kgc_trace_roots, kgc_callbacks_rescan, kgc_refs_preserve,
-	PROCESS_REFERENCES, kgc_evacuate, kgc_sweep_now, kgc_verify_after, NULL,
+	PROCESS_REFERENCES, kgc_evacuate, kgc_sweep_now, kgc_cycle_assist, kgc_verify_after, NULL,
 };
 
 static kgc_step_fn *const concurrent_start[] = {

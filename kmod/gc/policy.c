@@ -10,19 +10,23 @@
 
 #include "collector.h"
 
-#define MIN_NURSERY SZ_2M
+#define FIRST_NURSERY SZ_2M
+#define MIN_NURSERY SZ_256K
 #define MAX_NURSERY SZ_64M
 #define MIN_ROOM SZ_8M
 #define MIN_BUDGET SZ_64K
 /* The nursery grows while young pauses take more than one part in this many of the time. */
 #define OVERHEAD_DIVISOR 32
+#define CARD_COST (KGC_PAGE_SIZE / 3)
+#define MAX_FUTILE (48ULL << 20)
+#define YOUNG_TRIES 4
 #define MIN_BUFFER 256
 #define MAX_BUFFER SZ_16K
 
 void kgc_policy_init(struct kgc_gc *gc)
 {
 	gc->policy = (struct kgc_policy){
-		.nursery = MIN_NURSERY,
+		.nursery = FIRST_NURSERY,
 		.room = MIN_ROOM,
 		.ceiling = MIN_ROOM,
 		.last_end_ns = ktime_get_ns(),
@@ -53,13 +57,19 @@ static u64 nursery(const struct kgc_gc *gc)
 	return kgc_option(gc, KGC_OPT_NURSERY) ?: gc->policy.nursery;
 }
 
+static bool young_is_futile(const struct kgc_gc *gc)
+{
+	return gc->policy.futile && !kgc_option(gc, KGC_OPT_NURSERY) &&
+	       kgc_option(gc, KGC_OPT_CONCURRENT) != KGC_CONCURRENT_ALWAYS;
+}
+
 static u64 budget(const struct kgc_gc *gc)
 {
 	u64 bytes = nursery(gc);
 
 	if (kgc_option(gc, KGC_OPT_NURSERY))
 		return bytes;
-	if (READ_ONCE(gc->status->tracked))
+	if (READ_ONCE(gc->status->tracked) && !young_is_futile(gc))
 		bytes = max(bytes, room_below(gc, kgc_option(gc, KGC_OPT_MIN_HEAP)));
 	else
 		bytes = max(bytes, room_below(gc, ceiling(gc)));
@@ -118,6 +128,8 @@ static enum kgc_pause_kind choose(struct kgc_gc *gc, struct kgc_report *report)
 			return because(report, KGC_CAUSE_MARKER_OUTRUN, KGC_PAUSE_FULL);
 	} else if (policy->fragmented) {
 		return because(report, KGC_CAUSE_FRAGMENTED, KGC_PAUSE_FULL);
+	} else if (young_is_futile(gc)) {
+		return because(report, KGC_CAUSE_YOUNG_FUTILE, KGC_PAUSE_FULL);
 	} else if (concurrency == KGC_CONCURRENT_ALWAYS) {
 		return because(report, KGC_CAUSE_NURSERY_FULL, KGC_PAUSE_CONCURRENT_START);
 	} else if (room_below(gc, ceiling(gc)) <=
@@ -135,6 +147,17 @@ void kgc_policy_choose(struct kgc_gc *gc, u32 asked, u32 flags, struct kgc_repor
 	report->kind = asked == KGC_PAUSE_AUTO ? choose(gc, report) : asked;
 	if (report->kind == KGC_PAUSE_CONCURRENT_START && kgc_cycle_has_marks(gc))
 		report->kind = KGC_PAUSE_YOUNG;
+}
+
+/* Returns 0 while the marker is on time. Otherwise the pause may double, or reach its goal. */
+u64 kgc_policy_assist_until(const struct kgc_gc *gc)
+{
+	u64 goal_ns = kgc_option(gc, KGC_OPT_PAUSE_GOAL_US) * NSEC_PER_USEC;
+	u64 start = gc->pause.report.start_ns;
+
+	if (gc->pause.report.cause == KGC_CAUSE_CALLER || occupied(gc) + nursery(gc) < ceiling(gc))
+		return 0;
+	return start + max(2 * (ktime_get_ns() - start), goal_ns);
 }
 
 /* Least recently used first, and the sooner the less of the heap is free. */
@@ -161,12 +184,47 @@ static void size_nursery(struct kgc_gc *gc, const struct kgc_report *report)
 	u64 goal_ns = kgc_option(gc, KGC_OPT_PAUSE_GOAL_US) * NSEC_PER_USEC;
 	struct kgc_policy *policy = &gc->policy;
 
-	if (report->pause_ns > goal_ns)
+	if (report->pause_ns - report->phases[KGC_PHASE_ASSIST].max_ns > goal_ns)
 		policy->nursery -= policy->nursery / 8;
 	else if (report->pause_ns * OVERHEAD_DIVISOR > report->start_ns - policy->last_end_ns)
 		policy->nursery += policy->nursery / 2;
-	policy->nursery = min_t(u64, min(policy->nursery, policy->room / 2), MAX_NURSERY);
-	policy->nursery = max_t(u64, policy->nursery, MIN_NURSERY);
+	/* Below this, pauses get more frequent without getting much shorter. */
+	policy->nursery = max_t(u64, policy->nursery, max_t(u64, goal_ns * 3 / 2, MIN_NURSERY));
+	policy->nursery = min_t(u64, min(policy->nursery, policy->room / 3), MAX_NURSERY);
+}
+
+/* Marking reads only the objects with pointers. */
+static u64 bytes_to_mark(const struct kgc_gc *gc)
+{
+	const struct kgc_accounts *bytes = &gc->space.bytes;
+
+	return bytes->old + bytes->young - bytes->pointer_free / 8 * 7;
+}
+
+/*
+ * Young pauses are futile if they are costly, and a full one would cost no more than a few of them:
+ * it then comes less often, and needs no cards and no cycles. Costs are in bytes marked. A full
+ * pause sees the survivors but not the cards, whose last cost fades until it is tried again.
+ */
+static void weigh_young(struct kgc_gc *gc, const struct kgc_report *report)
+{
+	u64 survivors = gc->space.bytes.young + report->tenured_bytes, cost;
+	struct kgc_policy *policy = &gc->policy;
+
+	if (report->kind == KGC_PAUSE_FULL) {
+		policy->card_cost -= policy->card_cost / 16;
+		policy->survivor_cost = min(survivors / 2, policy->nursery);
+		policy->young_in_a_row = 0;
+	} else if (policy->young_in_a_row++) {
+		/* The first one's cards have piled up for longer than a nursery. */
+		policy->card_cost = smooth(policy->card_cost, report->dirty_cards * CARD_COST);
+		policy->survivor_cost = smooth(policy->survivor_cost, survivors);
+	}
+	cost = policy->card_cost + policy->survivor_cost;
+	policy->futile = (policy->futile || policy->young_in_a_row >= YOUNG_TRIES) &&
+			 cost > policy->nursery / 4 &&
+			 min_t(u64, cost * (policy->futile ? 5 : 4), MAX_FUTILE) >
+				 bytes_to_mark(gc);
 }
 
 /* Large buffers are taken less often; small ones leave less unused. */
@@ -194,8 +252,12 @@ void kgc_policy_pause_done(struct kgc_gc *gc, const struct kgc_report *report)
 		policy->tenuring_rate =
 			smooth(policy->tenuring_rate,
 			       rate(report->tenured_bytes, end_ns - policy->last_end_ns));
-		if (report->cause != KGC_CAUSE_CALLER && report->cause != KGC_CAUSE_ADMIN)
+		if (report->cause != KGC_CAUSE_CALLER && report->cause != KGC_CAUSE_ADMIN) {
 			size_nursery(gc, report);
+			weigh_young(gc, report);
+		}
+	} else if (report->cause == KGC_CAUSE_YOUNG_FUTILE) {
+		weigh_young(gc, report);
 	}
 	if (report->kind == KGC_PAUSE_CONCURRENT_START) {
 		policy->cycle_start_ns = end_ns;
@@ -213,12 +275,17 @@ void kgc_policy_swept_all(struct kgc_gc *gc, bool cycle)
 	u64 kept = bytes->old + bytes->young;
 	/* What was tenured during a cycle survived it whether or not it was alive. */
 	u64 doubtful = cycle ? min(policy->tenured_in_cycle, kept / 2) : 0;
-	u64 to_mark = kept - bytes->pointer_free / 8 * 7;
+	u64 to_mark = bytes_to_mark(gc) + gc->roots.bytes;
 
 	to_mark -= min(doubtful, to_mark / 2);
 	policy->occupied = occupied(gc);
 	policy->room = max_t(u64, to_mark / 100 * kgc_option(gc, KGC_OPT_GROWTH_PERCENT), MIN_ROOM);
-	policy->ceiling = policy->occupied + policy->room - min(doubtful, policy->room / 4);
+	/* With no cycle, none of the room has to be held back for one. */
+	if (young_is_futile(gc))
+		policy->room += policy->room / 3;
+	/* Holes too small to hand out come out of the room, as far as it can spare them. */
+	policy->ceiling = max(kept - doubtful + policy->room,
+			      policy->occupied + max_t(u64, policy->room / 2, MIN_ROOM / 4 * 3));
 	policy->fragmented = cycle && gc->flags & KGC_HEAP_MOVING &&
 			     bytes->blocks - min(bytes->blocks, bytes->fresh) >
 				     3 * kept + 2 * MIN_ROOM;

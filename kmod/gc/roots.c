@@ -61,6 +61,7 @@ static int add(struct kgc_gc *gc, struct kgc_root_queue *queue, struct kgc_range
 	if (!added)
 		return -ENOMEM;
 	*added = range;
+	gc->roots.bytes += range.end - range.start;
 	return 0;
 }
 
@@ -90,6 +91,7 @@ int kgc_roots_gather(struct kgc_gc *gc, const struct kgc_safepoint *at)
 	empty(&gc->roots.threads);
 	empty(&gc->roots.others);
 	empty(&gc->roots.answers);
+	gc->roots.bytes = 0;
 	err = gather(gc, NULL, at);
 	gc->roots.first_registered = gc->roots.others.ranges.len;
 	for (u32 id = 0; !err && kgc_table_next(&gc->tables[KGC_TABLE_ROOTS], &id, &ref); id++)

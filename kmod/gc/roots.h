@@ -19,6 +19,7 @@ struct kgc_roots {
 	struct kgc_root_queue others; /* those of the call, then the registered ones */
 	struct kgc_root_queue answers; /* what user space found in callback objects */
 	size_t first_registered;
+	u64 bytes;
 };
 
 /* A pointer of a unit or group, read when the pause began. A group's holder has no @address. */

@@ -19,46 +19,56 @@ static u32 count(u64 bytes)
 	return bytes * KGC_EACH(1) >> 56;
 }
 
-static u64 sweep_major(u64 states, struct kgc_block *block)
-{
-	u64 marked = having(states, KGC_STATE_MARK), old = having(states, KGC_STATE_OLD);
+/* What a sweep does, as masks of bit 0 in each byte or none. */
+struct rules {
+	u64 spare_old; /* old objects stay, marks and all */
+	u64 age;
+	u64 mark_tenured;
+};
 
-	block->swept_old += count(marked & old);
-	block->swept_young += count(marked & ~old);
-	return states & marked * (KGC_STATE_LIVE | KGC_STATE_AGED | KGC_STATE_OLD);
+static u64 sweep_eight(u64 states, const struct rules *rules, struct kgc_block *counts)
+{
+	u64 old = having(states, KGC_STATE_OLD), aged = having(states, KGC_STATE_AGED);
+	u64 spared = old & rules->spare_old;
+	u64 marked = having(states, KGC_STATE_MARK) & ~spared;
+	u64 tenured = marked & ~old & aged & rules->age;
+	u64 young = marked & ~old & ~tenured;
+
+	counts->swept_old += count(spared | (marked & ~young));
+	counts->swept_young += count(young);
+	counts->tenured += count(tenured);
+	return (states & spared * U8_MAX) | marked * KGC_STATE_LIVE |
+	       (marked & ~young) * KGC_STATE_OLD | (young & (aged | rules->age)) * KGC_STATE_AGED |
+	       (tenured & rules->mark_tenured) * KGC_STATE_MARK;
 }
 
-static u64 sweep_minor(u64 states, struct kgc_block *block, u8 tenured_state)
-{
-	u64 old = having(states, KGC_STATE_OLD), marked = having(states, KGC_STATE_MARK) & ~old;
-	u64 tenured = marked & having(states, KGC_STATE_AGED), aged = marked & ~tenured;
-
-	block->swept_old += count(old | tenured);
-	block->swept_young += count(aged);
-	block->tenured += count(tenured);
-	return (states & old * U8_MAX) | aged * (KGC_STATE_LIVE | KGC_STATE_AGED) |
-	       tenured * tenured_state;
-}
-
-static void sweep_states(struct kgc_gc *gc, const struct kgc_span *span, bool major)
+static void sweep_states(struct kgc_gc *gc, const struct kgc_span *span, struct rules rules)
 {
 	struct kgc_block *block = kgc_block_at(gc, span->offset), counts = {};
-	u8 tenured_state = KGC_STATE_LIVE | KGC_STATE_OLD;
 	u64 *states = (u64 *)span->state;
 
-	/* The marker passed over it while it was young, and will not come by again. */
-	if (kgc_cycle_has_marks(gc))
-		tenured_state |= KGC_STATE_MARK;
 	for (u32 i = 0; i < DIV_ROUND_UP(span->slots, 8); i++) {
 		u64 eight = READ_ONCE(states[i]);
 
 		if (eight)
-			WRITE_ONCE(states[i], major ? sweep_major(eight, &counts) :
-						      sweep_minor(eight, &counts, tenured_state));
+			WRITE_ONCE(states[i], sweep_eight(eight, &rules, &counts));
 	}
 	block->swept_old = counts.swept_old;
 	block->swept_young = counts.swept_young;
 	block->tenured = counts.tenured;
+}
+
+static struct rules rules_of_pause(const struct kgc_gc *gc)
+{
+	const struct kgc_pause *pause = &gc->pause;
+
+	return (struct rules){
+		.spare_old = KGC_EACH(!pause->major),
+		/* Full pauses that stand in for young ones must not leave the whole heap young. */
+		.age = KGC_EACH(!pause->major || pause->report.cause == KGC_CAUSE_YOUNG_FUTILE),
+		/* The marker passed over it while it was young, and will not come by again. */
+		.mark_tenured = KGC_EACH(kgc_cycle_has_marks(gc)),
+	};
 }
 
 static void note_old_pages(struct kgc_gc *gc, const struct kgc_span *span, bool tenured)
@@ -139,7 +149,7 @@ static void sweep_work(struct kgc_worker *worker)
 
 	while ((chunk = kgc_job_claim_chunk(gc))) {
 		kgc_for_each_span(&span, gc, chunk, swept_set(gc)) {
-			sweep_states(gc, &span, gc->pause.major);
+			sweep_states(gc, &span, rules_of_pause(gc));
 			kgc_worker_count(worker, 1);
 			kgc_worker_spend(worker, 1 + span.slots / 128);
 		}
@@ -216,7 +226,7 @@ bool kgc_sweep_next(struct kgc_gc *gc)
 	} while (!chunk->closed);
 
 	kgc_for_each_span(&span, gc, chunk, KGC_SET_BLOCKS)
-		sweep_states(gc, &span, true);
+		sweep_states(gc, &span, (struct rules){});
 	merge_chunk(gc, chunk, KGC_SET_BLOCKS);
 	kgc_run_freed(gc, chunk->index * KGC_CHUNK_PAGES);
 	return true;

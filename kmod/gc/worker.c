@@ -100,7 +100,8 @@ u32 kgc_worker_enter(struct kgc_worker *worker, u32 phase)
 	u32 left = worker->phase;
 	u64 now;
 
-	if (phase == left)
+	/* The marker's time is not divided into phases. */
+	if (phase == left || worker->marking == KGC_MARK_OLD)
 		return left;
 	now = ktime_get_ns();
 	worker->timings[left].ns += now - worker->phase_start;
@@ -118,6 +119,8 @@ bool kgc_worker_poll(struct kgc_worker *worker)
 	cond_resched();
 	if (kgc_os_killed())
 		kgc_job_fail(gc, -EINTR);
+	if (gc->job.deadline_ns && ktime_get_ns() > gc->job.deadline_ns)
+		kgc_job_fail(gc, -EAGAIN);
 	if (kgc_job_stopped(gc))
 		return false;
 

@@ -45,6 +45,16 @@ enum kgc_marking {
 	KGC_MARK_OLD, /* the concurrent marker */
 };
 
+/* A word that hits a small block: @within bytes into it, in slot @index. */
+struct kgc_target {
+	u8 *state;
+	u64 offset;
+	u64 desc;
+	u32 within;
+	u32 index;
+};
+
+#define KGC_TARGETS 64
 #define KGC_ROOT_CLAIMS 32
 
 /* Pieces of root ranges that a worker has claimed and not yet read. */
@@ -105,6 +115,8 @@ struct kgc_worker {
 	struct kgc_root_claim claim;
 	struct kgc_buffer buffers[KGC_BUFFERS];
 	u64 scratch[KGC_PAGE_WORDS];
+	u64 sifted[2 * KGC_PAGE_WORDS];
+	struct kgc_target targets[KGC_TARGETS];
 };
 
 static inline bool kgc_worker_marks_young(const struct kgc_worker *worker)
@@ -143,6 +155,7 @@ enum kgc_counter {
  * @open: helpers may be called in
  * @offered: and have been
  * @stop: an error that ends the pause, or -EAGAIN to park the marker
+ * @deadline_ns: if not 0, when the marker parks itself
  * @counters: by enum kgc_counter
  * @active: tracing workers that have work; once this is 0 it stays 0
  * @hungry: those that have none
@@ -158,6 +171,7 @@ struct kgc_job {
 	bool open;
 	bool offered;
 	int stop;
+	u64 deadline_ns;
 	atomic_t counters[KGC_NR_COUNTERS] ____cacheline_aligned;
 	atomic_t active ____cacheline_aligned;
 	atomic_t hungry;

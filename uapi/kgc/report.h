@@ -59,7 +59,8 @@
 	X(UPDATE, "update_pointers")		/* slots changed */		\
 	X(SWEEP, "sweep")			/* blocks */			\
 	X(MERGE, "merge")			/* blocks */			\
-	X(VERIFY, "verify")			/* objects */
+	X(VERIFY, "verify")			/* objects */			\
+	X(ASSIST, "assist_marker")		/* objects and cards */
 
 #define KGC_REF_TYPES(X)			\
 	X(SOFT, "soft")				\

@@ -27,6 +27,12 @@
 	})
 #define min(a, b) SHIM_PICK(a, b, <)
 #define max(a, b) SHIM_PICK(a, b, >)
+#define swap(a, b)                     \
+	do {                           \
+		__auto_type __a = (a); \
+		(a) = (b);             \
+		(b) = __a;             \
+	} while (0)
 #define min_t(type, a, b) min((type)(a), (type)(b))
 #define max_t(type, a, b) max((type)(a), (type)(b))
 #define clamp_t(type, value, low, high) min_t(type, max_t(type, value, low), high)
