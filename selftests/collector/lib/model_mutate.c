@@ -184,8 +184,11 @@ static void insert(struct mutator *mutator)
 	struct held new = allocate(mutator, roll(mutator, nr_shapes));
 	struct place place = find_place(mutator, roll(mutator, 16));
 
-	if (!new.node)
+	/* Out of nodes: make garbage instead. */
+	if (!new.node) {
+		write_place(mutator, place, (struct held){ 0 });
 		return;
+	}
 	if (new.node->nr_fields &&new.node->shape != SHAPE_TABLE)
 		write_place(mutator, (struct place){ .holder = new }, read_place(mutator, place));
 	else

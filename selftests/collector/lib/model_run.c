@@ -18,6 +18,16 @@ static void *wait_for_all(void *model)
 	return NULL;
 }
 
+/* Allocation would not be enough: a thread that has run out of nodes allocates nothing. */
+static void maybe_pause(struct mutator *mutator)
+{
+	unsigned int dice = rig_random(&mutator->random) % UNATTENDED_STEPS_PER_ROUND;
+
+	if (dice < 2)
+		REQUIRE(!kgc_collect(mutator->thread, dice ? KGC_PAUSE_AUTO : KGC_PAUSE_YOUNG, 0),
+			"%s", kgc_error());
+}
+
 static void *mutate(void *arg)
 {
 	static const unsigned int modes[] = { 0, KGC_THREAD_POLLS, KGC_THREAD_PRECISE };
@@ -35,8 +45,11 @@ static void *mutate(void *arg)
 		if (model->over)
 			break;
 		mutator->next_node = 0;
-		for (unsigned int i = 0; i < steps; i++)
+		for (unsigned int i = 0; i < steps; i++) {
 			mutator_step(mutator);
+			if (unattended)
+				maybe_pause(mutator);
+		}
 		kgc_blocking(mutator->thread, wait_for_all, model);
 	}
 	kgc_detach(mutator->thread);
@@ -126,7 +139,7 @@ static void let_mutate(struct model *model)
 
 static bool is_marking(const struct model *model)
 {
-	uint64_t cycle = rig_status(&model->rig)->cycle;
+	uint64_t cycle = __atomic_load_n(&rig_status(&model->rig)->cycle, __ATOMIC_RELAXED);
 
 	return cycle == KGC_CYCLE_MARKING || cycle == KGC_CYCLE_MARKED;
 }

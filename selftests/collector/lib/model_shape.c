@@ -126,11 +126,19 @@ uint64_t *node_slot(const struct node *node, uint64_t *object, unsigned int edge
 	return &object[FIRST_FIELD + element * (node->shape == SHAPE_ARRAY ? ARRAY_STRIDE : 1)];
 }
 
+/* An inverted word is no root, so a thread that a signal stops has to hold these meanwhile. */
+static void keep_in_register(const void *pointer, const void *holder)
+{
+	__asm__ volatile("" : : "r"(pointer), "r"(holder) : "memory");
+}
+
 char *node_load(const struct node *node, uint64_t *object, unsigned int edge)
 {
 	uint64_t word = __atomic_load_n(node_slot(node, object, edge), __ATOMIC_RELAXED);
+	char *pointer = edge < MAX_FIELDS ? decode(node->shape, word) : (char *)word;
 
-	return edge < MAX_FIELDS ? decode(node->shape, word) : (char *)word;
+	keep_in_register(pointer, object);
+	return pointer;
 }
 
 void node_store(const struct node *node, uint64_t *object, unsigned int edge, const char *pointer)
@@ -143,8 +151,7 @@ void node_store(const struct node *node, uint64_t *object, unsigned int edge, co
 	if (pointer && edge < MAX_FIELDS && node->shape == SHAPE_CALLBACK)
 		word = ~word;
 	__atomic_store_n(slot, word, __ATOMIC_RELAXED);
-	/* A thread that is stopped by a signal must hold the plain pointer until it is stored. */
-	__asm__ volatile("" : : "r"(pointer) : "memory");
+	keep_in_register(pointer, object);
 }
 
 struct node *model_node_of(struct model *model, const void *object)

@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Which pauses the policy picks for a program whose old generation turns over. */
+#include "lib/rig_test.h"
+
+#define ENTRY_SIZE 1024
+#define ENTRIES (8 * MIB / ENTRY_SIZE)
+
+struct workload {
+	uint64_t random;
+	uint64_t pauses[KGC_NR_PAUSE_KINDS];
+	uint64_t causes[KGC_NR_CAUSES];
+};
+
+static void count_pause(const struct kgc_report *report, void *data)
+{
+	struct workload *workload = data;
+
+	workload->pauses[report->kind]++;
+	workload->causes[report->cause]++;
+}
+
+static void replace_entry(struct rig *rig, size_t index)
+{
+	struct cell *entry = rig_alloc(rig, rig->cell, ENTRY_SIZE);
+
+	entry->value = index;
+	((void **)rig->roots[0])[index] = entry;
+}
+
+static void start(struct rig *rig, struct workload *workload)
+{
+	rig_set(rig, KGC_OPT_VERIFY, 0);
+	rig_set(rig, KGC_OPT_NURSERY, MIB / 2);
+	rig->roots[0] = rig_alloc(rig, rig->array, ENTRIES * sizeof(void *));
+	for (size_t i = 0; i < ENTRIES; i++)
+		replace_entry(rig, i);
+	rig_tenure(rig);
+	rig_full(rig);
+	kgc_on_pause(rig->heap, count_pause, workload);
+	kgc_enable(rig->heap);
+}
+
+static void serve(struct rig *rig, struct workload *workload)
+{
+	replace_entry(rig, rig_random(&workload->random) % ENTRIES);
+}
+
+static bool entries_are_whole(struct rig *rig)
+{
+	for (size_t i = 0; i < ENTRIES; i++)
+		if (!rig_holds(rig, ((void **)rig->roots[0])[i], i))
+			return false;
+	return true;
+}
+
+TEST_RIG(steady_turnover_needs_no_full_pause)
+{
+	struct workload workload = { 0 };
+
+	start(rig, &workload);
+	for (size_t i = 0; i < 16 * ENTRIES; i++) {
+		serve(rig, &workload);
+		/* A marker that gets no CPU is outrun, and that is the next test's subject. */
+		while (i % 1024 == 0 && rig_status(rig)->cycle == KGC_CYCLE_MARKING)
+			usleep(200);
+	}
+	TH_LOG("%llu young pauses, %llu cycles, %llu MiB", (__u64)workload.pauses[KGC_PAUSE_YOUNG],
+	       (__u64)workload.pauses[KGC_PAUSE_REMARK], rig_status(rig)->committed_bytes >> 20);
+	EXPECT_EQ(0, workload.pauses[KGC_PAUSE_FULL]);
+	EXPECT_GE(workload.pauses[KGC_PAUSE_REMARK], 3);
+	EXPECT_EQ(workload.pauses[KGC_PAUSE_REMARK], workload.causes[KGC_CAUSE_MARKING_DONE]);
+	EXPECT_LE(rig_status(rig)->committed_bytes, 6 * ENTRIES * ENTRY_SIZE);
+	EXPECT_TRUE(entries_are_whole(rig));
+}
+
+TEST_RIG(full_pause_takes_over_from_an_outrun_marker_and_says_why)
+{
+	struct workload workload = { 0 };
+
+	start(rig, &workload);
+	rig_switch(rig, KGC_TEST_HOLD_MARKER, true);
+	for (size_t i = 0; i < 16 * ENTRIES && !workload.pauses[KGC_PAUSE_FULL]; i++)
+		serve(rig, &workload);
+	EXPECT_EQ(1, workload.pauses[KGC_PAUSE_CONCURRENT_START]);
+	EXPECT_EQ(1, workload.pauses[KGC_PAUSE_FULL]);
+	EXPECT_EQ(1, workload.causes[KGC_CAUSE_MARKER_OUTRUN]);
+	EXPECT_EQ(KGC_CYCLE_IDLE, rig_status(rig)->cycle);
+	EXPECT_TRUE(entries_are_whole(rig));
+}
+
+TEST_RIG(without_cycles_full_pauses_bound_the_heap)
+{
+	struct workload workload = { 0 };
+
+	rig_set(rig, KGC_OPT_CONCURRENT, KGC_CONCURRENT_NEVER);
+	start(rig, &workload);
+	for (size_t i = 0; i < 8 * ENTRIES; i++)
+		serve(rig, &workload);
+	EXPECT_EQ(0, workload.pauses[KGC_PAUSE_CONCURRENT_START]);
+	EXPECT_GT(workload.causes[KGC_CAUSE_OLD_FULL], 0);
+	EXPECT_GT(workload.pauses[KGC_PAUSE_YOUNG], workload.pauses[KGC_PAUSE_FULL]);
+	EXPECT_LE(rig_status(rig)->committed_bytes, 6 * ENTRIES * ENTRY_SIZE);
+	EXPECT_TRUE(entries_are_whole(rig));
+}
+
+TEST_HARNESS_MAIN
