@@ -123,7 +123,8 @@ static void *dead_address(fixture *self)
 FIXTURE_SETUP(verifier)
 {
 	ASSERT_TRUE(open_heap(self, (struct kgc_config){}));
-	self->roots[0] = make(self, KGC_KIND_CONSERVATIVE);
+	/* Large, since a block that is handed out again counts as dirty. */
+	self->roots[0] = kgc_alloc(self->thread, KGC_KIND_CONSERVATIVE, KGC_MAX_SMALL + 1);
 	ASSERT_EQ(0, tenure(self));
 	if (!kgc_heap_status(self->heap)->tracked)
 		SKIP(return, "this kernel cannot track writes for the user back end");
