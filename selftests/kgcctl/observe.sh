@@ -153,12 +153,12 @@ test_hostile_name_stays_text() {
 	for command in list "stat $pid" "top -n 1" "watch $pid -n 1"; do
 		# shellcheck disable=SC2086
 		ctl $command
-		prints_text 'a"b\c\x0a\x1b[2J\xffé'
+		prints_text 'a"b\c\x0a\x1b[2J�é'
 	done
 	ctl stat "$pid" --json
 	holds '.comm == "a\"b\\c\n\u001b[2J\ufffdé"'
 	ctl metrics
-	prints_text 'comm="a\"b\\c\\x0a\\x1b[2J\\xffé"}'
+	prints_text 'comm="a\"b\\c\\x0a\\x1b[2J�é"}'
 	refused $USAGE '\x1b[2J' kgcctl stat "$HOSTILE_NAME"
 }
 
