@@ -126,6 +126,21 @@ TEST_F(failed_pause, leaves_no_mark_that_would_stop_the_next_trace)
 	EXPECT_EQ(4, rig_count_objects(rig));
 }
 
+TEST_F(failed_pause, leaves_an_old_reference_discoverable)
+{
+	struct rig *rig = &self->rig;
+	struct ref *weak = rig_ref(rig, KGC_REF_WEAK, rig->roots[1], NULL);
+
+	rig->roots[3] = weak;
+	rig_tenure(rig);
+	weak->referent = rig_cell(rig, 1);
+	ASSERT_EQ(-EINVAL, fail_pause(self, variant->kind));
+	rig_young(rig);
+	rig_full(rig);
+	EXPECT_EQ(NULL, weak->referent);
+	EXPECT_EQ(1, rig_drain(rig));
+}
+
 TEST_F(failed_pause, leaves_ephemerons_as_they_were)
 {
 	struct rig *rig = &self->rig;

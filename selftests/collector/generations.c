@@ -2,7 +2,6 @@
 /* Ageing, and every way in which an old object comes to hold the only pointer to a young one. */
 #include "lib/rig_test.h"
 
-#define PAGE_WORDS (KGC_PAGE_SIZE / sizeof(void *))
 #define AGE_BITS (KGC_STATE_AGED | KGC_STATE_OLD)
 
 static struct cell *old_cell(struct rig *rig)

@@ -78,8 +78,10 @@ TEST_RIG(card_scan_skips_the_dead_objects_on_its_page)
 
 TEST_RIG(stale_root_does_not_revive_what_a_remark_left_to_the_sweep)
 {
-	void *list = rig_list(rig, CELLS), *stale = NULL;
+	/* So long that the background sweep is unlikely to be done before the next pause. */
+	void *list = rig_list(rig, rig_scaled(32, 8) * MIB / sizeof(struct cell)), *stale = NULL;
 
+	rig_set(rig, KGC_OPT_VERIFY, 0);
 	rig->roots[0] = list;
 	rig->roots[1] = rig_cell(rig, 0);
 	ASSERT_EQ(0, kgc_add_roots(rig->heap, &stale, &stale + 1, 0));

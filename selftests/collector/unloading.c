@@ -286,10 +286,10 @@ TEST_MOVING(units_and_groups_follow_their_objects)
 	rig_young(rig);
 	EXPECT_NE(embedded(&before, 1), embedded(&unit, 1));
 	EXPECT_NE(member, group.roots[0]);
+	EXPECT_EQ(0, memcmp(fixed.code, read_only.code, sizeof(fixed.code)));
 	rig_tenure(rig);
 	EXPECT_TRUE(unit_is_whole(rig, &unit));
 	EXPECT_TRUE(unit_is_whole(rig, &read_only));
-	EXPECT_EQ(0, memcmp(fixed.code, read_only.code, sizeof(fixed.code)));
 
 	/* The group knows its holder at the new address. */
 	rig_full(rig);

@@ -13,6 +13,7 @@
 
 #define KIB 1024UL
 #define MIB (1024 * KIB)
+#define PAGE_WORDS (KGC_PAGE_SIZE / sizeof(void *))
 #define RIG_ROOTS 16
 
 /* The object that most tests are made of. */
