@@ -69,8 +69,9 @@ $(OUT)/obj/%.o: %.cc userspace/build.mk | build-packages
 	@mkdir -p $(@D)
 	$(Q)$(CXX) -std=gnu++17 $(COMPILE) $(CXXFLAGS) -MMD -MP -c -o $@ $<
 
-# Clang leaves a sanitizer's runtime for the program to supply.
-SHARED = -shared -Wl,-soname,$(@F) $(if $(SAN),,-Wl,-z,defs)
+# Clang leaves a sanitizer's runtime for the program to supply. A signal handler, a thread-exit
+# destructor and threads of ours outlive any dlclose().
+SHARED = -shared -Wl,-z,nodelete,-soname,$(@F) $(if $(SAN),,-Wl,-z,defs)
 
 $(LIBKGC): private LIBS = $(SHARED)
 $(LIBKGC): $(LIBKGC_OBJS)
