@@ -181,7 +181,10 @@ static void kgc_vma_open(struct vm_area_struct *vma)
 	mmap_assert_write_locked(os->mm);
 
 	if (vma->vm_mm != os->mm) {
-		/* After MADV_KEEPONFORK, fork copies whatever entries it finds. */
+		/*
+		 * After MADV_KEEPONFORK, fork copies whatever entries it finds. fork_heap() clears
+		 * one file, but a half-finished KGC_IOC_OPEN leaves mappings on two.
+		 */
 		if (!(vma->vm_flags & VM_WIPEONFORK))
 			unmap_mapping_pages(vma->vm_file->f_mapping, vma->vm_pgoff, vma_pages(vma),
 					    true);

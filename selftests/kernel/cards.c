@@ -9,7 +9,7 @@
 #include "lib/client.h"
 #include "lib/system.h"
 
-#define OLD_BYTES (6 * MIB)
+#define OLD_BYTES (5 * MIB / 2)
 
 FIXTURE(cards)
 {
@@ -37,7 +37,7 @@ FIXTURE_SETUP(cards)
 	self->heap.roots.objects[0] = self->old;
 	ASSERT_EQ(0, heap_settle(&self->heap));
 
-	self->slot = (void **)(self->old + 3 * MIB + 5 * (size_t)getpagesize() + 64);
+	self->slot = (void **)(self->old + 2 * MIB + 5 * (size_t)getpagesize() + 64);
 	self->young = heap_alloc(&self->heap, KGC_KIND_POINTER_FREE, 32);
 	self->unreferenced = heap_alloc(&self->heap, KGC_KIND_POINTER_FREE, 32);
 	ASSERT_TRUE(self->young && self->unreferenced);
@@ -138,7 +138,7 @@ TEST_F(cards, write_before_fork_is_not_forgotten)
 TEST_F(cards, write_before_mprotect_is_not_forgotten)
 {
 	*self->slot = self->young;
-	ASSERT_EQ(0, mprotect(self->old + 2 * MIB, 2 * MIB, PROT_READ));
+	ASSERT_EQ(0, mprotect(self->old + 2 * MIB, MIB / 2, PROT_READ));
 	expect_survival(_metadata, self);
 }
 

@@ -187,6 +187,17 @@ static void be_careless(int *started)
 		pause();
 }
 
+/* Until it has paused a few times, however slow the machine, or seems to be stuck. */
+static void let_it_run(void)
+{
+	long enough = __atomic_load_n(pauses, __ATOMIC_RELAXED) + 1 + (long)below(24);
+	double deadline = now() + 1;
+
+	while (__atomic_load_n(pauses, __ATOMIC_RELAXED) < enough && now() < deadline)
+		usleep(5000);
+	usleep(below(5000));
+}
+
 static bool run_one_client(int *started)
 {
 	pid_t client;
@@ -200,7 +211,7 @@ static bool run_one_client(int *started)
 		return false;
 
 	for (unsigned long stops = 1 + below(4); stops--;) {
-		usleep(below(300000));
+		let_it_run();
 		kill(client, SIGSTOP);
 		usleep(below(5000));
 		kill(client, SIGCONT);

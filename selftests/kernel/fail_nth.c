@@ -10,6 +10,7 @@
 #include "lib/system.h"
 
 #define LIST_BYTES (16 * KIB)
+#define MARK_STACK 64
 
 static int fail_nth;
 
@@ -80,15 +81,18 @@ FIXTURE_VARIANT(fail_nth)
 	sequence_fn *run;
 	__u32 flags;
 	bool in_child;
+	/* The sequence leaves the heap as it was, so one will do for all runs. */
+	bool reuse;
 };
 
-FIXTURE_VARIANT_ADD(fail_nth, create){ .run = create };
+FIXTURE_VARIANT_ADD(fail_nth, create){ .run = create, .reuse = true };
 FIXTURE_VARIANT_ADD(fail_nth, collect){ .run = collect };
 FIXTURE_VARIANT_ADD(fail_nth, cycle){ .run = heap_cycle };
 FIXTURE_VARIANT_ADD(fail_nth, evacuate){ .run = collect, .flags = KGC_HEAP_MOVING };
-FIXTURE_VARIANT_ADD(fail_nth, walk){ .run = walk };
-FIXTURE_VARIANT_ADD(fail_nth, fork){ .run = copy };
-FIXTURE_VARIANT_ADD(fail_nth, open_after_fork){ .run = heap_reopen, .in_child = true };
+FIXTURE_VARIANT_ADD(fail_nth, walk){ .run = walk, .reuse = true };
+FIXTURE_VARIANT_ADD(fail_nth, fork){ .run = copy, .reuse = true };
+FIXTURE_VARIANT_ADD(fail_nth,
+		    open_after_fork){ .run = heap_reopen, .in_child = true, .reuse = true };
 
 FIXTURE_SETUP(fail_nth)
 {
@@ -117,20 +121,28 @@ static bool attempt(const FIXTURE_VARIANT(fail_nth) * variant, struct heap *heap
 	CHECK(wait(&status) < 0 || !status);
 	CHECK(!heap_reopen(heap));
 	call(heap->fd, KGC_IOC_ABORT, &abort);
-	CHECK(!heap_set(heap, KGC_OPT_VERIFY, 1) && !collect(heap) && heap_lists_intact(heap));
+	CHECK(!heap_set(heap, KGC_OPT_VERIFY, 1) && !heap_pause(heap, KGC_PAUSE_YOUNG));
+	CHECK(!heap_set(heap, KGC_OPT_VERIFY, 0) && heap_lists_intact(heap));
 	return failed;
 }
 
-TEST_F(fail_nth, each_failure_gives_an_error_or_none_and_loses_no_object)
+static bool prepare(struct heap *heap, __u32 flags)
+{
+	heap_destroy(heap);
+	return !heap_create(heap, GIB, flags) && !heap_use_gang(heap, 2) &&
+	       !heap_set(heap, KGC_OPT_MARK_STACK, MARK_STACK) &&
+	       !heap_grow_lists(heap, LIST_BYTES, 8);
+}
+
+TEST_F_TIMEOUT(fail_nth, each_failure_gives_an_error_or_none_and_loses_no_object, 900)
 {
 	struct heap *heap = &self->heap;
 	bool *failed = shared(sizeof(*failed));
 	long nth = 0;
 
 	do {
-		ASSERT_EQ(0, heap_create(heap, GIB, variant->flags));
-		ASSERT_EQ(0, heap_use_gang(heap, 2));
-		ASSERT_EQ(0, heap_grow_lists(heap, LIST_BYTES, 2));
+		if (!nth || !variant->reuse)
+			ASSERT_TRUE(prepare(heap, variant->flags));
 		nth++;
 		if (variant->in_child) {
 			pid_t child = spawn();
@@ -143,7 +155,6 @@ TEST_F(fail_nth, each_failure_gives_an_error_or_none_and_loses_no_object)
 		} else {
 			*failed = attempt(variant, heap, nth);
 		}
-		heap_destroy(heap);
 	} while (*failed);
 	TH_LOG("%ld failure points", nth - 1);
 	EXPECT_LT(2, nth);

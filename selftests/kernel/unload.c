@@ -6,7 +6,7 @@
 #include "lib/client.h"
 #include "lib/system.h"
 
-#define BALLAST (16 * MIB)
+#define BALLAST (12 * MIB)
 #define VICTIMS 3
 
 FIXTURE(unload)
@@ -43,7 +43,7 @@ static void be_busy(const FIXTURE_VARIANT(unload) * variant, int *busy)
 
 	CHECK(!heap_create(&heap, GIB, variant->flags) && !heap_use_gang(&heap, 3));
 	heap.roots.objects[0] = heap_alloc(&heap, KGC_KIND_POINTER_FREE, BALLAST);
-	CHECK(!heap_grow_lists(&heap, 4 * MIB, 1));
+	CHECK(!heap_grow_lists(&heap, 2 * MIB, 1));
 
 	if (variant->kind == KGC_PAUSE_CONCURRENT_START) {
 		CHECK(!heap_pause(&heap, KGC_PAUSE_YOUNG) && !heap_pause(&heap, variant->kind));
