@@ -92,6 +92,9 @@ static u64 growth_in_cycle(const struct kgc_gc *gc)
 		return 0;
 	if (!policy->marking_rate)
 		return policy->room / 4;
+	/* The owner can skew both rates, and x86 traps on a quotient that does not fit. */
+	if (policy->tenuring_rate / policy->marking_rate >= U64_MAX / 2 / KGC_MAX_RESERVED)
+		return policy->room / 4 * 3;
 	bytes = mul_u64_u64_div_u64(gc->space.bytes.old, policy->tenuring_rate,
 				    policy->marking_rate);
 	return min(bytes + bytes / 4, policy->room / 4 * 3);
