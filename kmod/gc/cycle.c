@@ -168,8 +168,10 @@ static void rescan_references(struct kgc_gc *gc, const struct kgc_bag *bag)
 	struct kgc_object object;
 
 	list_for_each_entry(segment, &bag->segments, link) {
+		/* One huge object may have taken the place of any number that were freed. */
 		for (size_t i = 0; i < segment->len; i++)
-			if (kgc_object_at(gc, gc->base + segment->words[i], &object))
+			if (kgc_object_at(gc, gc->base + segment->words[i], &object) &&
+			    object.kind->scan == KGC_SCAN_REFERENCE)
 				kgc_task_shade(gc, kgc_task_for(&object));
 		cond_resched();
 	}
