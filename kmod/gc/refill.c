@@ -48,6 +48,7 @@ static bool take(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_ru
 			hand_out(gc, run->page, grant);
 			return true;
 		}
+		cond_resched();
 	} while (kgc_sweep_next(gc));
 	return false;
 }
