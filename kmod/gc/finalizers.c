@@ -60,33 +60,47 @@ void kgc_finalizers_find(struct kgc_gc *gc)
 	gc->pause.finalizing |= any(gc, ~0UL);
 }
 
+static void mark_children_on_page(struct kgc_worker *worker, const struct kgc_object *object,
+				  u32 page, bool ignore_self)
+{
+	struct kgc_gc *gc = worker->gc;
+	struct kgc_edges edges;
+	struct kgc_edge edge;
+
+	kgc_edges_init_page(&edges, object, page);
+	worker->credit -= (edges.end - edges.next) / 8;
+	while (kgc_edges_next(gc, &edges, &edge)) {
+		worker->credit--;
+		if (ignore_self && edge.address - gc->base - object->offset < object->size)
+			continue;
+		/* A reference that has been pending points at itself, which is no cycle. */
+		if (object->kind->scan == KGC_SCAN_REFERENCE &&
+		    edge.slot == object->offset + KGC_REF_NEXT * sizeof(u64))
+			continue;
+		if (edge.type == KGC_EDGE_PRECISE || edge.type == KGC_EDGE_AMBIGUOUS)
+			kgc_mark_address(worker, edge.address, edge.type == KGC_EDGE_PRECISE);
+	}
+}
+
 /* Marks what an object points at, but not the object. */
 static void mark_children(struct kgc_worker *worker, const struct kgc_entry *entry)
 {
 	bool ignore_self = entry->flags == KGC_FINALIZE_IGNORE_SELF;
-	struct kgc_gc *gc = worker->gc;
 	struct kgc_object object;
-	struct kgc_edges edges;
-	struct kgc_edge edge;
+	u64 end;
 
-	if (!kgc_object_at(gc, entry->a, &object))
+	if (!kgc_object_at(worker->gc, entry->a, &object))
 		return;
 	/* A callback's answer cannot be told from another's, so it could not be filtered. */
 	if (object.kind->scan == KGC_SCAN_CALLBACK && !ignore_self) {
 		kgc_callbacks_add(worker, &object);
 		return;
 	}
-	kgc_edges_init(&edges, &object);
-	while (kgc_edges_next(gc, &edges, &edge) && kgc_worker_spend(worker, 1)) {
-		if (ignore_self && edge.address - gc->base - object.offset < object.size)
-			continue;
-		/* A reference that has been pending points at itself, which is no cycle. */
-		if (object.kind->scan == KGC_SCAN_REFERENCE &&
-		    edge.slot == object.offset + KGC_REF_NEXT * sizeof(u64))
-			continue;
-		if (edge.type == KGC_EDGE_PRECISE || edge.type == KGC_EDGE_AMBIGUOUS)
-			kgc_mark_address(worker, edge.address, edge.type == KGC_EDGE_PRECISE);
-	}
+	/* By the page, since any number of entries may name one huge object with no pointer. */
+	end = object.offset + min_t(u64, object.size, object.kind->words * sizeof(u64));
+	for (u32 page = kgc_page_of(object.offset);
+	     kgc_page_offset(page) < end && kgc_worker_spend(worker, 1); page++)
+		mark_children_on_page(worker, &object, page, ignore_self);
 	kgc_trace_make_room(worker);
 }
 
