@@ -107,6 +107,8 @@ TEST(stop_function_can_abandon_a_collection)
 	EXPECT_LE(alive(), FEW);
 }
 
+static GC_word count_at_restart;
+
 static void note_start(void)
 {
 	text[calls++] = 's';
@@ -115,6 +117,8 @@ static void note_start(void)
 static void note_event(GC_EventType event)
 {
 	text[calls++] = '0' + event;
+	if (event == GC_EVENT_PRE_START_WORLD)
+		count_at_restart = GC_get_gc_no();
 }
 
 TEST(events_come_in_order)
@@ -124,6 +128,7 @@ TEST(events_come_in_order)
 	GC_set_on_collection_event(note_event);
 	GC_gcollect();
 	EXPECT_STREQ("0s671289345", text);
+	EXPECT_EQ(GC_get_gc_no(), count_at_restart);
 }
 
 static void note_size(GC_word size)

@@ -80,10 +80,10 @@ TEST(limit_can_come_from_the_environment)
 	EXPECT_GT(unchain(), LIMIT * 3 / 4);
 }
 
-TEST(garbage_never_reaches_the_limit)
+TEST(limit_forces_a_collection_that_the_program_had_put_off)
 {
 	limit(NULL);
-	GC_set_disable_automatic_collection(0);
+	GC_set_disable_automatic_collection(1);
 	GC_expand_hp(LIMIT / 2);
 	for (int i = 0; i < 400; i++)
 		ASSERT_NE(NULL, GC_malloc_atomic(i * KIB));
@@ -137,17 +137,18 @@ static void release(void *object, void *data)
 	calls++;
 }
 
-TEST(retries_outlast_objects_that_wait_for_finalizers)
+static __attribute__((noinline)) void drop_finalizable(size_t size)
+{
+	GC_register_finalizer(GC_malloc_atomic(size), release, NULL, NULL, NULL);
+}
+
+TEST(full_heap_runs_finalizers_and_tries_again)
 {
 	limit(NULL);
-	GC_set_max_retries(2);
-	for (int i = 0; i < 40; i++) {
-		void *object = GC_malloc_atomic(MIB);
-
-		ASSERT_NE(NULL, object);
-		GC_register_finalizer(object, release, NULL, NULL, NULL);
-	}
-	EXPECT_GT(calls, 30);
+	drop_finalizable(LIMIT * 5 / 8);
+	scrub();
+	EXPECT_NE(NULL, GC_malloc_atomic(LIMIT * 5 / 8));
+	EXPECT_EQ(1, calls);
 }
 
 TEST_HARNESS_MAIN

@@ -439,4 +439,58 @@ TEST(suspending_an_allocating_thread_holds_up_no_collection)
 	pthread_join(thread, NULL);
 }
 
+static void note_registered(void *registered)
+{
+	*(int *)registered = GC_thread_is_registered();
+}
+
+static void *leave_a_destructor(void *registered)
+{
+	pthread_key_t key;
+
+	pthread_key_create(&key, note_registered);
+	pthread_setspecific(key, registered);
+	return NULL;
+}
+
+TEST(thread_is_still_registered_in_its_destructors)
+{
+	int registered = 0;
+	pthread_t thread;
+
+	ASSERT_EQ(0, pthread_create(&thread, NULL, leave_a_destructor, &registered));
+	pthread_join(thread, NULL);
+	EXPECT_TRUE(registered);
+}
+
+/* Spends nearly all its time in the bump, where a stop must wait. */
+static void *allocate_flat_out(void *stop)
+{
+	while (!__atomic_load_n((bool *)stop, __ATOMIC_RELAXED)) {
+		void *objects[64];
+
+		for (int i = 0; i < 64; i++)
+			objects[i] = GC_malloc_atomic(1);
+		if (!GC_base(objects[63]))
+			return stop;
+	}
+	return NULL;
+}
+
+TEST(stop_in_mid_allocation_loses_no_object)
+{
+	pthread_t thread;
+	bool stop = false;
+	void *lost;
+
+	ASSERT_EQ(0, pthread_create(&thread, NULL, allocate_flat_out, &stop));
+	for (int i = 0; i < (on_module() ? 50 : 300); i++) {
+		usleep(50);
+		GC_gcollect();
+	}
+	__atomic_store_n(&stop, true, __ATOMIC_RELAXED);
+	pthread_join(thread, &lost);
+	EXPECT_EQ(NULL, lost);
+}
+
 TEST_HARNESS_MAIN
