@@ -106,6 +106,23 @@ static int by_address(const void *left, const void *right)
 	return a->start < b->start ? -1 : a->start > b->start;
 }
 
+/* A search for the unit that is running at an address would find only one of those. */
+static void note_overlaps(struct kgc_owners *owners)
+{
+	struct kgc_owner *furthest = owners->all.items;
+
+	for (size_t i = 1; i < owners->nr_units; i++) {
+		struct kgc_owner *unit = &owners->all.items[i];
+
+		if (unit->start < furthest->end) {
+			unit->overlaps = true;
+			furthest->overlaps = true;
+		}
+		if (unit->end > furthest->end)
+			furthest = unit;
+	}
+}
+
 int kgc_owners_gather(struct kgc_gc *gc, bool unloading)
 {
 	struct kgc_owners *owners = &gc->owners;
@@ -122,6 +139,7 @@ int kgc_owners_gather(struct kgc_gc *gc, bool unloading)
 		return err;
 
 	sort(owners->all.items, owners->all.len, sizeof(*owners->all.items), by_address, NULL);
+	note_overlaps(owners);
 	owners->code_start = owners->all.items[0].start;
 	owners->code_size = owners->all.items[owners->nr_units - 1].end - owners->code_start;
 	return 0;
@@ -178,7 +196,7 @@ static void visit_those(struct kgc_worker *worker, enum kgc_counter counter,
 
 static bool is_strong(const struct kgc_gc *gc, const struct kgc_owner *owner)
 {
-	return !gc->pause.unloading || (!owner->unit && !owner->holder);
+	return !gc->pause.unloading || owner->overlaps || (!owner->unit && !owner->holder);
 }
 
 static bool is_weak(const struct kgc_gc *gc, const struct kgc_owner *owner)

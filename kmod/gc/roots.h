@@ -37,6 +37,7 @@ struct kgc_owner {
 	u32 nr_slots;
 	bool unit;
 	bool read_only;
+	bool overlaps; /* another unit */
 	bool held; /* its holder has been reached */
 	bool dead;
 	atomic_t claimed;

@@ -102,6 +102,22 @@ TEST_RIG(all_are_roots_in_young_pauses_and_while_unloading_is_off)
 	EXPECT_EQ(0, group.unloaded);
 }
 
+TEST_RIG(running_unit_is_not_hidden_by_one_inside_it)
+{
+	static const uint32_t no_offsets[] = { 0 };
+	struct unit outer;
+	struct kgc_code inner = { .start = outer.code + 40,
+				  .end = outer.code + 48,
+				  .offsets = no_offsets };
+
+	add_unit(rig, &outer, 0);
+	ASSERT_EQ(0, kgc_add_code(rig->heap, &inner));
+	stack[0] = outer.code + 56;
+	rig_full(rig);
+	stack[0] = NULL;
+	EXPECT_TRUE(unit_is_whole(rig, &outer));
+}
+
 static void unit_lifetime(struct __test_metadata *_metadata, struct rig *rig,
 			  void (*collect)(struct rig *rig))
 {

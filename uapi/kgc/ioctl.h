@@ -307,7 +307,7 @@ enum kgc_table_id {
  *	then; flags is an enum kgc_finalizer_order
  * @KGC_LOG_UNIT: a code unit from a to b. c points at a __u32 count and as many __u32 offsets
  *	from a, of pointers that need no alignment; it is read in each pause. flags may be
- *	KGC_UNIT_READ_ONLY. Units must not overlap.
+ *	KGC_UNIT_READ_ONLY. Units that overlap are never unloaded.
  * @KGC_LOG_GROUP: a metadata group: precise roots from a to b that live as long as the object at
  *	c, or for ever if c is 0
  */

@@ -422,7 +422,7 @@ typedef void kgc_unload_fn(void *start, void *data);
  * @data: its last argument, not a root
  *
  * A unit keeps its objects while a stack points into it. Otherwise it dies with any of them.
- * Units must not overlap.
+ * Units that overlap are never unloaded.
  */
 struct kgc_code {
 	void *start;
