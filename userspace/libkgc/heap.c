@@ -101,6 +101,8 @@ static void release(struct kgc_heap *heap)
 	lk_vec_free(&heap->unloaded);
 	lk_vec_free(&heap->visitor.ranges);
 	lk_vec_free(&heap->visitor.words);
+	lk_vec_free(&heap->answers.ranges);
+	lk_vec_free(&heap->answers.words);
 	lk_vec_free(&heap->pools.nodes);
 	lk_file_close(&heap->eventfd);
 	lk_file_close(&heap->log.file);

@@ -108,6 +108,7 @@ struct kgc_heap {
 
 	bool scan_segments;
 	struct kgc_visitor visitor;
+	struct kgc_visitor answers; /* apart, as the collector may read the roots after a callback */
 	const struct lk_hooks *hooks;
 	kgc_roots_fn *roots_fn;
 	void *roots_data;
@@ -182,7 +183,7 @@ int lk_take_events(struct kgc_heap *heap);
 void lk_visitor_reset(struct kgc_visitor *visitor);
 /* Points @at to what was visited. */
 int lk_visitor_seal(struct kgc_visitor *visitor, struct kgc_safepoint *at);
-/* Has the object's kind report its pointers to the heap's visitor. */
+/* Has the object's kind report its pointers to @heap->answers. */
 void lk_trace(struct kgc_heap *heap, uint64_t address);
 
 /**

@@ -65,11 +65,11 @@ static int run_callbacks(struct kgc_heap *heap, struct kgc_ioc_pause *arg)
 	int error;
 
 	while (arg->out_nr_batch) {
-		lk_visitor_reset(&heap->visitor);
+		lk_visitor_reset(&heap->answers);
 		for (unsigned int i = 0; i < arg->out_nr_batch; i++)
 			lk_trace(heap, heap->batch[i]);
 		arg->at = (struct kgc_safepoint){};
-		error = lk_visitor_seal(&heap->visitor, &arg->at);
+		error = lk_visitor_seal(&heap->answers, &arg->at);
 		if (error) {
 			lk_call(heap, KGC_IOC_ABORT, &abort);
 			return error;

@@ -74,9 +74,9 @@ void lk_trace(struct kgc_heap *heap, uint64_t address)
 	struct lk_kind *kind;
 
 	if (lk_find_object(heap, (void *)(uintptr_t)address, "the object to trace", &object)) {
-		heap->visitor.error = -EINVAL;
+		heap->answers.error = -EINVAL;
 		return;
 	}
 	kind = &heap->kinds[object.kind];
-	kind->trace(&heap->visitor, object.base, object.size, kind->data);
+	kind->trace(&heap->answers, object.base, object.size, kind->data);
 }

@@ -24,11 +24,11 @@ static int walk_on(struct walk *walk, struct kgc_ioc_walk *arg)
 
 		if (error || last)
 			return error;
-		lk_visitor_reset(&heap->visitor);
+		lk_visitor_reset(&heap->answers);
 		if (arg->out_flags & KGC_WALK_OUT_CALLBACK)
 			lk_trace(heap, heap->records[arg->out_nr_records - 1].object);
 		arg->at = (struct kgc_safepoint){};
-		error = lk_visitor_seal(&heap->visitor, &arg->at);
+		error = lk_visitor_seal(&heap->answers, &arg->at);
 		if (error)
 			return error;
 		error = lk_call(heap, KGC_IOC_WALK_MORE, arg);
