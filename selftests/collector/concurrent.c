@@ -172,6 +172,23 @@ TEST_RIG(remark_calls_back_for_marked_objects_again)
 	EXPECT_TRUE(survives_the_cycle(rig, holder->next));
 }
 
+static void report_root(struct kgc_visitor *visitor, void *root)
+{
+	kgc_visit(visitor, root);
+}
+
+/* Remark calls back before it reads the roots, so the answers must not take their place. */
+TEST_RIG(remark_that_calls_back_keeps_the_roots_that_were_reported)
+{
+	struct cell *holder = rig_alloc(rig, rig->callback, sizeof(*holder)), *list;
+
+	rig->roots[0] = holder;
+	holder->next = holder;
+	list = mark_all_but_a_list(rig);
+	kgc_on_roots(rig->heap, report_root, list);
+	EXPECT_TRUE(survives_the_cycle(rig, list));
+}
+
 TEST_RIG(marker_gets_what_callbacks_find_at_the_concurrent_start)
 {
 	struct cell *holder = rig_alloc(rig, rig->callback, sizeof(*holder));

@@ -146,8 +146,8 @@ TEST_RIG(young_pause_that_overflows_leaves_the_markers_work_alone)
 	EXPECT_TRUE(survives_the_cycle(rig, array[0]));
 }
 
-/* Slots handed out from a block that has yet to be swept would be swept away with it. */
-TEST_RIG(objects_allocated_during_the_sweep_survive_it)
+/* With no thread to sweep in the background, allocation is sure to meet unswept blocks. */
+TEST_ON_HEAP(objects_allocated_during_the_sweep_survive_it, KGC_HEAP_DONATED)
 {
 	const size_t count = 100000;
 	void **array = rooted_array(rig);

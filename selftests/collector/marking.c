@@ -62,6 +62,42 @@ TEST_RIG(young_pause_survives_overflow)
 	EXPECT_EQ((1 << 14) - 1, rig_count_objects(rig));
 }
 
+/*
+ * A pause that has failed goes on until its next poll, and then puts back what it had fetched. With
+ * one of these leads, that is the object at the heap's base, and the stack is full.
+ */
+TEST_RIG(layout_without_words_overflows_at_the_base)
+{
+	const struct kgc_layout no_words = { .scan = KGC_SCAN_LAYOUT };
+	const size_t page = sysconf(_SC_PAGESIZE);
+	char *range = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+			   0);
+	void *first = rig_alloc(rig, rig_kind(rig, &no_words), 64 * KIB);
+	void **wide = rig_alloc(rig, rig->array, KGC_PAGE_SIZE);
+	void **root = (void **)(range + page) - 1;
+
+	if (strcmp(kgc_heap_backend(rig->heap), "kernel"))
+		SKIP(return, "only the module survives a root that cannot be read");
+	ASSERT_NE(MAP_FAILED, range);
+	ASSERT_EQ(0, mprotect(range + page, page, PROT_NONE));
+	rig_set(rig, KGC_OPT_VERIFY, 0);
+	rig_set(rig, KGC_OPT_WORKERS, 1);
+	rig_set(rig, KGC_OPT_MARK_STACK, 4);
+	for (size_t i = 0; i < 8; i++)
+		wide[i] = pair(rig, NULL, NULL);
+	*root = pair(rig, first, wide);
+	ASSERT_EQ(0, kgc_add_roots(rig->heap, root, root + 2, 0));
+	for (size_t lead = 0; lead < 600; lead++) {
+		ASSERT_EQ(-EFAULT, rig_try_pause(rig, KGC_PAUSE_FULL, 0));
+		*root = pair(rig, *root, NULL);
+	}
+	ASSERT_EQ(0, mprotect(range + page, page, PROT_READ));
+	rig_full(rig);
+	EXPECT_TRUE(rig_is_live(rig, first));
+	ASSERT_EQ(0, kgc_remove_roots(rig->heap, root));
+	munmap(range, 2 * page);
+}
+
 /* On a busy machine a helper may turn up too late for any one pause, but not for all of them. */
 TEST_RIG(several_workers_mark_a_large_heap)
 {

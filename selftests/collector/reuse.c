@@ -76,19 +76,21 @@ TEST_RIG(card_scan_skips_the_dead_objects_on_its_page)
 	EXPECT_FALSE(rig_is_live(rig, target));
 }
 
-TEST_RIG(stale_root_does_not_revive_what_a_remark_left_to_the_sweep)
+/* Nobody donates a thread, so nothing is swept in the background. */
+TEST_ON_HEAP(stale_root_does_not_revive_what_a_remark_left_to_the_sweep, KGC_HEAP_DONATED)
 {
-	/* So long that the background sweep is unlikely to be done before the next pause. */
-	void *list = rig_list(rig, rig_scaled(32, 8) * MIB / sizeof(struct cell)), *stale = NULL;
+	void *list = rig_list(rig, CELLS), *stale = NULL;
 
-	rig_set(rig, KGC_OPT_VERIFY, 0);
 	rig->roots[0] = list;
 	rig->roots[1] = rig_cell(rig, 0);
 	ASSERT_EQ(0, kgc_add_roots(rig->heap, &stale, &stale + 1, 0));
 	rig_tenure(rig);
 	rig->roots[0] = NULL;
 	rig_start_cycle(rig);
+	/* The verifier would finish the sweep. */
+	rig_set(rig, KGC_OPT_VERIFY, 0);
 	rig_pause(rig, KGC_PAUSE_REMARK, 0);
+	ASSERT_EQ(KGC_CYCLE_SWEEPING, rig_status(rig)->cycle);
 	stale = list;
 	rig_full(rig);
 	EXPECT_EQ(1, rig_count_objects(rig));

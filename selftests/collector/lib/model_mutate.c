@@ -135,12 +135,11 @@ static struct node *unused_node(struct mutator *mutator)
 	return NULL;
 }
 
-static uint64_t *allocate_reference(struct mutator *mutator, struct node *node)
+static uint64_t *allocate_reference(struct mutator *mutator, struct node *node,
+				    struct held referent)
 {
-	struct held referent = find_object(mutator), value = { 0 };
+	struct held value = { 0 };
 
-	if (!referent.node)
-		return NULL;
 	if (node->shape == SHAPE_EPHEMERON)
 		value = find_object(mutator);
 	node->edges[EDGE_REFERENT].node = id_of(mutator, referent);
@@ -151,23 +150,22 @@ static uint64_t *allocate_reference(struct mutator *mutator, struct node *node)
 
 static struct held allocate(struct mutator *mutator, enum shape shape)
 {
-	struct held new = { .node = unused_node(mutator) };
+	struct held new = { .node = unused_node(mutator) }, referent = find_object(mutator);
 	struct model *model = mutator->model;
 
-	if (!new.node)
-		return new;
+	if (!new.node || (shape_is_reference(shape) && !referent.node))
+		return (struct held){ 0 };
 	*new.node = (struct node){ .shape = shape };
 	node_choose_size(new.node, &mutator->random);
 	if (shape_is_reference(shape))
-		new.object = allocate_reference(mutator, new.node);
+		new.object = allocate_reference(mutator, new.node, referent);
 	else
 		new.object = kgc_alloc(mutator->thread, model->kinds[shape], new.node->size);
-	if (!new.object)
-		return (struct held){ 0 };
+	REQUIRE(new.object, "seed %lu: %s", model->config.seed, kgc_error());
 
 	for (size_t i = STAMP_WORD; i < new.node->size / sizeof(uint64_t); i++)
 		MODEL_REQUIRE(model, new.node, !new.object[i], "was not zeroed");
-	new.node->stamp = ++mutator->births *MODEL_NODES + id_of(mutator, new);
+	new.node->stamp = MODEL_NODES * ++mutator->births + id_of(mutator, new);
 	new.node->address = new.object;
 	new.object[STAMP_WORD] = new.node->stamp;
 	if (shape_is_precise(shape)) {
