@@ -4,12 +4,13 @@
 
 static bool turn_grey(struct kgc_gc *gc, enum kgc_set set, struct kgc_task task)
 {
-	u32 last = kgc_page_of(KGC_TASK_OFFSET(task) + (u64)task.to * sizeof(u64) - 1);
 	u32 page = kgc_page_of(KGC_TASK_OFFSET(task) + (u64)task.from * sizeof(u64));
+	/* A task has no last word if its layout has no words at all. */
+	u64 end = KGC_TASK_OFFSET(task) + (u64)task.to * sizeof(u64);
 	bool changed = false;
 
 	/* Fully ordered, so whoever takes the card with xchg() sees the object's mark. */
-	for (; page <= last; page++)
+	for (; kgc_page_offset(page) < end; page++)
 		changed |= !test_and_set_bit(page % KGC_CHUNK_PAGES,
 					     kgc_place_of(gc, page)->chunk->sets[set]);
 	return changed;
