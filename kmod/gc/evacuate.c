@@ -91,22 +91,36 @@ static u64 choose_sources(struct kgc_gc *gc)
 	return bytes;
 }
 
-static void pin(struct kgc_worker *worker, u64 address)
+/* Keeps the target of @word in place, unless it is at a @slot that proves to be writable. */
+static void pin(struct kgc_worker *worker, u64 word, u64 slot)
 {
 	struct kgc_object object;
 
-	if (kgc_object_at(worker->gc, address, &object) && survives(worker->gc, *object.state) &&
+	if (!kgc_object_at(worker->gc, word, &object) || !survives(worker->gc, *object.state))
+		return;
+	if ((!slot || kgc_os_write(slot, &word, sizeof(word))) &&
 	    kgc_state_claim(object.state, KGC_STATE_PIN, 0))
 		kgc_worker_count(worker, 1);
 }
 
 static void pin_piece(struct kgc_worker *worker, const struct kgc_range *piece, u64 *words)
 {
-	for (u64 i = 0; i < (piece->end - piece->start) / sizeof(u64); i++)
-		pin(worker, words[i]);
+	for (u64 slot = piece->start; slot < piece->end; slot += sizeof(u64))
+		pin(worker, *words++, piece->flags & KGC_RANGE_PRECISE ? slot : 0);
 }
 
-/* An ambiguous word may be an integer, so it cannot be changed; nor can read-only code. */
+static void pin_owned(struct kgc_worker *worker, const struct kgc_owner *owner)
+{
+	for (u32 i = 0; i < owner->nr_slots && kgc_worker_spend(worker, 1); i++) {
+		const struct kgc_owned_slot *slot =
+			&worker->gc->owners.slots.items[owner->first_slot + i];
+
+		if (slot->address)
+			pin(worker, slot->word, owner->read_only ? 0 : slot->address);
+	}
+}
+
+/* An ambiguous word may be an integer, so it cannot be changed; nor can a read-only one. */
 static void pin_targets(struct kgc_gc *gc)
 {
 	struct kgc_worker *worker = gc->workers[0];
@@ -114,10 +128,10 @@ static void pin_targets(struct kgc_gc *gc)
 
 	kgc_worker_enter(worker, KGC_PHASE_PIN);
 	kgc_roots_read(gc, 0, pin_piece);
+	kgc_roots_read(gc, KGC_RANGE_PRECISE, pin_piece);
 	kgc_vec_for_each(owner, &gc->owners.all)
-		for (u32 i = 0;
-		     owner->read_only && i < owner->nr_slots && kgc_worker_spend(worker, 1); i++)
-			pin(worker, gc->owners.slots.items[owner->first_slot + i].word);
+		if (!owner->dead)
+			pin_owned(worker, owner);
 	kgc_worker_enter(worker, KGC_NO_PHASE);
 }
 

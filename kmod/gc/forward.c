@@ -96,9 +96,11 @@ static void forward_root(struct kgc_worker *worker, u64 address, u64 word)
 {
 	if (!forward(worker->gc, &word))
 		return;
-	if (kgc_os_write(address, &word, sizeof(word)))
-		kgc_pause_fault(worker->gc, address);
 	kgc_worker_count(worker, 1);
+	for (u32 tries = 0; tries < KGC_LATE_TRIES; tries++)
+		if (!kgc_os_write(address, &word, sizeof(word)))
+			return;
+	kgc_pause_fault(worker->gc, address);
 }
 
 static void forward_piece(struct kgc_worker *worker, const struct kgc_range *piece, u64 *words)

@@ -108,6 +108,15 @@ int kgc_roots_gather_answers(struct kgc_gc *gc, const struct kgc_safepoint *at)
 	return at->nr_log ? -EINVAL : gather(gc, &gc->roots.answers, at);
 }
 
+static bool read_or_fail(struct kgc_worker *worker, u64 from, size_t size)
+{
+	for (u32 tries = worker->gc->pause.committed ? KGC_LATE_TRIES : 1; tries; tries--)
+		if (!kgc_os_read(worker->scratch, from, size))
+			return true;
+	kgc_pause_fault(worker->gc, from);
+	return false;
+}
+
 /* Takes the start of @range, up to the end of a page, into the worker's scratch words. */
 static bool read_piece(struct kgc_worker *worker, struct kgc_range *range, struct kgc_range *piece)
 {
@@ -119,8 +128,7 @@ static bool read_piece(struct kgc_worker *worker, struct kgc_range *range, struc
 	if (worker->id) {
 		if (kgc_os_read_nofault(worker->scratch, piece->start, size))
 			return false;
-	} else if (kgc_os_read(worker->scratch, piece->start, size)) {
-		kgc_pause_fault(worker->gc, piece->start);
+	} else if (!read_or_fail(worker, piece->start, size)) {
 		return false;
 	}
 	range->start = piece->end;

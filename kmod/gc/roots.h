@@ -51,6 +51,12 @@ struct kgc_owners {
 	u64 code_size; /* 0 unless it matters which units are running */
 };
 
+/*
+ * A root that cannot be updated once its object has moved is left dangling. It was usable a moment
+ * ago, so unless the owner has unmapped it the fault only lacked memory, and is tried again.
+ */
+#define KGC_LATE_TRIES 3
+
 typedef void kgc_root_fn(struct kgc_worker *worker, const struct kgc_range *piece, u64 *words);
 
 /* roots.c */

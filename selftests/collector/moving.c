@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Evacuation in young pauses: what moves, what follows it, and what stays. */
+#include <sys/mman.h>
+
 #include "lib/rig_test.h"
 
 static void note_address(void *object, void *data)
@@ -257,6 +259,25 @@ TEST_MOVING(buffers_grow_with_the_survivors_and_shrink_with_the_waste)
 	EXPECT_LE(rig->report.wasted_bytes, rig->report.copied_bytes / 10);
 	EXPECT_GT(large, small);
 	EXPECT_LT(buffer_after_copying(rig, 3), large);
+}
+
+TEST_MOVING(target_of_a_read_only_root_stays_in_place)
+{
+	void **root, *cell;
+
+	if (strcmp(kgc_heap_backend(rig->heap), "kernel"))
+		SKIP(return, "only the module survives a root that cannot be written");
+	root = mmap(NULL, sizeof(*root), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+		    0);
+	ASSERT_NE(MAP_FAILED, root);
+	cell = rig_cell(rig, 7);
+	*root = cell;
+	ASSERT_EQ(0, mprotect(root, sizeof(*root), PROT_READ));
+	ASSERT_EQ(0, kgc_add_roots(rig->heap, root, root + 1, KGC_RANGE_PRECISE));
+	rig_young(rig);
+	EXPECT_TRUE(rig_holds(rig, cell, 7));
+	ASSERT_EQ(0, kgc_remove_roots(rig->heap, root));
+	munmap(root, sizeof(*root));
 }
 
 TEST_HARNESS_MAIN

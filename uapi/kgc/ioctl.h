@@ -404,7 +404,7 @@ struct kgc_safepoint {
  * While @out_nr_batch is not 0, the caller finds the pointers of those objects and passes them as
  * the ranges of a KGC_IOC_RESUME, which takes no log and ignores @flags, @kind and @pending. Or it
  * gives up with KGC_IOC_ABORT. A pause that fails or is aborted frees, clears and moves nothing,
- * unless the failure is the verifier's at KGC_VERIFY_AFTER, or EFAULT in updating a root.
+ * unless the failure is the verifier's at KGC_VERIFY_AFTER, or a root that was unmapped meanwhile.
  */
 struct kgc_ioc_pause {
 	__u32 size;
