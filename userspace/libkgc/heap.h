@@ -108,7 +108,7 @@ struct kgc_heap {
 
 	bool scan_segments;
 	struct kgc_visitor visitor;
-	struct kgc_visitor answers; /* apart, as the collector may read the roots after a callback */
+	struct kgc_visitor answers; /* apart, as roots may be read after a callback */
 	const struct lk_hooks *hooks;
 	kgc_roots_fn *roots_fn;
 	void *roots_data;

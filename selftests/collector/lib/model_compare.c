@@ -172,8 +172,7 @@ static void check_pointers(struct model *model)
 				check_usable(model, *mutator->handles[i],
 					     (struct edge){ .node = mutator->handle_nodes[i] });
 	}
-	for_each_node(node, model)
-	{
+	for_each_node(node, model) {
 		if (node->taken || node->finalizer_data)
 			check_node_usable(model, node - model->nodes);
 		check_node_usable(model, node->finalizer_data);
@@ -224,8 +223,7 @@ void model_compare(struct model *model, enum strictness strictness, unsigned int
 	struct node *node;
 
 	take_census(model);
-	for_each_node(node, model)
-	{
+	for_each_node(node, model) {
 		compare_fate(model, node, strictness);
 		if (!node->found)
 			continue;
@@ -239,6 +237,7 @@ void model_compare(struct model *model, enum strictness strictness, unsigned int
 	for (unsigned int thread = 0; thread < MODEL_THREADS; thread++)
 		compare_handles(model, &model->mutators[thread], strictness);
 	check_pointers(model);
-	for_each_node(node, model) conclude(model, node);
+	for_each_node(node, model)
+		conclude(model, node);
 	model->result->exact_checks += strictness == EXACT;
 }

@@ -48,9 +48,10 @@ static void settle_ephemerons(const struct tracer *tracer)
 
 	do {
 		again = false;
-		for_each_node(node, model) if (node->shape == SHAPE_EPHEMERON && node->reach &&
-					       model->nodes[node->edges[EDGE_REFERENT].node].reach)
-			again |= reach(tracer, node->edges[EDGE_VALUE].node);
+		for_each_node(node, model)
+			if (node->shape == SHAPE_EPHEMERON && node->reach &&
+			    model->nodes[node->edges[EDGE_REFERENT].node].reach)
+				again |= reach(tracer, node->edges[EDGE_VALUE].node);
 	} while (again);
 }
 
@@ -62,8 +63,7 @@ static void reach_from_roots(const struct tracer *tracer, bool young)
 	for (unsigned int thread = 0; thread < MODEL_THREADS; thread++)
 		for (unsigned int i = 0; i < MODEL_ROOTS; i++)
 			reach(tracer, model->mutators[thread].root_edges[i].node);
-	for_each_node(node, model)
-	{
+	for_each_node(node, model) {
 		reach(tracer, node->finalizer_data);
 		if (young && node->age == 2)
 			reach(tracer, node - model->nodes);
@@ -76,8 +76,7 @@ static bool judge_final_references(struct model *model)
 	struct node *node;
 	bool any = false;
 
-	for_each_node(node, model)
-	{
+	for_each_node(node, model) {
 		if (node->shape == SHAPE_FINAL && node->reach &&
 		    model_target_is_dead(model, node->edges[EDGE_REFERENT].node, false)) {
 			node->final_due = true;
@@ -92,8 +91,7 @@ static void find_due_finalizers(const struct tracer *tracer)
 	struct model *model = tracer->model;
 	struct node *node;
 
-	for_each_node(node, model)
-	{
+	for_each_node(node, model) {
 		if (!node->finalizer_data || node->reach == REACHED ||
 		    node->order != KGC_FINALIZE_ORDERED)
 			continue;
@@ -103,7 +101,8 @@ static void find_due_finalizers(const struct tracer *tracer)
 				reach(tracer, node->edges[edge].node);
 	}
 	settle_ephemerons(tracer);
-	for_each_node(node, model) node->due = node->finalizer_data && !node->reach;
+	for_each_node(node, model)
+		node->due = node->finalizer_data && !node->reach;
 }
 
 /* What is kept can hold more final references, and so on. */
@@ -113,8 +112,7 @@ static void keep_for_finalization(const struct tracer *tracer)
 	struct node *node;
 
 	do {
-		for_each_node(node, model)
-		{
+		for_each_node(node, model) {
 			if (node->due)
 				reach(tracer, node - model->nodes);
 			if (node->final_due)
@@ -129,8 +127,7 @@ void model_trace(struct model *model, bool young, bool clear_soft)
 	struct tracer tracer = { .model = model, .reach = REACHED, .clear_soft = clear_soft };
 	struct node *node;
 
-	for_each_node(node, model)
-	{
+	for_each_node(node, model) {
 		node->reach = UNREACHED;
 		node->final_due = false;
 	}
