@@ -138,6 +138,12 @@ static vm_fault_t kgc_vma_fault(struct vm_fault *vmf)
 
 	if (!os || !is_mapping_of(vmf->vma, os))
 		return VM_FAULT_SIGBUS;
+	/*
+	 * Some kernels let userfaultfd leave its markers in any mapping. Nothing can be inserted
+	 * over one, and a system call would repeat the fault for ever, even after SIGKILL.
+	 */
+	if ((vmf->flags & FAULT_FLAG_ORIG_PTE_VALID) && !pte_none(vmf->orig_pte))
+		return VM_FAULT_SIGBUS;
 
 	down_read(&os->area.lock);
 	if (offset < os->area.reserved)
