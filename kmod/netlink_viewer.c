@@ -56,7 +56,7 @@ static bool may_see_task(const struct kgc_viewer *viewer, struct kgc_os *os,
 	       get_dumpable(task->mm) == SUID_DUMP_USER;
 }
 
-/* Returns -ESRCH for the heap of a process that has exited. */
+/* Returns -ESRCH after an exit or an exec: the next program's rights say nothing of this heap. */
 static int check_access(const struct kgc_viewer *viewer, struct kgc_os *os)
 {
 	struct task_struct *leader, *task;
@@ -72,7 +72,7 @@ static int check_access(const struct kgc_viewer *viewer, struct kgc_os *os)
 	/* The leader may have exited and left the other threads running. */
 	for_each_thread(leader, task) {
 		task_lock(task);
-		if (task->mm)
+		if (task->mm == os->mm)
 			err = may_see_task(viewer, os, task) ? 0 : -EPERM;
 		task_unlock(task);
 		if (err != -ESRCH)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The finer points of who may see a heap. users.sh has the plain cases. */
 
+#include <fcntl.h>
 #include <kselftest_harness.h>
 #include <linux/capability.h>
 #include <netlink/genl/ctrl.h>
@@ -108,6 +109,40 @@ TEST_F(rights, socket_has_the_rights_of_its_opener)
 	client = client_open();
 	ASSERT_EQ(0, seteuid(0));
 	EXPECT_EQ(EPERM, client_ask(&client, KGC_CMD_GET, getpid(), 0, 0));
+	client_close(&client);
+}
+
+/* A stopped, dumpable process of USER's, which has kept the heap of its undumpable past. */
+static pid_t exec_with_heap(void)
+{
+	struct bare_heap heap;
+	pid_t child = fork();
+	int status;
+
+	if (child)
+		return waitpid(child, &status, WUNTRACED) > 0 && WIFSTOPPED(status) ? child : -1;
+	if (seteuid(USER))
+		_exit(1);
+	setfsuid(0);
+	if (!bare_heap_create(&heap) && !fcntl(heap.fd, F_SETFD, 0) && !become(USER, USER, USER) &&
+	    !prctl(PR_SET_DUMPABLE, 0) && !prctl(PR_SET_PDEATHSIG, SIGKILL))
+		execl("/bin/sh", "sh", "-c", "kill -STOP $$", NULL);
+	_exit(1);
+}
+
+TEST_F(rights, exec_does_not_reveal_the_former_heap)
+{
+	struct client client;
+	struct inbox inbox;
+
+	ASSERT_LT(0, exec_with_heap());
+	ASSERT_EQ(0, seteuid(USER));
+	client = client_open();
+	ASSERT_EQ(0, seteuid(0));
+	ASSERT_EQ(0, client_send(&client, client_message(&client, KGC_CMD_GET, NLM_F_DUMP)));
+	inbox = client_drain(&client);
+	EXPECT_EQ(0, inbox.error);
+	EXPECT_EQ(0, inbox.messages[KGC_CMD_GET]);
 	client_close(&client);
 }
 
