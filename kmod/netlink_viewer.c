@@ -102,7 +102,8 @@ static struct kgc_os *find_by_pid(const struct pid *pid)
 
 	for (u32 id = 1; id && (os = kgc_heap_find_from(id)); cond_resched()) {
 		id = os->id + 1;
-		if (os->pid != pid) {
+		/* A descriptor can keep the heap of a program that the process ran earlier. */
+		if (os->pid != pid || !atomic_read(&os->mm->mm_users)) {
 			kgc_heap_put(os);
 			continue;
 		}

@@ -146,6 +146,14 @@ TEST_F(rights, exec_does_not_reveal_the_former_heap)
 	client_close(&client);
 }
 
+TEST_F(rights, pid_does_not_name_the_heap_from_before_an_exec)
+{
+	pid_t child = exec_with_heap();
+
+	ASSERT_LT(0, child);
+	EXPECT_EQ(ESRCH, look_at(child));
+}
+
 TEST_F(rights, multicast_group_is_for_the_administrator)
 {
 	struct client client = client_open();
