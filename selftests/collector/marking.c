@@ -86,11 +86,11 @@ TEST_RIG(layout_without_words_overflows_at_the_base)
 	for (size_t i = 0; i < 8; i++)
 		wide[i] = pair(rig, NULL, NULL);
 	*root = pair(rig, first, wide);
-	ASSERT_EQ(0, kgc_add_roots(rig->heap, root, root + 2, 0));
-	for (size_t lead = 0; lead < 600; lead++) {
-		ASSERT_EQ(-EFAULT, rig_try_pause(rig, KGC_PAUSE_FULL, 0));
+	for (size_t lead = 0; lead < 600; lead++)
 		*root = pair(rig, *root, NULL);
-	}
+	ASSERT_EQ(0, kgc_add_roots(rig->heap, root, root + 2, 0));
+	for (; *root != first; *root = *(void **)*root)
+		ASSERT_EQ(-EFAULT, rig_try_pause(rig, KGC_PAUSE_FULL, 0));
 	ASSERT_EQ(0, mprotect(range + page, page, PROT_READ));
 	rig_full(rig);
 	EXPECT_TRUE(rig_is_live(rig, first));
