@@ -13,6 +13,8 @@
 
 #define RELAX_SHARED_ROUNDS 16
 #define RELAX_ALONE_ROUNDS 4096
+/* A longer wait is probably for a page of the owner's, which may never come. */
+#define RELAX_BRIEF_ROUNDS 8192
 
 struct kgc_helper {
 	struct list_head node;
@@ -44,8 +46,10 @@ void kgc_os_relax(unsigned int round)
 {
 	if (round < (single_task_running() ? RELAX_ALONE_ROUNDS : RELAX_SHARED_ROUNDS))
 		cpu_relax();
-	else
+	else if (round < RELAX_BRIEF_ROUNDS)
 		usleep_range(20, 60);
+	else
+		usleep_range(2000, 4000);
 	cond_resched();
 }
 
