@@ -68,6 +68,7 @@ struct kgc_refs {
 	struct kgc_bag seen[KGC_NR_REF_TYPES]; /* discovered in this pause, and dealt with */
 	struct kgc_bag final; /* judged, with their referents yet to be kept */
 	enum kgc_ref_type type; /* of those being worked on */
+
 	KGC_VEC(struct kgc_waiter) waiters;
 	KGC_VEC(u32) buckets; /* a power of two of them */
 };
@@ -124,8 +125,8 @@ struct kgc_gc {
 	u64 frees; /* objects that the owner has freed, ever */
 	DECLARE_BITMAP(displacements, KGC_MAX_DISPLACEMENT);
 
-	struct kgc_space space;
 	KGC_VEC(unsigned long) young_pages; /* see kgc_cards_take() */
+	struct kgc_space space;
 	struct kgc_table tables[KGC_NR_TABLES];
 	u64 nr_events;
 	struct kgc_roots roots;
