@@ -29,7 +29,7 @@ FIXTURE_SETUP(model)
 {
 	self->config = (struct model_config){
 		.seed = rig_variable("KGC_MODEL_SEED", 1),
-		.rounds = rig_variable("KGC_MODEL_ROUNDS", rig_scaled(60, 16)),
+		.rounds = rig_variable("KGC_MODEL_ROUNDS", rig_scaled(60, 24)),
 		.workers = 4,
 		.moving = variant->moving,
 		.switches = variant->switches,
