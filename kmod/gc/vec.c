@@ -29,9 +29,10 @@ void kgc_bag_init(struct kgc_bag *bag)
 	bag->count = 0;
 }
 
+/* Of a bag that is not empty. No segment ever is. */
 static struct kgc_segment *newest(struct kgc_bag *bag)
 {
-	return list_first_entry_or_null(&bag->segments, struct kgc_segment, link);
+	return list_first_entry(&bag->segments, struct kgc_segment, link);
 }
 
 static void drop(struct kgc_segment *segment)
@@ -42,9 +43,11 @@ static void drop(struct kgc_segment *segment)
 
 bool kgc_bag_add(struct kgc_os *os, struct kgc_bag *bag, u64 word)
 {
-	struct kgc_segment *segment = newest(bag);
+	struct kgc_segment *segment;
 
-	if (!segment || segment->len == KGC_SEGMENT_WORDS) {
+	if (bag->count && newest(bag)->len < KGC_SEGMENT_WORDS) {
+		segment = newest(bag);
+	} else {
 		segment = kgc_os_alloc(os, sizeof(*segment));
 		if (!segment)
 			return false;
@@ -57,11 +60,12 @@ bool kgc_bag_add(struct kgc_os *os, struct kgc_bag *bag, u64 word)
 
 size_t kgc_bag_pop(struct kgc_bag *bag, u64 *words, size_t max)
 {
-	struct kgc_segment *segment = newest(bag);
+	struct kgc_segment *segment;
 	size_t taken;
 
-	if (!segment)
+	if (!bag->count)
 		return 0;
+	segment = newest(bag);
 	taken = min(max, segment->len);
 	segment->len -= taken;
 	bag->count -= taken;
@@ -73,12 +77,15 @@ size_t kgc_bag_pop(struct kgc_bag *bag, u64 *words, size_t max)
 
 void kgc_bag_move_segment(struct kgc_bag *to, struct kgc_bag *from)
 {
-	struct kgc_segment *segment = newest(from), *last = newest(to);
+	struct kgc_segment *segment = newest(from);
+	/* Without merging, a word a round for many rounds would cost a segment each. */
+	bool merge = to->count && newest(to)->len + segment->len <= KGC_SEGMENT_WORDS;
 
 	from->count -= segment->len;
 	to->count += segment->len;
-	/* Without this, a word a round for many rounds would cost a segment each. */
-	if (last && last->len + segment->len <= KGC_SEGMENT_WORDS) {
+	if (merge) {
+		struct kgc_segment *last = newest(to);
+
 		memcpy(&last->words[last->len], segment->words, segment->len * sizeof(u64));
 		last->len += segment->len;
 		drop(segment);

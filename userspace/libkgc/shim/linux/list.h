@@ -48,8 +48,6 @@ static inline void list_move(struct list_head *item, struct list_head *head)
 }
 
 #define list_first_entry(head, type, member) container_of((head)->next, type, member)
-#define list_first_entry_or_null(head, type, member) \
-	(list_empty(head) ? NULL : list_first_entry(head, type, member))
 
 #define list_for_each_entry(item, head, member)                                            \
 	for (const struct list_head *__at = (head)->next;                                  \
