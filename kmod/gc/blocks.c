@@ -2,12 +2,6 @@
 /* Turning free pages into blocks and back, and the pools of blocks that have room. */
 #include "object.h"
 
-/*
- * A fuller block is not worth handing out again: its pages would turn dirty, and their old objects
- * be scanned, for the sake of a few slots.
- */
-#define POOL_MIN_FREE_DIVISOR 4
-
 void kgc_pages_assign(struct kgc_gc *gc, enum kgc_set set, u32 page, u32 pages, bool value)
 {
 	while (pages) {
@@ -109,8 +103,8 @@ void kgc_block_pool(struct kgc_gc *gc, const struct kgc_span *span)
 	struct kgc_block *block = kgc_block_at(gc, span->offset);
 
 	lockdep_assert_held(&gc->space.lock);
-	if (free_slots(span, block) * POOL_MIN_FREE_DIVISOR < span->slots ||
-	    span->size_class == KGC_CLASS_LARGE)
+	if (span->size_class == KGC_CLASS_LARGE ||
+	    !kgc_policy_may_reuse(gc, span, free_slots(span, block)))
 		return;
 	list_add(&block->pool, &span->kind->pools[span->size_class]);
 	gc->space.bytes.pooled += free_slots(span, block) * span->size;

@@ -6,8 +6,8 @@
 #define HOT_RETRY_PERIOD 16
 
 /*
- * A page that is sure to be written again is not worth re-arming: one in a block that the owner is
- * allocating from, or one written in three harvests running. It counts as dirty instead.
+ * A page that is sure to be written again is not worth re-arming: one in a block that the owner
+ * keeps allocating from, or one written in three harvests running. It counts as dirty instead.
  */
 static bool choose_pages(struct kgc_gc *gc, struct kgc_chunk *chunk, unsigned long *wanted)
 {

@@ -98,6 +98,9 @@ struct kgc_policy {
 	u64 card_cost;
 	u64 survivor_cost;
 	u64 young_in_a_row;
+	u32 survival_percent;
+	bool frugal;
+	bool assisted;
 	bool futile;
 	bool fragmented;
 };
@@ -188,6 +191,8 @@ void kgc_pause_fault(struct kgc_gc *gc, u64 address);
 /* policy.c */
 void kgc_policy_init(struct kgc_gc *gc);
 void kgc_policy_choose(struct kgc_gc *gc, u32 asked, u32 flags, struct kgc_report *report);
+bool kgc_policy_may_reuse(const struct kgc_gc *gc, const struct kgc_span *span, u32 free_slots);
+bool kgc_policy_will_reuse(const struct kgc_gc *gc, const struct kgc_span *span, u32 free_slots);
 u64 kgc_policy_soft_age_ms(const struct kgc_gc *gc);
 u64 kgc_policy_assist_until(const struct kgc_gc *gc);
 void kgc_policy_pause_done(struct kgc_gc *gc, const struct kgc_report *report);

@@ -8,7 +8,7 @@
  */
 #include <linux/math64.h>
 
-#include "collector.h"
+#include "object.h"
 
 #define FIRST_NURSERY SZ_2M
 #define MIN_NURSERY SZ_256K
@@ -163,6 +163,26 @@ u64 kgc_policy_assist_until(const struct kgc_gc *gc)
 	return start + max(2 * (ktime_get_ns() - start), goal_ns);
 }
 
+/*
+ * Handing a block out again dirties its pages, and has their old objects scanned. That is worth it
+ * for a few slots only when memory is getting short.
+ */
+bool kgc_policy_may_reuse(const struct kgc_gc *gc, const struct kgc_span *span, u32 free_slots)
+{
+	bool frugal = gc->policy.frugal || kgc_cycle_state(gc) == KGC_CYCLE_SWEEPING;
+
+	if (!kgc_kind_has_cards(span->kind) || gc->policy.futile)
+		return free_slots * 8 >= span->slots;
+	return free_slots * (frugal ? 4 : 2) >= span->slots;
+}
+
+/* Whether that will still hold once the owner has filled the block. */
+bool kgc_policy_will_reuse(const struct kgc_gc *gc, const struct kgc_span *span, u32 free_slots)
+{
+	return kgc_policy_may_reuse(gc, span,
+				    free_slots * (100 - gc->policy.survival_percent) / 100);
+}
+
 /* Least recently used first, and the sooner the less of the heap is free. */
 u64 kgc_policy_soft_age_ms(const struct kgc_gc *gc)
 {
@@ -251,6 +271,10 @@ void kgc_policy_pause_done(struct kgc_gc *gc, const struct kgc_report *report)
 				    (gc->cycle.marked_ns ?: end_ns) - policy->cycle_start_ns));
 	} else if (report->kind != KGC_PAUSE_FULL) {
 		policy->occupied = occupied(gc);
+		policy->frugal = policy->occupied >
+				 gc->space.bytes.old + gc->space.bytes.young + policy->room / 2;
+		policy->survival_percent = min(gc->space.bytes.young * 100 / nursery(gc), 100ULL);
+		policy->assisted |= report->phases[KGC_PHASE_ASSIST].workers;
 		policy->tenured_in_cycle += report->tenured_bytes;
 		policy->tenuring_rate =
 			smooth(policy->tenuring_rate,
@@ -266,6 +290,7 @@ void kgc_policy_pause_done(struct kgc_gc *gc, const struct kgc_report *report)
 		policy->cycle_start_ns = end_ns;
 		policy->occupied_at_start = policy->occupied;
 		policy->tenured_in_cycle = 0;
+		policy->assisted = false;
 	}
 	size_buffers(policy, report);
 	policy->last_end_ns = end_ns;
@@ -283,9 +308,11 @@ void kgc_policy_swept_all(struct kgc_gc *gc, bool cycle)
 	to_mark -= min(doubtful, to_mark / 2);
 	policy->occupied = occupied(gc);
 	policy->room = max_t(u64, to_mark / 100 * kgc_option(gc, KGC_OPT_GROWTH_PERCENT), MIN_ROOM);
-	/* With no cycle, none of the room has to be held back for one. */
+	/* Without cycles none of it is held back for one; and a marker that fell behind needs more. */
 	if (young_is_futile(gc))
 		policy->room += policy->room / 3;
+	else if (policy->assisted && to_mark > MAX_FUTILE)
+		policy->room += policy->room / 2;
 	/* Holes too small to hand out come out of the room, as far as it can spare them. */
 	policy->ceiling = max(kept - doubtful + policy->room,
 			      policy->occupied + max_t(u64, policy->room / 2, MIN_ROOM / 4 * 3));

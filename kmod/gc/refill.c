@@ -19,12 +19,11 @@ static void hand_out(struct kgc_gc *gc, u32 page, struct kgc_grant *grant)
 	kgc_block_unpool(gc, &span);
 	kgc_block_set_fresh(gc, &span, span.slots);
 	kgc_pages_assign(gc, KGC_SET_YOUNG, page, 1, true);
-	/* Only a block that had objects can have old ones, whose cards this is about. */
-	if (block->old)
-		kgc_pages_assign(gc, KGC_SET_HANDED, page, span.pages, true);
 
 	grant->address = gc->base + span.offset;
 	grant->free_slots = span.slots - block->old - block->young;
+	if (block->old && kgc_policy_will_reuse(gc, &span, grant->free_slots))
+		kgc_pages_assign(gc, KGC_SET_HANDED, page, span.pages, true);
 	gc->space.bytes.allocated += grant->free_slots * span.size;
 	gc->space.bytes.fresh += grant->free_slots * span.size;
 }

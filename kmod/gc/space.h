@@ -19,7 +19,7 @@ enum kgc_set {
 	KGC_SET_USED, /* in a block */
 	KGC_SET_TOUCHED, /* ever in one, so perhaps not zero */
 	KGC_SET_BLACK, /* was free when an ambiguous word hit it */
-	KGC_SET_HANDED, /* in a block handed out since the last collection */
+	KGC_SET_HANDED, /* in a block that was handed out, and is likely to be again */
 	KGC_SET_OLD, /* holds part of an old object with pointers */
 
 	/* First pages of ... */

@@ -71,6 +71,16 @@ static struct rules rules_of_pause(const struct kgc_gc *gc)
 	};
 }
 
+/*
+ * Tenuring makes old-to-young pointers with no write. But on a page that was watched and not written
+ * since the last young pause, all that an object points at survived that pause too, and is now old.
+ */
+static bool may_point_at_young(const struct kgc_gc *gc, u32 page)
+{
+	return gc->pause.major || !kgc_page_in(gc, KGC_SET_OLD, page) ||
+	       kgc_page_in(gc, KGC_SET_SCAN, page);
+}
+
 static void note_old_pages(struct kgc_gc *gc, const struct kgc_span *span, bool tenured)
 {
 	u32 first = kgc_page_of(span->offset);
@@ -79,17 +89,14 @@ static void note_old_pages(struct kgc_gc *gc, const struct kgc_span *span, bool 
 		u32 index = kgc_span_index(span, kgc_page_offset(page));
 		u32 end = kgc_span_page_end(span, page);
 
+		if (tenured && may_point_at_young(gc, page))
+			kgc_pages_assign(gc, KGC_SET_DIRTY, page, 1, true);
 		kgc_pages_assign(gc, KGC_SET_OLD, page, 1,
 				 kgc_span_find(span, index, end, KGC_STATE_OLD) < end);
 	}
-	/*
-	 * Tenuring makes old-to-young pointers with no write, and gives the marker marked objects
-	 * that it has not scanned.
-	 */
-	if (tenured) {
-		kgc_pages_assign(gc, KGC_SET_DIRTY, first, span->pages, true);
+	/* The marker gets marked objects that it has not scanned. */
+	if (tenured)
 		kgc_pages_assign(gc, KGC_SET_WRITTEN, first, span->pages, true);
-	}
 }
 
 static void merge_block(struct kgc_gc *gc, const struct kgc_span *span)

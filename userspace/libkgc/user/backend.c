@@ -61,6 +61,8 @@ static int user_call(struct lk_backend *backend, unsigned long request, void *ar
 		lk_tracker_check(os);
 	lk_store_release(&os->gang.in_pause, pausing);
 	error = call_collector(os->gc, request, arg);
+	if (!error && request == KGC_IOC_REFILL)
+		lk_tracker_disarm(os, arg);
 	lk_store(&os->gang.in_pause, false);
 	lk_mutex_unlock(&os->lock);
 	return error;
@@ -133,7 +135,7 @@ static void user_destroy(struct lk_backend *backend)
 	if (os->gc)
 		kgc_gc_destroy(os->gc);
 	lk_tracker_close(&os->tracker);
-	kgc_os_free(os->tracker.chunk_epochs);
+	kgc_os_free(os->tracker.chunks);
 	lk_arena_destroy(&os->arena);
 	munmap(os, sizeof(*os));
 }
@@ -160,9 +162,9 @@ static int start_collector(struct kgc_os *os, unsigned int flags)
 	};
 	struct kgc_gc *gc;
 
-	os->tracker.chunk_epochs =
-		kgc_os_alloc(os, (os->reserved >> KGC_CHUNK_SHIFT) * sizeof(unsigned int));
-	if (!os->tracker.chunk_epochs || lk_memory_init(os))
+	os->tracker.chunks =
+		kgc_os_alloc(os, (os->reserved >> KGC_CHUNK_SHIFT) * sizeof(*os->tracker.chunks));
+	if (!os->tracker.chunks || lk_memory_init(os))
 		return -ENOMEM;
 	gc = kgc_gc_create(&params);
 	if (IS_ERR(gc))

@@ -28,13 +28,18 @@ struct lk_gang {
 	bool in_pause; /* another job is likely to follow at once */
 };
 
+struct lk_tracked_chunk {
+	unsigned int epoch;
+	uint64_t armed[KGC_CHUNK_PAGES / 64]; /* a hint: these pages may still be */
+};
+
 struct lk_tracker {
 	struct lk_file faults;
 	struct lk_file pagemap;
 	bool unsupported;
 	/* Changes with each registration, which forgets the writes before it. 0 until the first. */
 	unsigned int epoch;
-	unsigned int *chunk_epochs;
+	struct lk_tracked_chunk *chunks;
 };
 
 struct lk_timer {
@@ -72,6 +77,7 @@ void lk_gang_dismiss(struct lk_gang *gang);
 /* tracker.c */
 /* Before each pause: starts tracking, or starts again if the descriptors were lost. */
 void lk_tracker_check(struct kgc_os *os);
+void lk_tracker_disarm(struct kgc_os *os, const struct kgc_ioc_refill *refill);
 void lk_tracker_close(struct lk_tracker *tracker);
 
 /* timer.c */

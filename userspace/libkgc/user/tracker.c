@@ -141,6 +141,7 @@ int kgc_os_harvest(struct kgc_os *os, u32 index, const unsigned long *wanted,
 		   unsigned long *written)
 {
 	struct lk_tracker *tracker = &os->tracker;
+	struct lk_tracked_chunk *chunk = &tracker->chunks[index];
 	unsigned int epoch = lk_load_acquire(&tracker->epoch);
 	int pagemap;
 
@@ -151,10 +152,73 @@ int kgc_os_harvest(struct kgc_os *os, u32 index, const unsigned long *wanted,
 	pagemap = lk_load_acquire(&os->gang.in_pause) ? lk_load(&tracker->pagemap.fd) :
 							lk_file_fd(&tracker->pagemap);
 	if (pagemap <= 0 || harvest(pagemap, os->base + index * KGC_CHUNK_SIZE, wanted, written) ||
-	    (epoch > 1 && tracker->chunk_epochs[index] != epoch))
+	    (epoch > 1 && chunk->epoch != epoch))
 		all_written(written);
-	tracker->chunk_epochs[index] = epoch;
+	chunk->epoch = epoch;
+	for (unsigned int i = 0; i < CHUNK_WORDS; i++)
+		if (wanted[i] & ~lk_load(&chunk->armed[i]))
+			__atomic_fetch_or(&chunk->armed[i], wanted[i], __ATOMIC_RELAXED);
 	return 0;
+}
+
+/* Returns whether any of the block's pages was thought to be armed. */
+static bool forget_armed(struct kgc_os *os, const struct uffdio_range *block)
+{
+	uint64_t first = (block->start - os->base) >> KGC_PAGE_SHIFT;
+	bool any = false;
+
+	for (uint64_t page = first; page < first + (block->len >> KGC_PAGE_SHIFT); page++) {
+		struct lk_tracked_chunk *chunk = &os->tracker.chunks[page / KGC_CHUNK_PAGES];
+		uint64_t *word = &chunk->armed[page % KGC_CHUNK_PAGES / 64],
+			 bit = 1ULL << page % 64;
+
+		if (lk_load(word) & bit) {
+			__atomic_fetch_and(word, ~bit, __ATOMIC_RELAXED);
+			any = true;
+		}
+	}
+	return any;
+}
+
+/* If this fails, the pages just take their faults. */
+static void disarm(struct kgc_os *os, int *fd, const struct uffdio_range *range)
+{
+	struct uffdio_writeprotect arg = { .range = *range };
+
+	if (!range->len)
+		return;
+	*fd = *fd ?: lk_file_fd(&os->tracker.faults);
+	if (*fd > 0)
+		syscall(SYS_ioctl, *fd, UFFDIO_WRITEPROTECT, &arg);
+}
+
+/* Blocks that are handed out are about to be written, and one call is cheaper than their faults. */
+void lk_tracker_disarm(struct kgc_os *os, const struct kgc_ioc_refill *refill)
+{
+	const struct kgc_order *orders = (void *)(uintptr_t)refill->orders;
+	const struct kgc_grant *grants = (void *)(uintptr_t)refill->grants;
+	struct uffdio_range stretch = {};
+	int fd = 0;
+
+	for (uint32_t i = 0; i < refill->out_nr_grants; i++) {
+		const struct kgc_order *order = &orders[grants[i].order];
+		struct uffdio_range block = { grants[i].address, order->bytes & -KGC_PAGE_SIZE };
+
+		if (order->size_class != KGC_CLASS_LARGE)
+			block.len = KGC_CLASS_PAGES(order->size_class) * KGC_PAGE_SIZE;
+		/* A small order is only a guess that its size class will be used again. */
+		if (order->bytes < 2 * KGC_MAX_SMALL || !forget_armed(os, &block))
+			continue;
+		if (block.start + block.len == stretch.start) {
+			stretch = (struct uffdio_range){ block.start, block.len + stretch.len };
+		} else if (stretch.start + stretch.len == block.start) {
+			stretch.len += block.len;
+		} else {
+			disarm(os, &fd, &stretch);
+			stretch = block;
+		}
+	}
+	disarm(os, &fd, &stretch);
 }
 
 static int start_tracking(struct kgc_os *os)
