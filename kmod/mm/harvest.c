@@ -77,60 +77,125 @@ static void take_cards(struct kgc_backing *backing, unsigned long *dirty)
 	}
 }
 
-/* Finds the first run of wanted frames from *@end on. */
-static bool next_run(const unsigned long *wanted, unsigned int gap, unsigned int *first,
+/* A fork may hold the mmap lock and be waiting for us, so callers must be able to do without. */
+static bool try_lock_mm(struct mm_struct *mm)
+{
+	if (!mmget_not_zero(mm))
+		return false;
+	if (mmap_read_trylock(mm))
+		return true;
+	mmput_async(mm);
+	return false;
+}
+
+static void unlock_mm(struct mm_struct *mm)
+{
+	mmap_read_unlock(mm);
+	/* Tearing the mm down here could destroy the heap from one of its own workers. */
+	mmput_async(mm);
+}
+
+/* Called for a chunk's first entry, with the lock of the table that holds them all. */
+static int note_dirty_entries(pte_t *entries, unsigned long address, void *dirty)
+{
+	static_assert(PMD_SIZE % KGC_CHUNK_SIZE == 0);
+
+	for (unsigned int frame = 0; frame < KGC_CHUNK_FRAMES; frame++) {
+		if (unlikely(pte_dirty(ptep_get(&entries[frame]))))
+			__set_bit(frame, dirty);
+	}
+	return 0;
+}
+
+/*
+ * Most old pages are clean, and reading their entries costs far less than either way of cleaning
+ * them. A write that this misses is left for the next harvest.
+ */
+static bool find_dirty(struct kgc_os *os, u32 index, unsigned long *dirty)
+{
+	unsigned long address = os->area.base + kgc_chunk_offset(index);
+	bool found;
+
+	if (!try_lock_mm(os->mm))
+		return false;
+	/* Under any other mapping the table could be on its way out, or be a huge page. */
+	found = kgc_vma_is_at(os, address) &&
+		!apply_to_page_range(os->mm, address, PAGE_SIZE, note_dirty_entries, dirty);
+	unlock_mm(os->mm);
+	return found;
+}
+
+/* Finds the first run of @frames from *@end on. */
+static bool next_run(const unsigned long *frames, unsigned int gap, unsigned int *first,
 		     unsigned int *end)
 {
-	unsigned int page = find_next_bit(wanted, KGC_CHUNK_PAGES, *end * KGC_FRAME_PAGES);
+	unsigned int next = find_next_bit(frames, KGC_CHUNK_FRAMES, *end);
 
-	if (page == KGC_CHUNK_PAGES)
+	if (next == KGC_CHUNK_FRAMES)
 		return false;
-	*first = page / KGC_FRAME_PAGES;
+	*first = next;
 	do {
-		page = find_next_zero_bit(wanted, KGC_CHUNK_PAGES, page);
-		*end = DIV_ROUND_UP(page, KGC_FRAME_PAGES);
-		page = find_next_bit(wanted, KGC_CHUNK_PAGES, page);
-	} while (page < KGC_CHUNK_PAGES && page / KGC_FRAME_PAGES < *end + gap);
+		*end = find_next_zero_bit(frames, KGC_CHUNK_FRAMES, next);
+		next = find_next_bit(frames, KGC_CHUNK_FRAMES, *end);
+	} while (next < KGC_CHUNK_FRAMES && next < *end + gap);
 	return true;
 }
 
+/* Clean entries cost the helper little, so one call serves all of @todo in a run of @wanted. */
 static __always_inline void harvest_by_helper(struct kgc_os *os, u32 index,
-					      const unsigned long *wanted, unsigned long *dirty)
+					      const unsigned long *wanted,
+					      const unsigned long *todo, unsigned long *dirty)
 {
 	pgoff_t origin = (pgoff_t)index * KGC_CHUNK_FRAMES;
 	unsigned int first, end = 0;
 
-	while (next_run(wanted, HELPER_GAP, &first, &end))
-		kgc_clean_and_record(os->area.file->f_mapping, origin + first, end - first, origin,
-				     dirty);
-}
-
-static void map_again(struct kgc_os *os, unsigned long offset, void *memory, size_t size)
-{
-	if (!mmget_not_zero(os->mm))
-		return;
-	/* A fork may hold the lock and be waiting for us. The owner will fault the pages in. */
-	if (mmap_read_trylock(os->mm)) {
-		kgc_vma_populate(os, offset, memory, size);
-		mmap_read_unlock(os->mm);
+	while (next_run(wanted, HELPER_GAP, &first, &end)) {
+		first = find_next_bit(todo, end, first);
+		if (first < end)
+			kgc_clean_and_record(os->area.file->f_mapping, origin + first,
+					     find_last_bit(todo, end) + 1 - first, origin, dirty);
 	}
-	/* Tearing the mm down here could destroy the heap from one of its own workers. */
-	mmput_async(os->mm);
 }
 
 /* Unmapping turns dirty bits into software cards, and the new entries are clean. */
 static void harvest_by_unmap(struct kgc_os *os, u32 index, struct kgc_backing *backing,
-			     const unsigned long *wanted)
+			     const unsigned long *todo)
 {
 	unsigned int first, end = 0;
 
-	while (next_run(wanted, UNMAP_GAP, &first, &end)) {
+	while (next_run(todo, UNMAP_GAP, &first, &end)) {
 		size_t skip = first * PAGE_SIZE, size = (end - first) * PAGE_SIZE;
 		unsigned long offset = kgc_chunk_offset(index) + skip;
 
 		unmap_mapping_range(os->area.file->f_mapping, offset, size, true);
-		map_again(os, offset, (void *)backing->memory.words + skip, size);
+		/* Failing this, the owner faults the pages in. */
+		if (try_lock_mm(os->mm)) {
+			kgc_vma_populate(os, offset, (void *)backing->memory.words + skip, size);
+			unlock_mm(os->mm);
+		}
 	}
+}
+
+static void clean_entries(struct kgc_os *os, u32 index, struct kgc_backing *backing,
+			  const unsigned long *pages, unsigned long *dirty)
+{
+	DECLARE_BITMAP(wanted, KGC_CHUNK_FRAMES) = {};
+	DECLARE_BITMAP(todo, KGC_CHUNK_FRAMES) = {};
+	unsigned int first, end;
+
+	if (!find_dirty(os, index, todo))
+		bitmap_fill(todo, KGC_CHUNK_FRAMES);
+	if (bitmap_empty(todo, KGC_CHUNK_FRAMES))
+		return;
+	for_each_set_bitrange(first, end, pages, KGC_CHUNK_PAGES)
+		bitmap_set(wanted, first / KGC_FRAME_PAGES,
+			   DIV_ROUND_UP(end, KGC_FRAME_PAGES) - first / KGC_FRAME_PAGES);
+	bitmap_and(todo, todo, wanted, KGC_CHUNK_FRAMES);
+
+	if (use_helper())
+		harvest_by_helper(os, index, wanted, todo, dirty);
+	else
+		harvest_by_unmap(os, index, backing, todo);
 }
 
 int kgc_os_harvest(struct kgc_os *os, u32 index, const unsigned long *wanted,
@@ -140,10 +205,7 @@ int kgc_os_harvest(struct kgc_os *os, u32 index, const unsigned long *wanted,
 	DECLARE_BITMAP(dirty, KGC_CHUNK_FRAMES) = {};
 	unsigned int first, end;
 
-	if (use_helper())
-		harvest_by_helper(os, index, wanted, dirty);
-	else
-		harvest_by_unmap(os, index, backing, wanted);
+	clean_entries(os, index, backing, wanted, dirty);
 	/* Last, because an entry that is dropped meanwhile moves its dirty bit here. */
 	take_cards(backing, dirty);
 

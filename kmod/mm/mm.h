@@ -83,6 +83,7 @@ int kgc_area_cover(struct kgc_os *os, u32 index);
 
 /* vma.c */
 extern const struct vm_operations_struct kgc_vm_ops;
+bool kgc_vma_is_at(struct kgc_os *os, unsigned long address);
 /* A reference to the caller's heap at @base, or an ERR_PTR(). */
 struct kgc_os *kgc_vma_find_heap(u64 base);
 void kgc_vma_populate(struct kgc_os *os, unsigned long offset, void *memory, size_t size);

@@ -22,6 +22,14 @@ static bool is_mapping_of(const struct vm_area_struct *vma, const struct kgc_os 
 	       base_of(vma) == os->area.base;
 }
 
+bool kgc_vma_is_at(struct kgc_os *os, unsigned long address)
+{
+	struct vm_area_struct *vma = vma_lookup(os->mm, address);
+
+	mmap_assert_locked(os->mm);
+	return vma && is_mapping_of(vma, os);
+}
+
 struct kgc_os *kgc_vma_find_heap(u64 base)
 {
 	VMA_ITERATOR(vmi, current->mm, base);

@@ -57,6 +57,11 @@ static void expect_survival(struct __test_metadata *_metadata, FIXTURE_DATA(card
 	EXPECT_FALSE(heap_holds(&self->heap, self->unreferenced));
 }
 
+static char *chunk_of(void *address)
+{
+	return (char *)address - (uintptr_t)address % KGC_CHUNK_SIZE;
+}
+
 static bool drop_page(void *address)
 {
 	return !madvise((char *)address - (uintptr_t)address % getpagesize(), getpagesize(),
@@ -142,6 +147,36 @@ TEST_F(cards, write_before_mprotect_is_not_forgotten)
 	expect_survival(_metadata, self);
 }
 
+TEST_F(cards, write_is_seen_in_a_chunk_whose_first_page_is_gone)
+{
+	char *chunk = chunk_of(self->slot);
+
+	*self->slot = self->young;
+	ASSERT_TRUE(drop_page(chunk));
+	expect_survival(_metadata, self);
+
+	ASSERT_EQ(0, heap_settle(&self->heap));
+	self->young = heap_alloc(&self->heap, KGC_KIND_POINTER_FREE, 32);
+	self->unreferenced = heap_alloc(&self->heap, KGC_KIND_POINTER_FREE, 32);
+	*self->slot = self->young;
+	ASSERT_EQ(0, munmap(chunk, getpagesize()));
+	expect_survival(_metadata, self);
+}
+
+/* The kernel warns if asked for the page table of a huge page. */
+TEST_F(cards, huge_page_in_the_place_of_an_old_chunk_is_left_alone)
+{
+	char *chunk = chunk_of(self->old);
+
+	ASSERT_EQ(chunk, mmap(chunk, KGC_CHUNK_SIZE, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0));
+	madvise(chunk, KGC_CHUNK_SIZE, MADV_HUGEPAGE);
+	*chunk = 1;
+	*self->slot = self->young;
+	expect_survival(_metadata, self);
+	EXPECT_EQ(1, *chunk);
+}
+
 TEST_F(cards, second_write_that_bypasses_the_page_table_is_seen_too)
 {
 	ASSERT_TRUE(store_by_process_vm_writev(self->slot, NULL));
@@ -165,9 +200,7 @@ TEST_F(cards, scattered_writes_give_as_many_cards_and_no_faults_or_mappings)
 
 		for (size_t i = 0; i < writes; i++)
 			self->old[i * stride + round * page] = 1;
-#ifndef __aarch64__ /* where the CPU may leave the dirty bit to the kernel */
 		EXPECT_EQ(faults, count_faults());
-#endif
 		ASSERT_EQ(0, heap_pause(&self->heap, KGC_PAUSE_YOUNG));
 		EXPECT_EQ(cards, self->heap.report.written_cards);
 		EXPECT_EQ(cards, self->heap.report.dirty_cards);
