@@ -5,6 +5,8 @@
  */
 #include <fcntl.h>
 #include <kselftest_harness.h>
+#include <sys/rseq.h>
+#include <sys/syscall.h>
 
 #include "lib/client.h"
 #include "lib/system.h"
@@ -98,6 +100,10 @@ FIXTURE_SETUP(fail_nth)
 {
 	if (access("/proc/thread-self/fail-nth", F_OK))
 		SKIP(return, "this kernel injects no faults");
+	/* After a fork the kernel's write to this area needs a page, and failing that is a SIGSEGV. */
+	if (__rseq_size)
+		ASSERT_EQ(0, syscall(SYS_rseq, (char *)__builtin_thread_pointer() + __rseq_offset,
+				     sizeof(struct rseq), RSEQ_FLAG_UNREGISTER, RSEQ_SIG));
 }
 
 FIXTURE_TEARDOWN(fail_nth)
