@@ -178,9 +178,18 @@ void *lgc_out_of_memory(size_t size)
 
 static noinline void *malloc_slowly(size_t size, int kind)
 {
-	if (lgc_bumper)
-		kgc_defer_end(lgc_bumper, NULL);
 	return lgc_alloc_kind(kind, size) ?: lgc_out_of_memory(size);
+}
+
+/* In a block that is being reused, this is needed every few objects. */
+static noinline void *malloc_in_next_run(size_t size, int kind, unsigned int native)
+{
+	struct kgc_thread *thread = lgc_bumper;
+	void *object = NULL;
+
+	if (lk_run_advance(thread, native, sizes[size].size_class))
+		object = bump(thread, native, sizes[size].size_class, sizes[size].bytes);
+	return kgc_defer_end(thread, object) ?: malloc_slowly(size, kind);
 }
 
 static __always_inline void *malloc_quickly(size_t size, int kind, unsigned int native)
@@ -192,7 +201,7 @@ static __always_inline void *malloc_quickly(size_t size, int kind, unsigned int 
 		return malloc_slowly(size, kind);
 	object = bump(thread, native, sizes[size].size_class, sizes[size].bytes);
 	if (unlikely(!object))
-		return malloc_slowly(size, kind);
+		return malloc_in_next_run(size, kind, native);
 	return kgc_defer_end(thread, object);
 }
 

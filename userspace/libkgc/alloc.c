@@ -106,12 +106,12 @@ static struct kgc_run *get_run(struct kgc_thread *thread, unsigned int kind,
 	struct kgc_grant grant;
 
 	kgc_defer_begin(thread);
-	while (run->cursor == run->limit && !lk_run_advance(self, kind, size_class)) {
+	while (run->cursor == run->limit && !lk_run_advance(thread, kind, size_class)) {
 		kgc_defer_end(thread, NULL);
 		if (obtain(thread->heap, &order, &grant))
 			return NULL;
 		/* A pause's hook may have allocated, and left the thread a block of this class. */
-		if (run->cursor == run->limit && !lk_run_advance(self, kind, size_class))
+		if (run->cursor == run->limit && !lk_run_advance(thread, kind, size_class))
 			lk_run_install(self, &order, &grant);
 		else
 			lk_pool_put_back(thread->heap, &order, &grant);
@@ -175,8 +175,7 @@ size_t lk_alloc_list(struct kgc_thread *thread, unsigned int kind, size_t size, 
 			cell += size;
 		} while (++count * size < max_bytes && cell < limit);
 		run->cursor = cell;
-	} while (count * size < max_bytes &&
-		 lk_run_advance(lk_thread_of(thread), kind, size_class));
+	} while (count * size < max_bytes && lk_run_advance(thread, kind, size_class));
 	*link = NULL;
 	kgc_defer_end(thread, *list);
 	return count;

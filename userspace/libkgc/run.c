@@ -11,6 +11,10 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "states are searched a
 _Static_assert(KGC_CLASS_LARGE < KGC_RUNS_PER_KIND, "every class has a run and a pool");
 
 #define LOW_BITS 0x7f7f7f7f7f7f7f7fULL
+/* Multiplying by this moves each byte's top bit into the top byte. */
+#define GATHER_HIGH_BITS 0x0002040810204081ULL
+/* States are read this many at a time. */
+#define WINDOW 64
 
 static unsigned int slots_in(unsigned int size_class)
 {
@@ -19,43 +23,74 @@ static unsigned int slots_in(unsigned int size_class)
 	return bytes / KGC_CLASS_SIZE(size_class);
 }
 
-/* The first slot from @slot on that is free or is not, as @free says, or else @end. */
-static inline unsigned int search(const uint64_t *states, unsigned int slot, unsigned int end,
-				  bool free)
+/* A bit for each free slot in the next window. */
+static uint64_t read_window(const struct lk_cursor *cursor)
 {
-	uint64_t from_slot = ~0ULL << slot % 8 * 8;
+	unsigned int count = MIN(cursor->slots - cursor->searched, WINDOW);
+	const uint64_t *states = cursor->states + cursor->searched / 8;
+	uint64_t free = 0;
 
-	for (slot &= ~7U; slot < end; slot += 8, from_slot = ~0ULL) {
-		uint64_t word = lk_load(&states[slot / 8]);
+	for (unsigned int slot = 0; slot < count; slot += 8) {
+		uint64_t word = lk_load(states++);
+		uint64_t zeroes = ~(((word & LOW_BITS) + LOW_BITS) | word | LOW_BITS);
 
-		if (free)
-			word = ~(((word & LOW_BITS) + LOW_BITS) | word | LOW_BITS);
-		word &= from_slot;
-		if (word)
-			return MIN(slot + __builtin_ctzll(word) / 8, end);
+		free |= zeroes * GATHER_HIGH_BITS >> 56 << slot;
 	}
-	return end;
+	return free & ~0ULL >> (WINDOW - count);
 }
 
-bool lk_run_advance(struct lk_thread *thread, unsigned int kind, unsigned int size_class)
+/* Finds the next run of free slots. Only that of an empty block is longer than a window. */
+static bool next_run(struct lk_cursor *cursor, unsigned int *first, unsigned int *end)
 {
-	struct lk_cursor *cursor = &thread->cursors[kind][size_class];
-	struct kgc_run *run = &thread->public.runs[kind][size_class];
-	unsigned int first = cursor->searched, end = cursor->slots;
+	uint64_t carried;
+
+	if (cursor->flags & KGC_GRANT_EMPTY) {
+		*first = cursor->searched;
+		*end = cursor->slots;
+		cursor->searched = cursor->slots;
+		return *first < *end;
+	}
+	for (; !cursor->free; cursor->searched += WINDOW) {
+		if (cursor->searched >= cursor->slots)
+			return false;
+		cursor->free = read_window(cursor);
+	}
+	/* Adding the lowest bit clears the run, and sets the bit after it. */
+	carried = cursor->free + (cursor->free & -cursor->free);
+	*first = cursor->searched - WINDOW + __builtin_ctzll(cursor->free);
+	*end = cursor->searched - (carried ? WINDOW - __builtin_ctzll(carried) : 0);
+	cursor->free &= carried;
+	return true;
+}
+
+typedef uint64_t granule __attribute__((vector_size(KGC_GRANULE)));
+
+/* Most runs are too short to be worth a call of memset(), which volatile keeps this from becoming. */
+static void zero(volatile granule *at, const granule *end)
+{
+	for (; at + 4 <= end; at += 4) {
+		at[0] = (granule){};
+		at[1] = (granule){};
+		at[2] = (granule){};
+		at[3] = (granule){};
+	}
+	while (at < end)
+		*at++ = (granule){};
+}
+
+bool lk_run_advance(struct kgc_thread *thread, unsigned int kind, unsigned int size_class)
+{
+	struct lk_cursor *cursor = &lk_thread_of(thread)->cursors[kind][size_class];
+	struct kgc_run *run = &thread->runs[kind][size_class];
 	size_t size = KGC_CLASS_SIZE(size_class);
+	unsigned int first, end;
 	uintptr_t start;
 
-	if (first < end && !(cursor->flags & KGC_GRANT_EMPTY)) {
-		first = search(cursor->states, first, end, true);
-		end = search(cursor->states, first, end, false);
-	}
-	if (first == end)
+	if (!next_run(cursor, &first, &end))
 		return false;
-
 	start = cursor->block + first * size;
 	if (!(cursor->flags & KGC_GRANT_ZEROED))
-		memset((void *)start, 0, (end - first) * size);
-	cursor->searched = end;
+		zero((void *)start, (void *)(cursor->block + end * size));
 	run->cursor = start;
 	/* lk_runs_abandon() relies on all below the limit being zeroed. */
 	lk_store_release(&run->limit, cursor->block + end * size);
@@ -84,6 +119,7 @@ void lk_run_install(struct lk_thread *thread, const struct kgc_order *order,
 	cursor->states = (void *)&map->state[lk_page_in_chunk(grant->address) * KGC_PAGE_SLOTS];
 	cursor->slots = slots_in(order->size_class);
 	cursor->searched = 0;
+	cursor->free = 0;
 	cursor->flags = grant->flags | (heap->kinds[order->kind].unzeroed ? KGC_GRANT_ZEROED : 0);
 	*run = (struct kgc_run){ grant->address, grant->address };
 }
@@ -125,7 +161,7 @@ void lk_runs_zero(struct lk_thread *thread)
 	for (struct lk_cursor *cursor = thread->used_cursors; cursor; cursor = cursor->next_used) {
 		struct place at = place_of(thread, cursor);
 
-		while (lk_run_advance(thread, at.kind, at.size_class))
+		while (lk_run_advance(&thread->public, at.kind, at.size_class))
 			;
 	}
 }

@@ -34,8 +34,9 @@ struct lk_cursor {
 	struct lk_cursor *next_used;
 	uintptr_t block; /* 0 if there is none */
 	const uint64_t *states;
+	uint64_t free; /* slots after the run, among the last 64 searched */
 	uint16_t slots;
-	uint16_t searched; /* those up to the end of the run */
+	uint16_t searched;
 	uint16_t flags; /* KGC_GRANT_*; KGC_GRANT_ZEROED also if the kind needs no zeroing */
 	uint32_t uncharged; /* bytes that count against the budget once the block is used up */
 };
@@ -114,7 +115,6 @@ void lk_restart_threads(struct kgc_heap *heap);
 /* run.c */
 void lk_run_install(struct lk_thread *thread, const struct kgc_order *order,
 		    const struct kgc_grant *grant);
-bool lk_run_advance(struct lk_thread *thread, unsigned int kind, unsigned int size_class);
 /* Gives back what is left of the thread's blocks. It is stopped, gone, or the caller. */
 bool lk_runs_retire(struct lk_thread *thread);
 /* If they cannot be given back: makes the rest of them harmless garbage. */
