@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* From dirty bits to cards, and sharing out a set of cards. */
+#include <linux/prefetch.h>
+
 #include "object.h"
 
 /* Hot pages are re-armed once in this many collections, to learn whether they have cooled. */
@@ -157,12 +159,38 @@ void kgc_cards_clear(struct kgc_gc *gc, enum kgc_set set)
 		bitmap_zero(chunk->sets[set], KGC_CHUNK_PAGES);
 }
 
+/* Old objects lie in runs too short for the CPU to see them coming. */
+static void prefetch_card(const struct kgc_gc *gc, u32 page)
+{
+	u64 card = kgc_page_offset(page);
+	const void *words = kgc_words_at(gc, card);
+	struct kgc_span span;
+	u32 last;
+
+	if (!kgc_span_at(gc, card, &span))
+		return;
+	last = kgc_span_page_end(&span, page);
+	for (u32 index = kgc_span_index(&span, card) & ~7U; index < last; index += 8) {
+		u64 from = span.offset + index * span.size;
+		u64 to = min(from + 8 * span.size, card + KGC_PAGE_SIZE);
+
+		if (!(READ_ONCE(*(u64 *)&span.state[index]) & KGC_EACH(KGC_STATE_OLD)))
+			continue;
+		for (from = max(from, card); from < to; from += L1_CACHE_BYTES)
+			prefetch(words + (from - card));
+	}
+}
+
 static bool work_word(struct kgc_worker *worker, enum kgc_set set, u32 first, unsigned long cards,
 		      kgc_card_fn *fn)
 {
 	bool stopped = false;
 
 	for (; cards; cards &= cards - 1) {
+		unsigned long next = cards & (cards - 1);
+
+		if (next)
+			prefetch_card(worker->gc, first + __ffs(next));
 		stopped = stopped || kgc_job_stopped(worker->gc);
 		/* A parked marker must find them again. */
 		if (stopped)

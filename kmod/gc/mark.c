@@ -198,9 +198,10 @@ static __always_inline bool visit(struct kgc_worker *worker, const struct view *
 	size = kgc_classes[KGC_DESC_CLASS(desc)].size;
 	object = target->offset - (target->within - target->index * size);
 	action = view->actions[KGC_DESC_KIND(desc)];
-	if (unlikely(state & view->rare || action >= KGC_ACTION_REFERENCE ||
-		     (!interior && object != target->offset)))
-		return kgc_mark_address(worker, view->base + target->offset, interior);
+	if (!interior && !kgc_displacement_counts(worker->gc, target->offset - object))
+		return false;
+	if (unlikely(state & view->rare || action >= KGC_ACTION_REFERENCE))
+		return kgc_mark_address(worker, view->base + target->offset, true);
 	WRITE_ONCE(*target->state, state | KGC_STATE_MARK | KGC_STATE_LIVE);
 	if (action != KGC_ACTION_NONE)
 		kgc_deque_push(worker, kgc_task(object, KGC_DESC_KIND(desc), 0, size));

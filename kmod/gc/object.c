@@ -99,15 +99,6 @@ bool kgc_object_at(const struct kgc_gc *gc, u64 address, struct kgc_object *obje
 	       kgc_span_object(&span, kgc_span_index(&span, offset), object);
 }
 
-bool kgc_object_accepts(const struct kgc_gc *gc, const struct kgc_object *object, u64 address)
-{
-	u64 inside = address - gc->base - object->offset;
-
-	if (!inside || !(gc->flags & KGC_HEAP_BASE_POINTERS))
-		return true;
-	return inside < KGC_MAX_DISPLACEMENT && test_bit(inside, gc->displacements);
-}
-
 bool kgc_address_is_young(const struct kgc_gc *gc, u64 address)
 {
 	struct kgc_object object;

@@ -183,12 +183,24 @@ static inline u32 kgc_span_find(const struct kgc_span *span, u32 index, u32 end,
 
 /* The object that @address points into. */
 bool kgc_object_at(const struct kgc_gc *gc, u64 address, struct kgc_object *object);
-/* Whether an ambiguous word that is not a thread's keeps that object alive. */
-bool kgc_object_accepts(const struct kgc_gc *gc, const struct kgc_object *object, u64 address);
 bool kgc_address_is_young(const struct kgc_gc *gc, u64 address);
 /* Sets @bits, and says whether this call was the one that set the first of them, @claim. */
 bool kgc_state_claim(u8 *state, u8 claim, u8 bits);
 bool kgc_state_unclaim(u8 *state, u8 claim);
+
+/* With KGC_HEAP_BASE_POINTERS, whether a pointer this far into an object counts. */
+static inline bool kgc_displacement_counts(const struct kgc_gc *gc, u64 inside)
+{
+	return !inside || (inside < KGC_MAX_DISPLACEMENT && test_bit(inside, gc->displacements));
+}
+
+/* Whether an ambiguous word that is not a thread's keeps that object alive. */
+static inline bool kgc_object_accepts(const struct kgc_gc *gc, const struct kgc_object *object,
+				      u64 address)
+{
+	return !(gc->flags & KGC_HEAP_BASE_POINTERS) ||
+	       kgc_displacement_counts(gc, address - gc->base - object->offset);
+}
 
 /* A word of an object that may point somewhere. @address is @word without its tag. */
 struct kgc_edge {

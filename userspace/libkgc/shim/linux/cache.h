@@ -2,6 +2,7 @@
 #ifndef KGC_SHIM_CACHE_H
 #define KGC_SHIM_CACHE_H
 
-#define ____cacheline_aligned __attribute__((__aligned__(64)))
+#define L1_CACHE_BYTES 64
+#define ____cacheline_aligned __attribute__((__aligned__(L1_CACHE_BYTES)))
 
 #endif

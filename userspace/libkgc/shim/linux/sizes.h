@@ -3,14 +3,12 @@
 #define KGC_SHIM_SIZES_H
 
 #define SZ_2K (2 << 10)
-#define SZ_4K (4 << 10)
 #define SZ_8K (8 << 10)
 #define SZ_16K (16 << 10)
 #define SZ_64K (64 << 10)
 #define SZ_256K (256 << 10)
 #define SZ_1M (1 << 20)
 #define SZ_2M (2 << 20)
-#define SZ_4M (4 << 20)
 #define SZ_8M (8 << 20)
 #define SZ_64M (64 << 20)
 
