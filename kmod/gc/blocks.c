@@ -104,7 +104,7 @@ void kgc_block_pool(struct kgc_gc *gc, const struct kgc_span *span)
 
 	lockdep_assert_held(&gc->space.lock);
 	if (span->size_class == KGC_CLASS_LARGE ||
-	    !kgc_policy_may_reuse(gc, span, free_slots(span, block)))
+	    !kgc_nursery_may_reuse(gc, span, free_slots(span, block)))
 		return;
 	list_add(&block->pool, &span->kind->pools[span->size_class]);
 	gc->space.bytes.pooled += free_slots(span, block) * span->size;

@@ -12,6 +12,7 @@
 #include <linux/string.h>
 
 #include "gc.h"
+#include "policy.h"
 #include "roots.h"
 #include "table.h"
 
@@ -23,6 +24,7 @@ typedef void kgc_step_fn(struct kgc_gc *gc);
  * @flags: KGC_PAUSE_*
  * @marking: the workers' mode
  * @major: it decides the fate of old objects too
+ * @tenure_all: it leaves no object young
  * @unloading: units and groups are weak in it
  * @verify: the verifier is on
  * @tracing: it has read the owners and traced from the roots
@@ -42,6 +44,7 @@ struct kgc_pause {
 	u32 flags;
 	enum kgc_marking marking;
 	bool major;
+	bool tenure_all;
 	bool unloading;
 	bool verify;
 	bool tracing;
@@ -80,29 +83,6 @@ struct kgc_cycle {
 	u32 passes;
 	u64 last_cards;
 	u64 marked_ns;
-};
-
-/* See policy.c. Sizes are in bytes, and rates in bytes a millisecond. */
-struct kgc_policy {
-	u64 nursery;
-	u64 occupied; /* after the last collection */
-	u64 room;
-	u64 ceiling;
-	u64 tenuring_rate;
-	u64 marking_rate;
-	u64 last_end_ns;
-	u64 cycle_start_ns;
-	u64 occupied_at_start;
-	u64 tenured_in_cycle;
-	u64 buffer_bytes;
-	u64 card_cost;
-	u64 survivor_cost;
-	u64 young_in_a_row;
-	u32 survival_percent;
-	bool frugal;
-	bool assisted;
-	bool futile;
-	bool fragmented;
 };
 
 enum kgc_activity {
@@ -144,6 +124,7 @@ struct kgc_gc {
 	struct kgc_pause pause;
 	struct kgc_cycle cycle;
 	struct kgc_policy policy;
+	struct kgc_nursery nursery;
 	struct kgc_verifier *verifier;
 	struct kgc_walker *walker;
 };
@@ -187,17 +168,6 @@ void kgc_safepoint_break(struct kgc_gc *gc);
 
 /* pause.c: fails it, because the owner's memory at @address cannot be used */
 void kgc_pause_fault(struct kgc_gc *gc, u64 address);
-
-/* policy.c */
-void kgc_policy_init(struct kgc_gc *gc);
-void kgc_policy_choose(struct kgc_gc *gc, u32 asked, u32 flags, struct kgc_report *report);
-bool kgc_policy_may_reuse(const struct kgc_gc *gc, const struct kgc_span *span, u32 free_slots);
-bool kgc_policy_will_reuse(const struct kgc_gc *gc, const struct kgc_span *span, u32 free_slots);
-u64 kgc_policy_soft_age_ms(const struct kgc_gc *gc);
-u64 kgc_policy_assist_until(const struct kgc_gc *gc);
-void kgc_policy_pause_done(struct kgc_gc *gc, const struct kgc_report *report);
-void kgc_policy_swept_all(struct kgc_gc *gc, bool cycle);
-void kgc_policy_publish(struct kgc_gc *gc);
 
 /* cycle.c */
 void kgc_cycle_start(struct kgc_gc *gc);

@@ -170,7 +170,7 @@ static void fill_buffer(struct kgc_gc *gc, struct kgc_buffer *buffer, const stru
 	}
 	if (to->next_slot < to->slots && kgc_span_at(gc, kgc_page_offset(to->page), &span)) {
 		buffer->size = span.size;
-		buffer->left = clamp_t(u32, gc->policy.buffer_bytes / span.size, 1,
+		buffer->left = clamp_t(u32, gc->nursery.buffer_bytes / span.size, 1,
 				       to->slots - to->next_slot);
 		buffer->offset = span.offset + to->next_slot * span.size;
 		buffer->state = &span.state[to->next_slot];
@@ -265,7 +265,7 @@ void kgc_evacuate(struct kgc_gc *gc)
 		return;
 	}
 	make_room(gc, bytes);
-	gc->pause.report.buffer_bytes = gc->policy.buffer_bytes;
+	gc->pause.report.buffer_bytes = gc->nursery.buffer_bytes;
 	kgc_job_run(gc, KGC_PHASE_OBJECT_COPY, copy_work);
 	kgc_forward_all(gc);
 }

@@ -123,6 +123,7 @@ static int copy(struct kgc_gc *gc, const struct kgc_gc *parent)
 	gc->space.bytes = parent->space.bytes;
 	gc->space.bytes.committed = committed;
 	gc->policy = parent->policy;
+	gc->nursery = parent->nursery;
 	gc->frees = parent->frees;
 	*gc->status = *parent->status;
 	bitmap_copy(gc->displacements, parent->displacements, KGC_MAX_DISPLACEMENT);

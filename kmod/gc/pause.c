@@ -251,6 +251,7 @@ static void plan(struct kgc_gc *gc, const struct kgc_ioc_pause *arg, u64 start_n
 	pause->step = plans[report->kind].steps;
 	pause->marking = plans[report->kind].marking;
 	pause->major = pause->marking == KGC_MARK_ALL;
+	pause->tenure_all = kgc_nursery_tenures_early(gc, report);
 	pause->unloading = pause->marking != KGC_MARK_YOUNG && kgc_option(gc, KGC_OPT_UNLOADING);
 	pause->verify = report->kind == KGC_PAUSE_VERIFY || arg->flags & KGC_PAUSE_CHECK ||
 			kgc_option(gc, KGC_OPT_VERIFY);

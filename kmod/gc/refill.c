@@ -22,7 +22,7 @@ static void hand_out(struct kgc_gc *gc, u32 page, struct kgc_grant *grant)
 
 	grant->address = gc->base + span.offset;
 	grant->free_slots = span.slots - block->old - block->young;
-	if (block->old && kgc_policy_will_reuse(gc, &span, grant->free_slots))
+	if (block->old && kgc_nursery_will_reuse(gc, &span, grant->free_slots))
 		kgc_pages_assign(gc, KGC_SET_HANDED, page, span.pages, true);
 	gc->space.bytes.allocated += grant->free_slots * span.size;
 	gc->space.bytes.fresh += grant->free_slots * span.size;

@@ -23,6 +23,7 @@ static u32 count(u64 bytes)
 struct rules {
 	u64 spare_old; /* old objects stay, marks and all */
 	u64 age;
+	u64 skip_ageing;
 	u64 mark_tenured;
 };
 
@@ -31,7 +32,7 @@ static u64 sweep_eight(u64 states, const struct rules *rules, struct kgc_block *
 	u64 old = having(states, KGC_STATE_OLD), aged = having(states, KGC_STATE_AGED);
 	u64 spared = old & rules->spare_old;
 	u64 marked = having(states, KGC_STATE_MARK) & ~spared;
-	u64 tenured = marked & ~old & aged & rules->age;
+	u64 tenured = marked & ~old & (aged | rules->skip_ageing) & rules->age;
 	u64 young = marked & ~old & ~tenured;
 
 	counts->swept_old += count(spared | (marked & ~young));
@@ -66,6 +67,7 @@ static struct rules rules_of_pause(const struct kgc_gc *gc)
 		.spare_old = KGC_EACH(!pause->major),
 		/* Full pauses that stand in for young ones must not leave the whole heap young. */
 		.age = KGC_EACH(!pause->major || pause->report.cause == KGC_CAUSE_YOUNG_FUTILE),
+		.skip_ageing = KGC_EACH(pause->tenure_all),
 		/* The marker passed over it while it was young, and will not come by again. */
 		.mark_tenured = KGC_EACH(kgc_cycle_has_marks(gc)),
 	};
@@ -181,6 +183,8 @@ void kgc_sweep_now(struct kgc_gc *gc)
 		kgc_worker_count(worker, blocks);
 		kgc_worker_spend(worker, blocks);
 	}
+	if (gc->pause.tenure_all)
+		kgc_cards_clear(gc, KGC_SET_DIRTY);
 	kgc_run_freed(gc, 0);
 	gc->space.bytes.fresh = 0;
 	if (gc->pause.major)

@@ -64,7 +64,7 @@ static int fail_pause(FIXTURE_DATA(failed_pause) * self, enum kgc_pause_kind kin
 /* A failure may have ended the cycle. If not, what the marker has must still be right. */
 static void finish_any_cycle(struct rig *rig)
 {
-	if (rig_status(rig)->cycle == KGC_CYCLE_IDLE)
+	if (rig_status(rig, cycle) == KGC_CYCLE_IDLE)
 		return;
 	rig_mark(rig);
 	rig_finish_cycle(rig);

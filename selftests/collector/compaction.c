@@ -30,11 +30,11 @@ TEST_MOVING(heap_in_which_every_tenth_object_survives_shrinks_to_fit)
 
 	rig_set(rig, KGC_OPT_VERIFY, 0);
 	length = fragment(rig, rig_scaled(256, 64) * MIB, 10);
-	before = rig_status(rig)->committed_bytes;
+	before = rig_status(rig, committed_bytes);
 	rig_pause(rig, KGC_PAUSE_FULL, KGC_PAUSE_RELEASE);
 	TH_LOG("%zu KiB live; %zu KiB committed, then %llu KiB", length * CELL_SIZE / KIB,
-	       before / KIB, rig_status(rig)->committed_bytes / KIB);
-	EXPECT_LE(rig_status(rig)->committed_bytes, length * CELL_SIZE * 3 / 2);
+	       before / KIB, rig_status(rig, committed_bytes) / KIB);
+	EXPECT_LE(rig_status(rig, committed_bytes), length * CELL_SIZE * 3 / 2);
 	EXPECT_GT(rig->report.copied_bytes, 0);
 	EXPECT_EQ(0, kgc_heap_verify(rig->thread));
 	EXPECT_TRUE(rig_list_is_whole(rig, rig->roots[0], length));

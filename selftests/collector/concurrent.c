@@ -13,7 +13,7 @@ TEST_RIG(marker_does_the_tracing_and_the_sweep_frees_what_it_missed)
 	rig_finish_cycle(rig);
 	EXPECT_LT(rig_work(rig, KGC_PHASE_TRACE), 1000);
 	EXPECT_EQ(20000, rig_count_objects(rig));
-	EXPECT_EQ(20000 * sizeof(struct cell), rig_status(rig)->old_bytes);
+	EXPECT_EQ(20000 * sizeof(struct cell), rig_status(rig, old_bytes));
 }
 
 TEST_RIG(remark_finishes_for_a_marker_that_never_ran)
@@ -22,7 +22,7 @@ TEST_RIG(remark_finishes_for_a_marker_that_never_ran)
 	rig_tenure(rig);
 	rig_start_cycle(rig);
 	rig_young(rig);
-	EXPECT_EQ(KGC_CYCLE_MARKING, rig_status(rig)->cycle);
+	EXPECT_EQ(KGC_CYCLE_MARKING, rig_status(rig, cycle));
 	EXPECT_TRUE(survives_the_cycle(rig, rig->roots[0]));
 }
 

@@ -47,7 +47,7 @@ TEST_RIG(full_pause_in_mid_cycle_ends_it_and_frees_what_the_marker_had_marked)
 	array[0] = mark_all_but_a_list(rig);
 	rig->roots[1] = NULL;
 	rig_full(rig);
-	EXPECT_EQ(KGC_CYCLE_IDLE, rig_status(rig)->cycle);
+	EXPECT_EQ(KGC_CYCLE_IDLE, rig_status(rig, cycle));
 	EXPECT_TRUE(rig_list_is_whole(rig, array[0], LENGTH));
 	EXPECT_EQ(LENGTH + 1, rig_count_objects(rig));
 	EXPECT_EQ(-ESRCH, rig_try_pause(rig, KGC_PAUSE_REMARK, 0));
@@ -121,12 +121,12 @@ TEST_RIG(marker_that_pauses_keep_interrupting_loses_nothing)
 		rig_release_marker(rig);
 		for (size_t i = 0; i < lists; i += lists / 16) {
 			while (!(rig_state(rig, array[i]) & KGC_STATE_MARK) &&
-			       rig_status(rig)->cycle == KGC_CYCLE_MARKING)
+			       rig_status(rig, cycle) == KGC_CYCLE_MARKING)
 				sched_yield();
 			rig_young(rig);
 		}
 		rig_finish_cycle(rig);
-		ASSERT_EQ(MIB + lists * length * sizeof(struct cell), rig_status(rig)->old_bytes);
+		ASSERT_EQ(MIB + lists * length * sizeof(struct cell), rig_status(rig, old_bytes));
 	}
 }
 

@@ -61,15 +61,15 @@ TEST_RIG(steady_turnover_needs_no_full_pause)
 	for (size_t i = 0; i < 16 * ENTRIES; i++) {
 		serve(rig, &workload);
 		/* A marker that gets no CPU is outrun, and that is the next test's subject. */
-		while (i % 1024 == 0 && rig_status(rig)->cycle == KGC_CYCLE_MARKING)
+		while (i % 1024 == 0 && rig_status(rig, cycle) == KGC_CYCLE_MARKING)
 			usleep(200);
 	}
 	TH_LOG("%llu young pauses, %llu cycles, %llu MiB", (__u64)workload.pauses[KGC_PAUSE_YOUNG],
-	       (__u64)workload.pauses[KGC_PAUSE_REMARK], rig_status(rig)->committed_bytes >> 20);
+	       (__u64)workload.pauses[KGC_PAUSE_REMARK], rig_status(rig, committed_bytes) >> 20);
 	EXPECT_EQ(0, workload.pauses[KGC_PAUSE_FULL]);
 	EXPECT_GE(workload.pauses[KGC_PAUSE_REMARK], 3);
 	EXPECT_EQ(workload.pauses[KGC_PAUSE_REMARK], workload.causes[KGC_CAUSE_MARKING_DONE]);
-	EXPECT_LE(rig_status(rig)->committed_bytes, 6 * ENTRIES * ENTRY_SIZE);
+	EXPECT_LE(rig_status(rig, committed_bytes), 6 * ENTRIES * ENTRY_SIZE);
 	EXPECT_TRUE(entries_are_whole(rig));
 }
 
@@ -84,7 +84,7 @@ TEST_RIG(full_pause_takes_over_from_an_outrun_marker_and_says_why)
 	EXPECT_EQ(1, workload.pauses[KGC_PAUSE_CONCURRENT_START]);
 	EXPECT_EQ(1, workload.pauses[KGC_PAUSE_FULL]);
 	EXPECT_EQ(1, workload.causes[KGC_CAUSE_MARKER_OUTRUN]);
-	EXPECT_EQ(KGC_CYCLE_IDLE, rig_status(rig)->cycle);
+	EXPECT_EQ(KGC_CYCLE_IDLE, rig_status(rig, cycle));
 	EXPECT_TRUE(entries_are_whole(rig));
 }
 
@@ -99,7 +99,44 @@ TEST_RIG(without_cycles_full_pauses_bound_the_heap)
 	EXPECT_EQ(0, workload.pauses[KGC_PAUSE_CONCURRENT_START]);
 	EXPECT_GT(workload.causes[KGC_CAUSE_OLD_FULL], 0);
 	EXPECT_GT(workload.pauses[KGC_PAUSE_YOUNG], workload.pauses[KGC_PAUSE_FULL]);
-	EXPECT_LE(rig_status(rig)->committed_bytes, 6 * ENTRIES * ENTRY_SIZE);
+	EXPECT_LE(rig_status(rig, committed_bytes), 6 * ENTRIES * ENTRY_SIZE);
+	EXPECT_TRUE(entries_are_whole(rig));
+}
+
+/* With this much garbage for each entry, young pauses are not futile. */
+static void serve_wastefully(struct rig *rig, struct workload *workload)
+{
+	for (int i = 0; i < 15; i++)
+		rig_alloc(rig, KGC_KIND_POINTER_FREE, ENTRY_SIZE);
+	serve(rig, workload);
+}
+
+TEST_RIG(small_heap_whose_marker_is_slow_gets_full_pauses_in_place_of_cycles)
+{
+	struct workload workload = { 0 };
+	struct kgc_report report;
+	uint64_t start_ns;
+
+	start(rig, &workload);
+	rig_set(rig, KGC_OPT_NURSERY, 0);
+	rig_start_cycle(rig);
+	start_ns = rig->report.start_ns;
+	kgc_enable(rig->heap);
+	for (size_t i = 0; i < ENTRIES / 2; i++)
+		serve_wastefully(rig, &workload);
+	/* In a cycle that lasts this long, the program could fill its room twice over. */
+	kgc_heap_report(rig->heap, &report);
+	usleep(3 * (report.start_ns - start_ns) / 1000);
+	rig_finish_cycle(rig);
+	rig_release_marker(rig);
+	kgc_enable(rig->heap);
+
+	memset(workload.pauses, 0, sizeof(workload.pauses));
+	memset(workload.causes, 0, sizeof(workload.causes));
+	for (size_t i = 0; i < 4 * ENTRIES && !workload.causes[KGC_CAUSE_OLD_FULL]; i++)
+		serve_wastefully(rig, &workload);
+	EXPECT_EQ(1, workload.causes[KGC_CAUSE_OLD_FULL]);
+	EXPECT_EQ(0, workload.pauses[KGC_PAUSE_CONCURRENT_START]);
 	EXPECT_TRUE(entries_are_whole(rig));
 }
 

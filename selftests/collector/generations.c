@@ -34,7 +34,7 @@ TEST_RIG(second_young_pause_tenures)
 	rig_young(rig);
 	EXPECT_TRUE(rig_is_old(rig, rig->roots[0]));
 	EXPECT_EQ(sizeof(struct cell), rig->report.tenured_bytes);
-	EXPECT_EQ(sizeof(struct cell), rig_status(rig)->old_bytes);
+	EXPECT_EQ(sizeof(struct cell), rig_status(rig, old_bytes));
 }
 
 TEST_RIG(full_pause_does_not_age)

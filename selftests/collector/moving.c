@@ -153,7 +153,7 @@ TEST_MOVING(scattered_survivors_are_copied_together)
 	}
 	rig_young(rig);
 	EXPECT_TRUE(rig_list_is_whole(rig, rig->roots[0], 1000));
-	EXPECT_LE(rig_status(rig)->block_bytes, 3 * 1000 * sizeof(struct cell));
+	EXPECT_LE(rig_status(rig, block_bytes), 3 * 1000 * sizeof(struct cell));
 	EXPECT_GT(rig->report.phases[KGC_PHASE_MERGE].workers, 0);
 }
 
@@ -225,7 +225,7 @@ TEST_MOVING(objects_that_fail_to_be_copied_stay_and_are_counted)
 					  rig->report.copied_bytes / sizeof(struct cell));
 		EXPECT_TRUE(rig_list_is_whole(rig, rig->roots[0], length));
 	}
-	EXPECT_EQ(length * sizeof(struct cell), rig_status(rig)->old_bytes);
+	EXPECT_EQ(length * sizeof(struct cell), rig_status(rig, old_bytes));
 }
 
 TEST_MOVING(pause_finishes_in_a_heap_with_no_room_to_copy_into)
@@ -236,7 +236,7 @@ TEST_MOVING(pause_finishes_in_a_heap_with_no_room_to_copy_into)
 	rig->roots[0] = rig_list(rig, length);
 	rig_young(rig);
 	EXPECT_GT(rig->report.failed_copies, length / 2);
-	EXPECT_LE(rig_status(rig)->committed_bytes, 4 * MIB);
+	EXPECT_LE(rig_status(rig, committed_bytes), 4 * MIB);
 	EXPECT_TRUE(rig_list_is_whole(rig, rig->roots[0], length));
 }
 

@@ -169,7 +169,7 @@ TEST_RIG(soft_references_last_longer_when_more_of_the_heap_is_free)
 	rig_set(rig, KGC_OPT_MIN_HEAP, 16384 * MIB);
 	rig_full(rig);
 	/* Backdated, so that the outcome does not depend on how long the test takes. */
-	soft->extra = (void *)(rig_status(rig)->clock_ms - 1000);
+	soft->extra = (void *)(rig_status(rig, clock_ms) - 1000);
 	rig_full(rig);
 	EXPECT_TRUE(rig_holds(rig, soft->referent, 1));
 

@@ -90,7 +90,7 @@ TEST_ON_HEAP(stale_root_does_not_revive_what_a_remark_left_to_the_sweep, KGC_HEA
 	/* The verifier would finish the sweep. */
 	rig_set(rig, KGC_OPT_VERIFY, 0);
 	rig_pause(rig, KGC_PAUSE_REMARK, 0);
-	ASSERT_EQ(KGC_CYCLE_SWEEPING, rig_status(rig)->cycle);
+	ASSERT_EQ(KGC_CYCLE_SWEEPING, rig_status(rig, cycle));
 	stale = list;
 	rig_full(rig);
 	EXPECT_EQ(1, rig_count_objects(rig));
@@ -157,8 +157,8 @@ TEST_RIG(young_pause_reclaims_a_freed_old_object_despite_a_stale_word)
 	ASSERT_EQ(0, kgc_free(rig->heap, stale));
 	rig_young(rig);
 	EXPECT_EQ(0, rig_count_objects(rig));
-	EXPECT_EQ(0, rig_status(rig)->block_bytes);
-	EXPECT_EQ(0, rig_status(rig)->old_bytes);
+	EXPECT_EQ(0, rig_status(rig, block_bytes));
+	EXPECT_EQ(0, rig_status(rig, old_bytes));
 }
 
 TEST_RIG(page_that_a_false_pointer_hit_gets_no_object_with_pointers)
@@ -202,7 +202,7 @@ static void exhaust(struct __test_metadata *_metadata, struct rig *rig)
 	kgc_heap_report(rig->heap, &rig->report);
 	EXPECT_EQ(KGC_PAUSE_FULL, rig->report.kind);
 	EXPECT_EQ(KGC_CAUSE_NO_MEMORY, rig->report.cause);
-	EXPECT_LE(rig_status(rig)->committed_bytes, limit);
+	EXPECT_LE(rig_status(rig, committed_bytes), limit);
 	EXPECT_GT(count * size, limit / 10 * 9);
 	for (cell = rig->roots[0]; count--; cell = cell->next)
 		ASSERT_TRUE(rig_holds(rig, cell, count));
@@ -227,7 +227,7 @@ TEST_RIG(releasing_pause_gives_empty_chunks_back)
 	rig->roots[0] = rig_cell(rig, 1);
 	rig_alloc(rig, rig->array, 16 * MIB);
 	rig_pause(rig, KGC_PAUSE_FULL, KGC_PAUSE_RELEASE);
-	EXPECT_EQ(KGC_CHUNK_SIZE, rig_status(rig)->committed_bytes);
+	EXPECT_EQ(KGC_CHUNK_SIZE, rig_status(rig, committed_bytes));
 	EXPECT_TRUE(cells_are_distinct(rig));
 }
 

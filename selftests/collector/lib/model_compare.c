@@ -32,7 +32,7 @@ static void take_census(struct model *model)
 		node->taken = true;
 	}
 	kgc_run_finalizers(rig->thread, SIZE_MAX);
-	model->swept = rig_status(rig)->cycle != KGC_CYCLE_SWEEPING;
+	model->swept = rig_status(rig, cycle) != KGC_CYCLE_SWEEPING;
 	REQUIRE(!kgc_heap_walk(rig->thread, KGC_WALK_ALL, NULL, note_object, model), "%s",
 		kgc_error());
 }

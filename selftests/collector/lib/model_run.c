@@ -139,7 +139,7 @@ static void let_mutate(struct model *model)
 
 static bool is_marking(const struct model *model)
 {
-	uint64_t cycle = __atomic_load_n(&rig_status(&model->rig)->cycle, __ATOMIC_RELAXED);
+	uint64_t cycle = rig_status(&model->rig, cycle);
 
 	return cycle == KGC_CYCLE_MARKING || cycle == KGC_CYCLE_MARKED;
 }

@@ -63,14 +63,9 @@ void rig_set(struct rig *rig, enum kgc_option option, uint64_t value)
 	REQUIRE(!kgc_heap_set(rig->heap, option, value), "%s", kgc_error());
 }
 
-const struct kgc_status *rig_status(const struct rig *rig)
-{
-	return kgc_heap_status(rig->heap);
-}
-
 void rig_switch(struct rig *rig, uint64_t bits, bool on)
 {
-	uint64_t now = rig_status(rig)->options[KGC_OPT_TEST];
+	uint64_t now = rig_status(rig, options[KGC_OPT_TEST]);
 
 	rig_set(rig, KGC_OPT_TEST, on ? now | bits : now & ~bits);
 }
@@ -192,7 +187,7 @@ uint64_t rig_work(const struct rig *rig, enum kgc_phase phase)
 
 void rig_await_cycle(struct rig *rig, enum kgc_cycle_state state)
 {
-	while (__atomic_load_n(&rig_status(rig)->cycle, __ATOMIC_ACQUIRE) != state)
+	while (rig_status(rig, cycle) != state)
 		usleep(200);
 }
 

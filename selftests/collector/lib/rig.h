@@ -65,7 +65,9 @@ void rig_close(struct rig *rig);
 void rig_set(struct rig *rig, enum kgc_option option, uint64_t value);
 /* Turns KGC_TEST_* bits on or off. */
 void rig_switch(struct rig *rig, uint64_t bits, bool on);
-const struct kgc_status *rig_status(const struct rig *rig);
+/* A field of struct kgc_status, which the marker and the sweep may be changing. */
+#define rig_status(rig, field) \
+	__atomic_load_n(&kgc_heap_status((rig)->heap)->field, __ATOMIC_ACQUIRE)
 /* A size for the native run, or for the guest's, which is emulated. */
 size_t rig_scaled(size_t native, size_t guest);
 /* The number in an environment variable, or @fallback. */
