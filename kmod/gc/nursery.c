@@ -75,7 +75,9 @@ static void resize(struct kgc_gc *gc, const struct kgc_report *report)
 	u64 goal_ns = kgc_option(gc, KGC_OPT_PAUSE_GOAL_US) * NSEC_PER_USEC;
 	u64 size = gc->nursery.size;
 
-	if (report->pause_ns - report->phases[KGC_PHASE_ASSIST].max_ns > goal_ns)
+	if (report->phases[KGC_PHASE_ASSIST].workers)
+		return;
+	if (report->pause_ns > goal_ns)
 		size -= size / 8;
 	else if (report->pause_ns * OVERHEAD_DIVISOR > report->start_ns - gc->policy.last_end_ns)
 		size += size / 2;
@@ -142,7 +144,8 @@ void kgc_nursery_pause_done(struct kgc_gc *gc, const struct kgc_report *report)
 
 		nursery->frugal = gc->policy.occupied >
 				  bytes->old + bytes->young + gc->policy.room / 2;
-		nursery->survival_percent = min(survivors * 100 / kgc_nursery_size(gc), 100ULL);
+		nursery->survival_percent = min(survivors * 100 / READ_ONCE(gc->status->budget),
+						100ULL);
 		if (is_routine(report)) {
 			weigh_ageing(gc, report);
 			resize(gc, report);

@@ -62,7 +62,7 @@ static bool cycle_pays(const struct kgc_gc *gc)
 {
 	if (kgc_option(gc, KGC_OPT_CONCURRENT) == KGC_CONCURRENT_NEVER)
 		return false;
-	return kgc_option(gc, KGC_OPT_NURSERY) || gc->policy.marked > KGC_SMALL_HEAP ||
+	return kgc_option(gc, KGC_OPT_NURSERY) || kgc_policy_bytes_to_mark(gc) > KGC_SMALL_HEAP ||
 	       growth_in_cycle(gc) < gc->policy.room / 2;
 }
 
@@ -76,6 +76,12 @@ static bool old_is_full(const struct kgc_gc *gc)
 	return room_below(gc, ceiling(gc)) <= needed;
 }
 
+static bool marker_is_behind(const struct kgc_gc *gc)
+{
+	return kgc_cycle_state(gc) == KGC_CYCLE_MARKING &&
+	       occupied(gc) + kgc_nursery_size(gc) >= ceiling(gc);
+}
+
 static u64 budget(const struct kgc_gc *gc)
 {
 	u64 bytes = kgc_nursery_size(gc), left = room_below(gc, ceiling(gc));
@@ -84,6 +90,8 @@ static u64 budget(const struct kgc_gc *gc)
 		return bytes;
 	if (!READ_ONCE(gc->status->tracked) || kgc_nursery_is_futile(gc))
 		bytes = max(bytes, left);
+	else if (marker_is_behind(gc))
+		bytes /= 2; /* as assisting it doubles the pause */
 	else if (old_is_full(gc) && !cycle_pays(gc))
 		bytes = max(bytes / 4, left);
 	else
@@ -152,8 +160,7 @@ u64 kgc_policy_assist_until(const struct kgc_gc *gc)
 	u64 goal_ns = kgc_option(gc, KGC_OPT_PAUSE_GOAL_US) * NSEC_PER_USEC;
 	u64 start = gc->pause.report.start_ns;
 
-	if (gc->pause.report.cause == KGC_CAUSE_CALLER ||
-	    occupied(gc) + kgc_nursery_size(gc) < ceiling(gc))
+	if (gc->pause.report.cause == KGC_CAUSE_CALLER || !marker_is_behind(gc))
 		return 0;
 	return start + max(2 * (ktime_get_ns() - start), goal_ns);
 }
@@ -217,13 +224,13 @@ void kgc_policy_swept_all(struct kgc_gc *gc, bool cycle)
 	u64 doubtful = cycle ? min(policy->tenured_in_cycle, kept / 2) : 0;
 	u64 to_mark = kgc_policy_bytes_to_mark(gc) + gc->roots.bytes;
 
-	policy->marked = to_mark - min(doubtful, to_mark / 2);
+	to_mark -= min(doubtful, to_mark / 2);
 	policy->occupied = occupied(gc);
-	policy->room = policy->marked / 100 * kgc_option(gc, KGC_OPT_GROWTH_PERCENT);
+	policy->room = to_mark / 100 * kgc_option(gc, KGC_OPT_GROWTH_PERCENT);
 	/* Without cycles none of it is held back for one; and a marker that fell behind needs more. */
 	if (kgc_nursery_is_futile(gc))
 		policy->room += policy->room / 3;
-	else if (policy->assisted && policy->marked > KGC_SMALL_HEAP)
+	else if (policy->assisted && to_mark > KGC_SMALL_HEAP)
 		policy->room += policy->room / 2;
 	policy->room = max_t(u64, policy->room, MIN_ROOM);
 	/* Holes too small to hand out come out of the room, as far as it can spare them. */

@@ -14,8 +14,7 @@ struct kgc_span;
 /**
  * struct kgc_policy - the heap as a whole
  * @occupied: what could not be handed out after the last collection
- * @marked: by the last collection of the whole heap, roots included
- * @room: what the heap may grow by until the next
+ * @room: what the heap may grow by between collections of all of it
  * @ceiling: the size that this leads to
  * @tenuring_rate: over the time between young pauses
  * @marking_rate: of the old generation, over a cycle's length
@@ -28,7 +27,6 @@ struct kgc_span;
  */
 struct kgc_policy {
 	u64 occupied;
-	u64 marked;
 	u64 room;
 	u64 ceiling;
 	u64 tenuring_rate;
