@@ -93,6 +93,26 @@ TEST_RIG(pause_that_is_asked_for_ages_as_usual)
 	EXPECT_FALSE(rig_is_old(rig, rig->roots[1]));
 }
 
+TEST_RIG(routine_full_pause_keeps_its_cards)
+{
+	rig_set(rig, KGC_OPT_CONCURRENT, KGC_CONCURRENT_NEVER);
+	rig_set(rig, KGC_OPT_MIN_HEAP, 0);
+	start(rig);
+	for (int fulls = 0; fulls < 2;) {
+		struct cell *ballast = rig_alloc(rig, rig->cell, NURSERY / 2), *cell;
+
+		ballast->next = rig->roots[1];
+		rig->roots[1] = ballast;
+		cell = store_cells(rig, true);
+		if (rig->report.kind != KGC_PAUSE_FULL)
+			continue;
+		fulls++;
+		EXPECT_FALSE(rig_is_old(rig, cell));
+		rig_young(rig);
+		EXPECT_TRUE(rig_holds(rig, cell, 0));
+	}
+}
+
 /* Its copies are sorted by age. */
 TEST_MOVING(moving_heap_ages_as_usual)
 {
