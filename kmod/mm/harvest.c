@@ -111,12 +111,14 @@ static int note_dirty_entries(pte_t *entries, unsigned long address, void *dirty
  * Most old pages are clean, and reading their entries costs far less than either way of cleaning
  * them. A write that this misses is left for the next harvest.
  */
-static bool find_dirty(struct kgc_os *os, u32 index, unsigned long *dirty)
+static bool find_dirty(struct kgc_os *os, u32 index, struct kgc_backing *backing,
+		       unsigned long *dirty)
 {
 	unsigned long address = os->area.base + kgc_chunk_offset(index);
 	bool found;
 
-	if (!try_lock_mm(os->mm))
+	/* After a fork there may be no table, and apply_to_page_range() would allocate one. */
+	if (!folio_mapped(page_folio(kgc_frame_at(backing->memory.words))) || !try_lock_mm(os->mm))
 		return false;
 	/* Under any other mapping the table could be on its way out, or be a huge page. */
 	found = kgc_vma_is_at(os, address) &&
@@ -183,7 +185,7 @@ static void clean_entries(struct kgc_os *os, u32 index, struct kgc_backing *back
 	DECLARE_BITMAP(todo, KGC_CHUNK_FRAMES) = {};
 	unsigned int first, end;
 
-	if (!find_dirty(os, index, todo))
+	if (!find_dirty(os, index, backing, todo))
 		bitmap_fill(todo, KGC_CHUNK_FRAMES);
 	if (bitmap_empty(todo, KGC_CHUNK_FRAMES))
 		return;
