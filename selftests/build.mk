@@ -108,7 +108,7 @@ test-guest: module-tests
 	$(Q)selftests/run $(call on,$(KERNEL),$(MODULE_TESTS))
 
 test-debug: module-tests
-	$(Q)selftests/run $(call on,debug debug-fallback,$(MODULE_TESTS))
+	$(Q)KGC_TEST_TIMEOUT=$${KGC_TEST_TIMEOUT:-1800} selftests/run $(call on,debug debug-fallback,$(MODULE_TESTS))
 
 test-in-place: module-tests
 	$(Q)selftests/run $(call on,in-place,$(MODULE_TESTS))

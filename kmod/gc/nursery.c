@@ -77,6 +77,7 @@ static void resize(struct kgc_gc *gc, const struct kgc_report *report)
 
 	if (report->phases[KGC_PHASE_ASSIST].workers)
 		return;
+	gc->nursery.slow = report->pause_ns > 2 * goal_ns;
 	if (report->pause_ns > goal_ns)
 		size -= size / 8;
 	else if (report->pause_ns * OVERHEAD_DIVISOR > report->start_ns - gc->policy.last_end_ns)

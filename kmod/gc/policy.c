@@ -90,7 +90,7 @@ static u64 budget(const struct kgc_gc *gc)
 		return bytes;
 	if (!READ_ONCE(gc->status->tracked) || kgc_nursery_is_futile(gc))
 		bytes = max(bytes, left);
-	else if (marker_is_behind(gc))
+	else if (marker_is_behind(gc) && gc->nursery.slow)
 		bytes /= 2; /* as assisting it doubles the pause */
 	else if (old_is_full(gc) && !cycle_pays(gc))
 		bytes = max(bytes / 4, left);

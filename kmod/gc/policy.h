@@ -49,6 +49,7 @@ struct kgc_policy {
  * @buffer_bytes: what a worker sets aside at a time for copies
  * @early_pauses: young pauses to come that will tenure all their survivors
  * @survival_percent: of a nursery, in the last young pause
+ * @slow: young pauses take over twice their goal, even unassisted
  * @frugal: holes in blocks take much of the heap's room
  * @futile: full pauses are cheaper
  */
@@ -61,6 +62,7 @@ struct kgc_nursery {
 	u32 buffer_bytes;
 	u32 early_pauses;
 	u32 survival_percent;
+	bool slow;
 	bool frugal;
 	bool futile;
 };

@@ -111,6 +111,7 @@ static inline void *bump(struct kgc_thread *thread, unsigned int native, unsigne
 	if (unlikely(object + bytes > run->limit))
 		return NULL;
 	run->cursor = object + bytes;
+	kgc_prefetch_next_run(object);
 	if (!object)
 		__builtin_unreachable();
 	return (void *)object;

@@ -13,7 +13,7 @@ _Static_assert(KGC_CLASS_LARGE < KGC_RUNS_PER_KIND, "every class has a run and a
 #define LOW_BITS 0x7f7f7f7f7f7f7f7fULL
 /* Multiplying by this moves each byte's top bit into the top byte. */
 #define GATHER_HIGH_BITS 0x0002040810204081ULL
-/* States are read this many at a time. */
+/* Slots are searched, and so zeroed, this many at a time. */
 #define WINDOW 64
 
 static unsigned int slots_in(unsigned int size_class)
@@ -28,28 +28,24 @@ static uint64_t read_window(const struct lk_cursor *cursor)
 {
 	unsigned int count = MIN(cursor->slots - cursor->searched, WINDOW);
 	const uint64_t *states = cursor->states + cursor->searched / 8;
-	uint64_t free = 0;
+	uint64_t all = ~0ULL >> (WINDOW - count), free = 0;
 
+	if (cursor->flags & KGC_GRANT_EMPTY)
+		return all;
 	for (unsigned int slot = 0; slot < count; slot += 8) {
 		uint64_t word = lk_load(states++);
 		uint64_t zeroes = ~(((word & LOW_BITS) + LOW_BITS) | word | LOW_BITS);
 
 		free |= zeroes * GATHER_HIGH_BITS >> 56 << slot;
 	}
-	return free & ~0ULL >> (WINDOW - count);
+	return free & all;
 }
 
-/* Finds the next run of free slots. Only that of an empty block is longer than a window. */
+/* Finds the next run of free slots in a window. */
 static bool next_run(struct lk_cursor *cursor, unsigned int *first, unsigned int *end)
 {
 	uint64_t carried;
 
-	if (cursor->flags & KGC_GRANT_EMPTY) {
-		*first = cursor->searched;
-		*end = cursor->slots;
-		cursor->searched = cursor->slots;
-		return *first < *end;
-	}
 	for (; !cursor->free; cursor->searched += WINDOW) {
 		if (cursor->searched >= cursor->slots)
 			return false;
@@ -61,21 +57,6 @@ static bool next_run(struct lk_cursor *cursor, unsigned int *first, unsigned int
 	*end = cursor->searched - (carried ? WINDOW - __builtin_ctzll(carried) : 0);
 	cursor->free &= carried;
 	return true;
-}
-
-typedef uint64_t granule __attribute__((vector_size(KGC_GRANULE)));
-
-/* Most runs are too short to be worth a call of memset(), which volatile keeps this from becoming. */
-static void zero(volatile granule *at, const granule *end)
-{
-	for (; at + 4 <= end; at += 4) {
-		at[0] = (granule){};
-		at[1] = (granule){};
-		at[2] = (granule){};
-		at[3] = (granule){};
-	}
-	while (at < end)
-		*at++ = (granule){};
 }
 
 bool lk_run_advance(struct kgc_thread *thread, unsigned int kind, unsigned int size_class)
@@ -90,7 +71,7 @@ bool lk_run_advance(struct kgc_thread *thread, unsigned int kind, unsigned int s
 		return false;
 	start = cursor->block + first * size;
 	if (!(cursor->flags & KGC_GRANT_ZEROED))
-		zero((void *)start, (void *)(cursor->block + end * size));
+		memset((void *)start, 0, (end - first) * size);
 	run->cursor = start;
 	/* lk_runs_abandon() relies on all below the limit being zeroed. */
 	lk_store_release(&run->limit, cursor->block + end * size);
@@ -122,6 +103,10 @@ void lk_run_install(struct lk_thread *thread, const struct kgc_order *order,
 	cursor->free = 0;
 	cursor->flags = grant->flags | (heap->kinds[order->kind].unzeroed ? KGC_GRANT_ZEROED : 0);
 	*run = (struct kgc_run){ grant->address, grant->address };
+	if (grant->flags & KGC_GRANT_EMPTY)
+		return;
+	for (unsigned int slot = 0; slot < cursor->slots; slot += WINDOW)
+		__builtin_prefetch(cursor->states + slot / 8);
 }
 
 struct place {
