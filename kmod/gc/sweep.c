@@ -183,6 +183,7 @@ void kgc_sweep_now(struct kgc_gc *gc)
 		kgc_worker_count(worker, blocks);
 		kgc_worker_spend(worker, blocks);
 	}
+	/* Nothing young is left to point at. */
 	if (gc->pause.tenure_all)
 		kgc_cards_clear(gc, KGC_SET_DIRTY);
 	kgc_run_freed(gc, 0);
