@@ -108,7 +108,8 @@ static int request_add(struct sk_buff *skb, struct genl_info *info, u32 want)
 	sock_hold(request->sk);
 	kgc_viewer_init(&request->viewer, skb);
 	request->want = want;
-	request->timeline = nla_get_flag(info->attrs[KGC_A_TIMELINE]);
+	/* Only a subscription's policy makes info->attrs long enough for this one. */
+	request->timeline = !want && nla_get_flag(info->attrs[KGC_A_TIMELINE]);
 
 	if (want || info->attrs[KGC_A_ID] || info->attrs[KGC_A_PID]) {
 		os = kgc_viewer_find(&request->viewer, info->nlhdr, &request->who, info->extack);

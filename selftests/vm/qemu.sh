@@ -37,7 +37,7 @@ qemu_start() {
 	local qemu port
 	local cmdline="loglevel=5 panic=-1 oops=panic sysrq_always_enabled printk.devkmsg=on"
 
-	cmdline+=" mitigations=off cryptomgr.notests"
+	cmdline+=" mitigations=off cryptomgr.notests kasan_multi_shot"
 	qemu_machine
 	qemu_share host /
 	[[ -z $userland ]] || qemu_share userland "$userland"
