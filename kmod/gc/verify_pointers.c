@@ -3,12 +3,12 @@
  * A dead object may hold any pointer, so a bad precise one is a fault only if the program can get
  * at it. When one has been seen, this traces from the roots to find out.
  */
-#include "marker.h"
+#include "visited.h"
 #include "verify.h"
 
 struct trace {
 	struct kgc_root_walk roots;
-	struct kgc_marker marker;
+	struct kgc_visited visited;
 	struct kgc_bag queue;
 };
 
@@ -31,7 +31,7 @@ static int trace_root(struct kgc_root_walk *roots, const struct kgc_root *root)
 	}
 	if (!is_followed(roots->gc, root->precise))
 		return 0;
-	return kgc_marker_discover(&trace->marker, &root->object, &trace->queue);
+	return kgc_visited_discover(&trace->visited, &root->object, &trace->queue);
 }
 
 static enum kgc_check judge(const struct kgc_gc *gc, const struct kgc_object *holder,
@@ -64,7 +64,7 @@ static int trace_edge(struct trace *trace, const struct kgc_object *holder,
 		kgc_verify_fail_edge(gc, check, holder, edge);
 		return -EUCLEAN;
 	}
-	return found ? kgc_marker_discover(&trace->marker, &target, &trace->queue) : 0;
+	return found ? kgc_visited_discover(&trace->visited, &target, &trace->queue) : 0;
 }
 
 static int trace_queue(struct trace *trace)
@@ -90,7 +90,7 @@ static int trace_queue(struct trace *trace)
 static int trace_all(struct trace *trace)
 {
 	struct kgc_gc *gc = trace->roots.gc;
-	int err = kgc_marker_begin(&trace->marker, gc) ?: kgc_walk_roots(&trace->roots);
+	int err = kgc_visited_begin(&trace->visited, gc) ?: kgc_walk_roots(&trace->roots);
 
 	/* The owners' slots were read before anything moved or was unloaded. */
 	if (!err && gc->verifier->point == KGC_VERIFY_BEFORE && !gc->frees)
@@ -113,7 +113,7 @@ void kgc_verify_pointers(struct kgc_gc *gc)
 		kgc_bag_init(&trace->queue);
 		err = trace_all(trace);
 		verifier->roots.fault = trace->roots.fault;
-		kgc_marker_end(&trace->marker);
+		kgc_visited_end(&trace->visited);
 		kgc_bag_clear(&trace->queue);
 		kgc_os_free(trace);
 	}

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Heap walks. A walk lasts across calls, each of which yields as many records as it has room for. */
-#include "marker.h"
+#include "visited.h"
 #include "walk_roots.h"
 
 #define BATCH_RECORDS 128
@@ -10,7 +10,7 @@
  * @ready: records of roots or of answers. Their ranges need last only for the call that passes them.
  * @next_ready: the first of those that is still to report
  * @roots: reads the roots and the answers about callback objects
- * @marker: the objects that are or were in @queue
+ * @visited: the objects that are or were in @queue
  * @queue: addresses of objects to report
  * @edges: the rest of the last object reported
  * @cursor: where KGC_WALK_ALL goes on
@@ -23,7 +23,7 @@ struct kgc_walker {
 	KGC_VEC(struct kgc_walk_record) ready;
 	size_t next_ready;
 	struct kgc_root_walk roots;
-	struct kgc_marker marker;
+	struct kgc_visited visited;
 	struct kgc_bag queue;
 	struct kgc_edges edges;
 	u64 cursor;
@@ -51,7 +51,7 @@ static int note_root(struct kgc_root_walk *roots, const struct kgc_root *root)
 		/* An answer from outside the heap is the callback's copy of a pointer. */
 		.extra = !walker->asking || kgc_in_heap(gc, root->slot) ? root->slot : 0,
 	};
-	return kgc_marker_discover(&walker->marker, &root->object, &walker->queue);
+	return kgc_visited_discover(&walker->visited, &root->object, &walker->queue);
 }
 
 static void describe(const struct kgc_gc *gc, const struct kgc_object *object,
@@ -102,7 +102,7 @@ static int follow(struct kgc_gc *gc, const struct kgc_edge *edge, struct kgc_wal
 		.object = gc->base + target.offset,
 		.extra = gc->base + edge->slot,
 	};
-	return kgc_marker_discover(&gc->walker->marker, &target, &gc->walker->queue) ?: 1;
+	return kgc_visited_discover(&gc->walker->visited, &target, &gc->walker->queue) ?: 1;
 }
 
 static int step_by_edges(struct kgc_gc *gc, struct kgc_walk_record *record)
@@ -153,7 +153,7 @@ static int report(struct kgc_gc *gc, struct kgc_ioc_walk *arg)
 	struct kgc_walker *walker = gc->walker;
 	int err = 0;
 
-	if (kgc_marker_is_bitmap(&walker->marker))
+	if (kgc_visited_is_bitmap(&walker->visited))
 		arg->out_flags |= KGC_WALK_OUT_BITMAP;
 	while (!err && arg->out_nr_records < arg->max_records && !walker->done && !walker->asking) {
 		u32 room = min_t(u32, arg->max_records - arg->out_nr_records, BATCH_RECORDS);
@@ -196,7 +196,7 @@ static int start(struct kgc_gc *gc, const struct kgc_ioc_walk *arg)
 	walker->mode = arg->mode;
 	kgc_bag_init(&walker->queue);
 
-	err = kgc_marker_begin(&walker->marker, gc);
+	err = kgc_visited_begin(&walker->visited, gc);
 	if (err || arg->mode == KGC_WALK_ALL)
 		return err;
 	if (arg->mode == KGC_WALK_FROM_ROOTS) {
@@ -205,7 +205,7 @@ static int start(struct kgc_gc *gc, const struct kgc_ioc_walk *arg)
 	}
 	if (!kgc_object_at(gc, arg->object, &object))
 		return -ENOENT;
-	return kgc_marker_discover(&walker->marker, &object, &walker->queue);
+	return kgc_visited_discover(&walker->visited, &object, &walker->queue);
 }
 
 static int check(struct kgc_ioc_walk *arg)
@@ -264,7 +264,7 @@ void kgc_walker_end(struct kgc_gc *gc)
 	struct kgc_walker *walker = gc->walker;
 
 	if (walker) {
-		kgc_marker_end(&walker->marker);
+		kgc_visited_end(&walker->visited);
 		kgc_bag_clear(&walker->queue);
 		kgc_vec_free(&walker->ready);
 		kgc_os_free(walker);
