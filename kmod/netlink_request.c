@@ -95,7 +95,7 @@ static int request_admit(struct kgc_request *request, struct netlink_ext_ack *ex
 	return 0;
 }
 
-static int request_add(struct sk_buff *skb, struct genl_info *info, u32 want)
+static int request_add(struct sk_buff *skb, struct genl_info *info, u32 want, bool timeline)
 {
 	struct kgc_request *request;
 	struct kgc_os *os = NULL;
@@ -108,8 +108,7 @@ static int request_add(struct sk_buff *skb, struct genl_info *info, u32 want)
 	sock_hold(request->sk);
 	kgc_viewer_init(&request->viewer, skb);
 	request->want = want;
-	/* Only a subscription's policy makes info->attrs long enough for this one. */
-	request->timeline = !want && nla_get_flag(info->attrs[KGC_A_TIMELINE]);
+	request->timeline = timeline;
 
 	if (want || info->attrs[KGC_A_ID] || info->attrs[KGC_A_PID]) {
 		os = kgc_viewer_find(&request->viewer, info->nlhdr, &request->who, info->extack);
@@ -132,7 +131,7 @@ static int request_add(struct sk_buff *skb, struct genl_info *info, u32 want)
 
 int kgc_subscribe_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	return request_add(skb, info, 0);
+	return request_add(skb, info, 0, nla_get_flag(info->attrs[KGC_A_TIMELINE]));
 }
 
 int kgc_collect_doit(struct sk_buff *skb, struct genl_info *info)
@@ -153,12 +152,12 @@ int kgc_collect_doit(struct sk_buff *skb, struct genl_info *info)
 				    "a pause of this kind cannot be asked for");
 		return -EINVAL;
 	}
-	return request_add(skb, info, wants[kind]);
+	return request_add(skb, info, wants[kind], false);
 }
 
 int kgc_walk_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	return request_add(skb, info, KGC_WANT_WALK);
+	return request_add(skb, info, KGC_WANT_WALK, false);
 }
 
 int kgc_credit_doit(struct sk_buff *skb, struct genl_info *info)
