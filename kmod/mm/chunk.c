@@ -8,11 +8,6 @@
 
 #define CHUNK_COST (KGC_CHUNK_SIZE + KGC_MAP_BYTES)
 
-static struct folio *folio_at(const struct kgc_backing *backing, unsigned int frame)
-{
-	return page_folio(kgc_frame_at((void *)backing->memory.words + frame * PAGE_SIZE));
-}
-
 static void free_backing(struct kgc_backing *backing)
 {
 	kgc_frames_free(backing->memory.words, KGC_CHUNK_SIZE);
@@ -45,7 +40,7 @@ static struct kgc_backing *alloc_backing(void)
 static void adopt_frames(struct kgc_area *area, struct kgc_backing *backing, u32 index)
 {
 	for (unsigned int frame = 0; frame < KGC_CHUNK_FRAMES; frame++) {
-		struct folio *folio = folio_at(backing, frame);
+		struct folio *folio = kgc_folio_at(backing, frame);
 
 		folio->mapping = area->file->f_mapping;
 		folio->index = (pgoff_t)index * KGC_CHUNK_FRAMES + frame;
@@ -55,7 +50,7 @@ static void adopt_frames(struct kgc_area *area, struct kgc_backing *backing, u32
 static void disown_frames(struct kgc_backing *backing)
 {
 	for (unsigned int frame = 0; frame < KGC_CHUNK_FRAMES; frame++) {
-		struct folio *folio = folio_at(backing, frame);
+		struct folio *folio = kgc_folio_at(backing, frame);
 
 		/* Whoever still pins the page locks it to dirty it, and must not find the heap. */
 		folio_lock(folio);
@@ -152,7 +147,7 @@ bool kgc_os_pinned(struct kgc_os *os, u32 index, u32 first_page, u32 nr_pages)
 	unsigned int end = DIV_ROUND_UP(first_page + nr_pages, KGC_FRAME_PAGES);
 
 	for (unsigned int frame = first_page / KGC_FRAME_PAGES; frame < end; frame++) {
-		struct folio *folio = folio_at(backing, frame);
+		struct folio *folio = kgc_folio_at(backing, frame);
 
 		/* One reference is ours, and one is the owner's page table's. */
 		if (folio_ref_count(folio) > 1 + folio_mapped(folio))

@@ -118,9 +118,9 @@ static bool find_dirty(struct kgc_os *os, u32 index, struct kgc_backing *backing
 	bool found;
 
 	/* After a fork there may be no table, and apply_to_page_range() would allocate one. */
-	if (!folio_mapped(page_folio(kgc_frame_at(backing->memory.words))) || !try_lock_mm(os->mm))
+	if (!folio_mapped(kgc_folio_at(backing, 0)) || !try_lock_mm(os->mm))
 		return false;
-	/* Under any other mapping the table could be on its way out, or be a huge page. */
+	/* The owner may have just unmapped the chunk, or put a huge page in its place. */
 	found = kgc_vma_is_at(os, address) &&
 		!apply_to_page_range(os->mm, address, PAGE_SIZE, note_dirty_entries, dirty);
 	unlock_mm(os->mm);

@@ -95,6 +95,11 @@ struct page *kgc_frame_at(const void *memory);
 void *kgc_headroom_hold(size_t size);
 void kgc_headroom_drop(void *held);
 
+static inline struct folio *kgc_folio_at(const struct kgc_backing *backing, unsigned int frame)
+{
+	return page_folio(kgc_frame_at((void *)backing->memory.words + frame * PAGE_SIZE));
+}
+
 /* harvest.c */
 bool kgc_dirty_folio(struct address_space *mapping, struct folio *folio);
 /* "helper" or "unmap": the same for every heap. */
