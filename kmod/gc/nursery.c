@@ -33,11 +33,6 @@ bool kgc_nursery_is_futile(const struct kgc_gc *gc)
 	       kgc_option(gc, KGC_OPT_CONCURRENT) != KGC_CONCURRENT_ALWAYS;
 }
 
-static bool is_young_pause(const struct kgc_report *report)
-{
-	return report->kind == KGC_PAUSE_YOUNG || report->kind == KGC_PAUSE_CONCURRENT_START;
-}
-
 /* Whether it came because a nursery's worth had been allocated. */
 static bool is_routine(const struct kgc_report *report)
 {
@@ -46,7 +41,7 @@ static bool is_routine(const struct kgc_report *report)
 
 bool kgc_nursery_tenures_early(const struct kgc_gc *gc, const struct kgc_report *report)
 {
-	return gc->nursery.early_pauses && is_young_pause(report) && is_routine(report) &&
+	return gc->nursery.early_pauses && kgc_is_young_pause(report) && is_routine(report) &&
 	       !(gc->flags & KGC_HEAP_MOVING);
 }
 
@@ -73,15 +68,16 @@ bool kgc_nursery_will_reuse(const struct kgc_gc *gc, const struct kgc_span *span
 static void resize(struct kgc_gc *gc, const struct kgc_report *report)
 {
 	u64 goal_ns = kgc_option(gc, KGC_OPT_PAUSE_GOAL_US) * NSEC_PER_USEC;
-	u64 size = gc->nursery.size;
+	u64 size = gc->nursery.size, ran_ns = report->start_ns - gc->policy.last_end_ns;
 
-	if (report->phases[KGC_PHASE_ASSIST].workers)
-		return;
-	gc->nursery.slow = report->pause_ns > 2 * goal_ns;
-	if (report->pause_ns > goal_ns)
-		size -= size / 8;
-	else if (report->pause_ns * OVERHEAD_DIVISOR > report->start_ns - gc->policy.last_end_ns)
-		size += size / 2;
+	/* The length of a pause that assisted the marker says nothing about the nursery. */
+	if (!report->phases[KGC_PHASE_ASSIST].workers) {
+		gc->nursery.slow = report->pause_ns > 2 * goal_ns;
+		if (report->pause_ns > goal_ns)
+			size -= size / 8;
+		else if (report->pause_ns * OVERHEAD_DIVISOR > ran_ns)
+			size += size / 2;
+	}
 	/* Below this, pauses get more frequent without getting much shorter. */
 	size = max_t(u64, size, max_t(u64, goal_ns * 3 / 2, MIN_NURSERY));
 	gc->nursery.size = min_t(u64, min(size, gc->policy.room / 3), MAX_NURSERY);
@@ -140,7 +136,7 @@ void kgc_nursery_pause_done(struct kgc_gc *gc, const struct kgc_report *report)
 	const struct kgc_accounts *bytes = &gc->space.bytes;
 	struct kgc_nursery *nursery = &gc->nursery;
 
-	if (is_young_pause(report)) {
+	if (kgc_is_young_pause(report)) {
 		u64 survivors = gc->pause.tenure_all ? report->tenured_bytes : bytes->young;
 
 		nursery->frugal = gc->policy.occupied >

@@ -8,7 +8,7 @@
  */
 #include <linux/math64.h>
 
-#include "object.h"
+#include "collector.h"
 
 #define MIN_ROOM SZ_8M
 #define MIN_BUDGET SZ_64K
@@ -197,7 +197,7 @@ void kgc_policy_pause_done(struct kgc_gc *gc, const struct kgc_report *report)
 			kgc_smooth(policy->marking_rate,
 				   rate(gc->space.bytes.old,
 					(gc->cycle.marked_ns ?: end_ns) - policy->cycle_start_ns));
-	} else if (report->kind != KGC_PAUSE_FULL) {
+	} else if (kgc_is_young_pause(report)) {
 		policy->occupied = occupied(gc);
 		policy->assisted |= report->phases[KGC_PHASE_ASSIST].workers;
 		policy->tenured_in_cycle += report->tenured_bytes;

@@ -67,6 +67,11 @@ struct kgc_nursery {
 	bool futile;
 };
 
+static inline bool kgc_is_young_pause(const struct kgc_report *report)
+{
+	return report->kind == KGC_PAUSE_YOUNG || report->kind == KGC_PAUSE_CONCURRENT_START;
+}
+
 static inline u64 kgc_smooth(u64 average, u64 sample)
 {
 	return average ? (average * 3 + sample) / 4 : sample;
