@@ -159,38 +159,38 @@ void kgc_cards_clear(struct kgc_gc *gc, enum kgc_set set)
 		bitmap_zero(chunk->sets[set], KGC_CHUNK_PAGES);
 }
 
-/* Old objects lie in runs too short for the CPU to see them coming. */
-static void prefetch_card(const struct kgc_gc *gc, u32 page)
+/* Objects that have one of @states lie in runs too short for the CPU to see them coming. */
+static void prefetch_card(const struct kgc_gc *gc, u32 page, u8 states)
 {
 	u64 card = kgc_page_offset(page);
 	const void *words = kgc_words_at(gc, card);
 	struct kgc_span span;
-	u32 last;
+	u32 index, last;
 
 	if (!kgc_span_at(gc, card, &span))
 		return;
 	last = kgc_span_page_end(&span, page);
-	for (u32 index = kgc_span_index(&span, card) & ~7U; index < last; index += 8) {
-		u64 from = span.offset + index * span.size;
-		u64 to = min(from + 8 * span.size, card + KGC_PAGE_SIZE);
+	index = kgc_span_index(&span, card);
+	while ((index = kgc_span_find(&span, index, last, states)) < last) {
+		u64 from = max(span.offset + index * span.size, card) & -L1_CACHE_BYTES, to;
 
-		if (!(READ_ONCE(*(u64 *)&span.state[index]) & KGC_EACH(KGC_STATE_OLD)))
-			continue;
-		for (from = max(from, card); from < to; from += L1_CACHE_BYTES)
+		index = round_up(index + 1, 8);
+		to = min(span.offset + index * span.size, card + KGC_PAGE_SIZE);
+		for (; from < to; from += L1_CACHE_BYTES)
 			prefetch(words + (from - card));
 	}
 }
 
 static bool work_word(struct kgc_worker *worker, enum kgc_set set, u32 first, unsigned long cards,
-		      kgc_card_fn *fn)
+		      u8 reads, kgc_card_fn *fn)
 {
 	bool stopped = false;
 
 	for (; cards; cards &= cards - 1) {
 		unsigned long next = cards & (cards - 1);
 
-		if (next)
-			prefetch_card(worker->gc, first + __ffs(next));
+		if (next && reads)
+			prefetch_card(worker->gc, first + __ffs(next), reads);
 		stopped = stopped || kgc_job_stopped(worker->gc);
 		/* A parked marker must find them again. */
 		if (stopped)
@@ -201,8 +201,11 @@ static bool work_word(struct kgc_worker *worker, enum kgc_set set, u32 first, un
 	return !stopped;
 }
 
-/* Takes cards out of @set, a word at a time, until it has been through every chunk once. */
-void kgc_cards_work(struct kgc_worker *worker, enum kgc_set set, kgc_card_fn *fn)
+/*
+ * Takes cards out of @set, a word at a time, until it has been through every chunk once. Objects in
+ * one of the states @reads are prefetched for @fn.
+ */
+void kgc_cards_work(struct kgc_worker *worker, enum kgc_set set, u8 reads, kgc_card_fn *fn)
 {
 	struct kgc_gc *gc = worker->gc;
 	u32 places = kgc_nr_places(gc);
@@ -214,7 +217,7 @@ void kgc_cards_work(struct kgc_worker *worker, enum kgc_set set, kgc_card_fn *fn
 		for (u32 i = 0; chunk && i < KGC_CHUNK_LONGS; i++) {
 			if (READ_ONCE(chunk->sets[set][i]) &&
 			    !work_word(worker, set, index * KGC_CHUNK_PAGES + i * BITS_PER_LONG,
-				       xchg(&chunk->sets[set][i], 0), fn))
+				       xchg(&chunk->sets[set][i], 0), reads, fn))
 				return;
 		}
 		if (!kgc_worker_spend(worker, 1))

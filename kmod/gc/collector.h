@@ -186,7 +186,7 @@ void kgc_cards_harvest(struct kgc_gc *gc);
 void kgc_cards_take(struct kgc_gc *gc);
 u64 kgc_cards_merge(struct kgc_gc *gc, enum kgc_set to, enum kgc_set from);
 void kgc_cards_clear(struct kgc_gc *gc, enum kgc_set set);
-void kgc_cards_work(struct kgc_worker *worker, enum kgc_set set, kgc_card_fn *fn);
+void kgc_cards_work(struct kgc_worker *worker, enum kgc_set set, u8 reads, kgc_card_fn *fn);
 
 /* sweep.c */
 void kgc_sweep_now(struct kgc_gc *gc);

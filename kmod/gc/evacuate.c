@@ -247,7 +247,7 @@ static void copy_block(struct kgc_worker *worker, u32 page)
 
 static void copy_work(struct kgc_worker *worker)
 {
-	kgc_cards_work(worker, KGC_SET_TODO, copy_block);
+	kgc_cards_work(worker, KGC_SET_TODO, 0, copy_block);
 	kgc_worker_enter(worker, KGC_PHASE_MERGE);
 	for (u32 i = 0; i < KGC_BUFFERS; i++)
 		retire_buffer(worker, &worker->buffers[i]);

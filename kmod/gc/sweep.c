@@ -76,6 +76,7 @@ static struct rules rules_of_pause(const struct kgc_gc *gc)
 /*
  * Tenuring makes old-to-young pointers with no write. But on a page that was watched and not written
  * since the last young pause, all that an object points at survived that pause too, and is now old.
+ * Only a young pause knows which pages those are.
  */
 static bool may_point_at_young(const struct kgc_gc *gc, u32 page)
 {

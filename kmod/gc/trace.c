@@ -25,6 +25,11 @@ static void scan_grey_card(struct kgc_worker *worker, u32 page)
 	kgc_trace_make_room(worker);
 }
 
+static void scan_grey_cards(struct kgc_worker *worker, enum kgc_set set)
+{
+	kgc_cards_work(worker, set, kgc_states_reached(worker), scan_grey_card);
+}
+
 /* For a worker that counts as active. */
 void kgc_trace_work(struct kgc_worker *worker)
 {
@@ -37,7 +42,7 @@ void kgc_trace_work(struct kgc_worker *worker)
 		kgc_mark_drain(worker);
 		if (grey != worker->grey_seen) {
 			worker->grey_seen = grey;
-			kgc_cards_work(worker, kgc_worker_grey_set(worker), scan_grey_card);
+			scan_grey_cards(worker, kgc_worker_grey_set(worker));
 			kgc_mark_drain(worker);
 		}
 	} while (!kgc_job_stopped(gc) && kgc_deque_find_work(worker));
@@ -132,7 +137,7 @@ static void scan_roots(struct kgc_worker *worker)
 		kgc_mark_address(worker, gc->pause.pending, true);
 	if (gc->pause.report.kind == KGC_PAUSE_REMARK) {
 		kgc_worker_enter(worker, KGC_PHASE_CARD_SCAN);
-		kgc_cards_work(worker, KGC_SET_GREY, scan_grey_card);
+		scan_grey_cards(worker, KGC_SET_GREY);
 	}
 	if (gc->pause.major)
 		return;
@@ -142,7 +147,7 @@ static void scan_roots(struct kgc_worker *worker)
 	/* An old object may be dead, so what it points at is not the marker's to keep. */
 	worker->marking = KGC_MARK_YOUNG;
 	kgc_worker_enter(worker, KGC_PHASE_CARD_SCAN);
-	kgc_cards_work(worker, KGC_SET_TODO, scan_dirty_card);
+	kgc_cards_work(worker, KGC_SET_TODO, KGC_STATE_OLD, scan_dirty_card);
 	worker->marking = gc->pause.marking;
 }
 

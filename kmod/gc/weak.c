@@ -70,7 +70,7 @@ static void clean_card(struct kgc_worker *worker, u32 page)
 static void clean_work(struct kgc_worker *worker)
 {
 	if (worker->gc->scans & BIT(KGC_SCAN_WEAK_TABLE))
-		kgc_cards_work(worker, KGC_SET_TODO, clean_card);
+		kgc_cards_work(worker, KGC_SET_TODO, kgc_states_reached(worker), clean_card);
 }
 
 static void list_table_pages(struct kgc_gc *gc, const struct kgc_span *span)
