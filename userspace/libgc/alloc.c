@@ -9,6 +9,8 @@
 #define MAX_TABULATED 2048
 /* Cells that wait on a program's list survive collections, so a longer list only ages them. */
 #define LIST_BYTES 4096
+/* Each object fetches a little of what is likely to be zeroed next, this far ahead. */
+#define PREFETCH_BYTES 2048
 
 static void *return_null(size_t size)
 {
@@ -111,10 +113,19 @@ static inline void *bump(struct kgc_thread *thread, unsigned int native, unsigne
 	if (unlikely(object + bytes > run->limit))
 		return NULL;
 	run->cursor = object + bytes;
-	kgc_prefetch_next_run(object);
+	__builtin_prefetch((void *)(object + PREFETCH_BYTES), 1);
 	if (!object)
 		__builtin_unreachable();
 	return (void *)object;
+}
+
+/* For when bump() fails. In a block that is being reused, that is every few objects. */
+static inline void *bump_next_run(struct kgc_thread *thread, unsigned int native,
+				  unsigned int size_class, size_t bytes)
+{
+	if (!lk_run_advance(thread, native, size_class))
+		return NULL;
+	return bump(thread, native, size_class, bytes);
 }
 
 void *lgc_alloc_native(unsigned int native, size_t bytes)
@@ -124,8 +135,11 @@ void *lgc_alloc_native(unsigned int native, size_t bytes)
 
 	if (likely(thread && bytes - 1 < KGC_MAX_SMALL)) {
 		unsigned int size_class = kgc_size_class(bytes);
+		size_t size = KGC_CLASS_SIZE(size_class);
 
-		object = bump(thread, native, size_class, KGC_CLASS_SIZE(size_class));
+		object = bump(thread, native, size_class, size);
+		if (unlikely(!object))
+			object = bump_next_run(thread, native, size_class, size);
 		object = kgc_defer_end(thread, object);
 		if (likely(object))
 			return object;
@@ -182,14 +196,11 @@ static noinline void *malloc_slowly(size_t size, int kind)
 	return lgc_alloc_kind(kind, size) ?: lgc_out_of_memory(size);
 }
 
-/* In a block that is being reused, this is needed every few objects. */
 static noinline void *malloc_in_next_run(size_t size, int kind, unsigned int native)
 {
 	struct kgc_thread *thread = lgc_bumper;
-	void *object = NULL;
+	void *object = bump_next_run(thread, native, sizes[size].size_class, sizes[size].bytes);
 
-	if (lk_run_advance(thread, native, sizes[size].size_class))
-		object = bump(thread, native, sizes[size].size_class, sizes[size].bytes);
 	return kgc_defer_end(thread, object) ?: malloc_slowly(size, kind);
 }
 

@@ -165,12 +165,6 @@ static inline void kgc_safepoint(struct kgc_thread *thread)
 
 /* Kinds and allocation */
 
-/* For kgc_alloc(): a little of what is likely to be zeroed next, with each object. */
-static inline void kgc_prefetch_next_run(uintptr_t object)
-{
-	__builtin_prefetch((void *)(object + 2048), 1);
-}
-
 /* Runs with the world stopped: it may call only kgc_visit*() and kgc_lookup(), and take no lock. */
 typedef void kgc_trace_fn(struct kgc_visitor *visitor, void *object, size_t size, void *data);
 
@@ -235,7 +229,8 @@ static inline void *kgc_alloc(struct kgc_thread *thread, unsigned int kind, size
 	if (__builtin_expect(next > run->limit, 0))
 		return kgc_alloc_slow(thread, kind, size);
 	run->cursor = next;
-	kgc_prefetch_next_run(object);
+	/* With each object, fetch a little of what is likely to be zeroed next. */
+	__builtin_prefetch((void *)(object + 2048), 1);
 	return kgc_defer_end(thread, (void *)object);
 }
 
