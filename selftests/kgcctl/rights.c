@@ -76,6 +76,12 @@ TEST_F(rights, process_that_can_become_another_user_is_hidden)
 	EXPECT_EQ(EPERM, look_at(getpid()));
 }
 
+TEST_F(rights, heap_does_not_pass_to_the_user_that_its_process_becomes)
+{
+	ASSERT_EQ(0, become(USER + 1, USER + 1, USER + 1));
+	EXPECT_EQ(EPERM, look_at(getpid()));
+}
+
 static int drop_capabilities(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
