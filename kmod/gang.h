@@ -57,6 +57,8 @@ void kgc_gang_rest(struct kgc_gang *gang);
 int kgc_gang_donate(struct kgc_os *os, struct kgc_ioc_plain *arg);
 /* Works for the gang until the calling kthread is stopped. */
 int kgc_gang_kthread(void *heap);
+/* CPU time that kthreads and donated threads have spent on the heap's jobs. */
+u64 kgc_gang_cpu_ns(struct kgc_os *os);
 
 /* Starts kthreads until there are @wanted, limits allowing, and has them follow the owner. */
 void kgc_kthreads_muster(struct kgc_os *os, unsigned int wanted);

@@ -82,7 +82,4 @@ void kgc_heap_get(struct kgc_os *os);
 /* May sleep. */
 void kgc_heap_put(struct kgc_os *os);
 
-/* CPU time that kthreads and donated threads have spent on the heap's jobs. */
-u64 kgc_gang_cpu_ns(struct kgc_os *os);
-
 #endif

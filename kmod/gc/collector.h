@@ -178,11 +178,13 @@ void kgc_cycle_abandon(struct kgc_gc *gc);
 bool kgc_cycle_park(struct kgc_gc *gc);
 void kgc_cycle_unpark(struct kgc_gc *gc);
 
+/* harvest.c */
+void kgc_cards_harvest_chunk(struct kgc_worker *worker, struct kgc_chunk *chunk);
+void kgc_cards_harvest(struct kgc_gc *gc);
+
 /* cards.c */
 typedef void kgc_card_fn(struct kgc_worker *worker, u32 page);
 
-void kgc_cards_harvest_chunk(struct kgc_worker *worker, struct kgc_chunk *chunk);
-void kgc_cards_harvest(struct kgc_gc *gc);
 void kgc_cards_take(struct kgc_gc *gc);
 u64 kgc_cards_merge(struct kgc_gc *gc, enum kgc_set to, enum kgc_set from);
 void kgc_cards_clear(struct kgc_gc *gc, enum kgc_set set);

@@ -57,6 +57,8 @@ void kgc_trace_work(struct kgc_worker *worker);
 void kgc_trace_make_room(struct kgc_worker *worker);
 void kgc_trace_roots(struct kgc_gc *gc);
 void kgc_trace_answers(struct kgc_gc *gc);
+
+/* callbacks.c */
 void kgc_callbacks_add(struct kgc_worker *worker, const struct kgc_object *object);
 void kgc_callbacks_rescan(struct kgc_gc *gc);
 

@@ -54,12 +54,14 @@ bool kgc_table_next(struct kgc_table *table, u32 *id, struct kgc_entry_ref *at);
 void kgc_table_work(struct kgc_worker *worker, enum kgc_table_id table, kgc_entry_fn *fn);
 /* The same, with the entries that this pause has removed. */
 void kgc_table_work_reported(struct kgc_worker *worker, enum kgc_table_id table, kgc_entry_fn *fn);
-void kgc_events_count(struct kgc_gc *gc);
 void kgc_entry_report(const struct kgc_entry_ref *at, enum kgc_event_type type);
 void kgc_entry_age(struct kgc_gc *gc, const struct kgc_entry_ref *at);
 void kgc_tables_find_orphans(struct kgc_gc *gc);
 int kgc_tables_clone(struct kgc_gc *gc, const struct kgc_gc *parent);
 void kgc_tables_destroy(struct kgc_gc *gc);
+
+/* events.c */
+void kgc_events_count(struct kgc_gc *gc);
 
 /* log.c */
 int kgc_log_apply(struct kgc_gc *gc, struct kgc_safepoint *at);

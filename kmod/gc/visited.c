@@ -125,16 +125,6 @@ int kgc_visited_begin(struct kgc_visited *visited, struct kgc_gc *gc)
 	return err;
 }
 
-int kgc_visited_add(struct kgc_visited *visited, const struct kgc_object *object)
-{
-	return visited->ops->add(visited, object);
-}
-
-bool kgc_visited_has(const struct kgc_visited *visited, const struct kgc_object *object)
-{
-	return visited->ops->has(visited, object);
-}
-
 void kgc_visited_end(struct kgc_visited *visited)
 {
 	if (visited->ops)
@@ -150,9 +140,9 @@ bool kgc_visited_is_bitmap(const struct kgc_visited *visited)
 int kgc_visited_discover(struct kgc_visited *visited, const struct kgc_object *object,
 			 struct kgc_bag *queue)
 {
-	if (kgc_visited_has(visited, object))
+	if (visited->ops->has(visited, object))
 		return 0;
 	if (!kgc_bag_add(visited->gc->os, queue, visited->gc->base + object->offset))
 		return -ENOMEM;
-	return kgc_visited_add(visited, object);
+	return visited->ops->add(visited, object);
 }

@@ -27,8 +27,6 @@ struct kgc_visited {
 };
 
 int kgc_visited_begin(struct kgc_visited *visited, struct kgc_gc *gc);
-int kgc_visited_add(struct kgc_visited *visited, const struct kgc_object *object);
-bool kgc_visited_has(const struct kgc_visited *visited, const struct kgc_object *object);
 /* Also for a zeroed set, and one that failed to begin. */
 void kgc_visited_end(struct kgc_visited *visited);
 bool kgc_visited_is_bitmap(const struct kgc_visited *visited);

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Telling the owner what a pause did to its entries. */
+#include "collector.h"
+
+#define EVENT_BATCH 16
+
+void kgc_events_count(struct kgc_gc *gc)
+{
+	struct kgc_shelf_ref *ref;
+
+	gc->nr_events = 0;
+	for (u32 id = 0; id < KGC_NR_TABLES; id++) {
+		gc->tables[id].first_reported = 0;
+		kgc_vec_for_each(ref, &gc->tables[id].shelves)
+			if (ref->reported)
+				gc->nr_events += bitmap_weight(ref->shelf->reported,
+							       KGC_SHELF_ENTRIES);
+	}
+}
+
+/* Events of the first shelf that has any. They stay there until they have been delivered. */
+static u32 peek_events(struct kgc_gc *gc, struct kgc_event *events, u32 max)
+{
+	for (u32 id = 0; id < KGC_NR_TABLES; id++) {
+		struct kgc_table *table = &gc->tables[id];
+
+		for (; table->first_reported < table->shelves.len; table->first_reported++) {
+			struct kgc_shelf_ref *ref = &table->shelves.items[table->first_reported];
+			u32 count = 0, index;
+
+			if (!ref->reported)
+				continue;
+			for_each_set_bit(index, ref->shelf->reported, KGC_SHELF_ENTRIES) {
+				const struct kgc_entry *entry = &ref->shelf->entries[index];
+
+				events[count] = (struct kgc_event){
+					.table = id,
+					.type = entry->event,
+					.id = table->first_reported * KGC_SHELF_ENTRIES + index,
+					.a = entry->a,
+					.b = entry->b,
+					.c = entry->c,
+				};
+				if (++count == max)
+					break;
+			}
+			return count;
+		}
+	}
+	return 0;
+}
+
+static void forget_events(struct kgc_gc *gc, const struct kgc_event *events, u32 count)
+{
+	struct kgc_table *table = &gc->tables[events->table];
+	struct kgc_shelf_ref *ref = &table->shelves.items[table->first_reported];
+
+	mutex_lock(&gc->space.lock);
+	for (u32 i = 0; i < count; i++)
+		__clear_bit(events[i].id % KGC_SHELF_ENTRIES, ref->shelf->reported);
+	ref->reported = !bitmap_empty(ref->shelf->reported, KGC_SHELF_ENTRIES);
+	gc->nr_events -= count;
+	mutex_unlock(&gc->space.lock);
+}
+
+int kgc_gc_events(struct kgc_gc *gc, struct kgc_ioc_events *arg)
+{
+	struct kgc_event batch[EVENT_BATCH];
+	int err = arg->__reserved ? -EOPNOTSUPP : kgc_gc_check_idle(gc);
+
+	arg->out_nr_events = 0;
+	while (!err && gc->nr_events && arg->out_nr_events < arg->max_events) {
+		u32 room = min_t(u32, arg->max_events - arg->out_nr_events, EVENT_BATCH);
+		u32 count = peek_events(gc, batch, room);
+
+		err = kgc_os_write(arg->events + (u64)arg->out_nr_events * sizeof(*batch), batch,
+				   count * sizeof(*batch));
+		if (err || !count)
+			break;
+		forget_events(gc, batch, count);
+		arg->out_nr_events += count;
+		cond_resched();
+	}
+	return err;
+}

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* From dirty bits to cards, and which pages are worth watching. */
+#include "object.h"
+
+/* Hot pages are re-armed once in this many collections, to learn whether they have cooled. */
+#define HOT_RETRY_PERIOD 16
+
+/*
+ * A page that is sure to be written again is not worth re-arming: one in a block that the owner
+ * keeps allocating from, or one written in three harvests running. It counts as dirty instead.
+ */
+static bool choose_pages(struct kgc_gc *gc, struct kgc_chunk *chunk, unsigned long *wanted)
+{
+	bool retry = READ_ONCE(gc->status->collections) % HOT_RETRY_PERIOD == 0;
+	unsigned long any = 0;
+
+	for (u32 i = 0; i < KGC_CHUNK_LONGS; i++) {
+		wanted[i] = chunk->sets[KGC_SET_OLD][i] & ~chunk->sets[KGC_SET_HANDED][i];
+		if (!retry)
+			wanted[i] &= ~chunk->sets[KGC_SET_HOT][i];
+		any |= wanted[i];
+	}
+	return any;
+}
+
+static void warm(struct kgc_chunk *chunk, u32 i, unsigned long asked, unsigned long written)
+{
+	unsigned long old = chunk->sets[KGC_SET_OLD][i];
+
+	for (enum kgc_set set = KGC_SET_HOT; set >= KGC_SET_WARM; set--) {
+		unsigned long before = set == KGC_SET_WARM ? ~0UL : chunk->sets[set - 1][i];
+
+		chunk->sets[set][i] = ((chunk->sets[set][i] & ~asked) | (written & before)) & old;
+	}
+}
+
+/* One harvest feeds both the young pauses' cards and the marker's. */
+void kgc_cards_harvest_chunk(struct kgc_worker *worker, struct kgc_chunk *chunk)
+{
+	unsigned long wanted[KGC_CHUNK_LONGS], written[KGC_CHUNK_LONGS] = {};
+	bool concurrent = worker->marking == KGC_MARK_OLD, any;
+	struct kgc_gc *gc = worker->gc;
+
+	if (concurrent)
+		mutex_lock(&gc->space.lock);
+	any = choose_pages(gc, chunk, wanted);
+	if (concurrent)
+		mutex_unlock(&gc->space.lock);
+
+	if (any && (!READ_ONCE(gc->status->tracked) ||
+		    kgc_os_harvest(gc->os, chunk->index, wanted, written))) {
+		WRITE_ONCE(gc->status->tracked, 0);
+		bitmap_fill(written, KGC_CHUNK_PAGES);
+	}
+	for (u32 i = 0; i < KGC_CHUNK_LONGS; i++) {
+		unsigned long old = chunk->sets[KGC_SET_OLD][i];
+		unsigned long dirty = old & (written[i] | ~wanted[i]);
+
+		chunk->sets[KGC_SET_DIRTY][i] |= dirty;
+		/* The marker would rescan the pages that it cannot watch for ever. */
+		chunk->sets[KGC_SET_WRITTEN][i] |= concurrent ? old & written[i] : dirty;
+		if (concurrent)
+			continue;
+		warm(chunk, i, wanted[i], written[i] & wanted[i]);
+		worker->tally.written_cards += hweight_long(old & written[i]);
+		kgc_worker_count(worker, hweight_long(wanted[i]));
+	}
+	kgc_worker_spend(worker, any ? KGC_POLL_EFFORT / 2 : 1);
+}
+
+static void harvest_work(struct kgc_worker *worker)
+{
+	struct kgc_chunk *chunk;
+
+	while ((chunk = kgc_job_claim_chunk(worker->gc)))
+		kgc_cards_harvest_chunk(worker, chunk);
+}
+
+void kgc_cards_harvest(struct kgc_gc *gc)
+{
+	/* A full pause needs no cards, and the dirty bits can wait for the next young one. */
+	if (gc->pause.report.kind != KGC_PAUSE_FULL || gc->pause.verify)
+		kgc_job_run(gc, KGC_PHASE_HARVEST, harvest_work);
+}
