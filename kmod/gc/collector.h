@@ -149,6 +149,18 @@ static inline enum kgc_cycle_state kgc_cycle_state(const struct kgc_gc *gc)
 	return READ_ONCE(gc->status->cycle);
 }
 
+/* The blocks that this pause sweeps, and may evacuate. */
+static inline enum kgc_set kgc_pause_blocks(const struct kgc_gc *gc)
+{
+	return gc->pause.major ? KGC_SET_BLOCKS : KGC_SET_YOUNG;
+}
+
+/* Full pauses that stand in for young ones must not leave the whole heap young. */
+static inline bool kgc_pause_ages(const struct kgc_gc *gc)
+{
+	return !gc->pause.major || gc->pause.report.cause == KGC_CAUSE_YOUNG_FUTILE;
+}
+
 /* Whether the marks on old objects are the marker's. */
 static inline bool kgc_cycle_has_marks(const struct kgc_gc *gc)
 {
@@ -209,7 +221,9 @@ void kgc_verify_after(struct kgc_gc *gc);
 void kgc_verify_answers(struct kgc_gc *gc);
 void kgc_verify_destroy(struct kgc_gc *gc);
 
-/* walk.c: also leaves the safepoint */
+/* walk.c */
+void kgc_walker_destroy(struct kgc_gc *gc);
+/* The same, and leaves the safepoint. */
 void kgc_walker_end(struct kgc_gc *gc);
 
 #endif

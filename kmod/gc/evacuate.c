@@ -14,11 +14,6 @@
 #define MIN_GAIN (2 * KGC_CHUNK_SIZE)
 #define SPARSE (KGC_CHUNK_SIZE / 4 * 3)
 
-static enum kgc_set candidates(const struct kgc_gc *gc)
-{
-	return gc->pause.major ? KGC_SET_BLOCKS : KGC_SET_YOUNG;
-}
-
 static bool may_move(const struct kgc_span *span)
 {
 	return span->size_class != KGC_CLASS_LARGE && !span->kind->uncollectable;
@@ -38,7 +33,7 @@ static void survey_work(struct kgc_worker *worker)
 
 	while ((chunk = kgc_job_claim_chunk(gc))) {
 		chunk->movable_bytes = 0;
-		kgc_for_each_span(&span, gc, chunk, candidates(gc)) {
+		kgc_for_each_span(&span, gc, chunk, kgc_pause_blocks(gc)) {
 			u32 before = chunk->movable_bytes, i = 0;
 
 			for (; may_move(&span) && (i = kgc_span_find(&span, i, span.slots,
@@ -188,7 +183,7 @@ static bool fails_for_test(struct kgc_worker *worker)
 static struct kgc_buffer *find_room(struct kgc_worker *worker, const struct kgc_span *like,
 				    u8 state)
 {
-	bool old = state & (worker->gc->pause.major ? KGC_STATE_OLD : KGC_STATE_AGED);
+	bool old = state & (KGC_STATE_OLD | (kgc_pause_ages(worker->gc) ? KGC_STATE_AGED : 0));
 	u32 key = (like->kind->id * KGC_SMALL_CLASSES + like->size_class) * 2 + old;
 	struct kgc_buffer *buffer = &worker->buffers[key % KGC_BUFFERS];
 

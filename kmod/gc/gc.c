@@ -64,10 +64,7 @@ struct kgc_gc *kgc_gc_create(const struct kgc_gc_params *params)
 void kgc_gc_destroy(struct kgc_gc *gc)
 {
 	kgc_cycle_park(gc);
-	if (gc->walker) {
-		kgc_walker_end(gc);
-		kgc_cycle_park(gc);
-	}
+	kgc_walker_destroy(gc);
 	kgc_verify_destroy(gc);
 	for (u32 i = 0; i < KGC_NR_REF_TYPES; i++) {
 		kgc_bag_clear(&gc->refs.seen[i]);

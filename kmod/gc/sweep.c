@@ -65,8 +65,7 @@ static struct rules rules_of_pause(const struct kgc_gc *gc)
 
 	return (struct rules){
 		.spare_old = KGC_EACH(!pause->major),
-		/* Full pauses that stand in for young ones must not leave the whole heap young. */
-		.age = KGC_EACH(!pause->major || pause->report.cause == KGC_CAUSE_YOUNG_FUTILE),
+		.age = KGC_EACH(kgc_pause_ages(gc)),
 		.skip_ageing = KGC_EACH(pause->tenure_all),
 		/* The marker passed over it while it was young, and will not come by again. */
 		.mark_tenured = KGC_EACH(kgc_cycle_has_marks(gc)),
@@ -146,11 +145,6 @@ static u32 merge_chunk(struct kgc_gc *gc, struct kgc_chunk *chunk, enum kgc_set 
 	return blocks;
 }
 
-static enum kgc_set swept_set(const struct kgc_gc *gc)
-{
-	return gc->pause.major ? KGC_SET_BLOCKS : KGC_SET_YOUNG;
-}
-
 static void sweep_work(struct kgc_worker *worker)
 {
 	struct kgc_gc *gc = worker->gc;
@@ -158,7 +152,7 @@ static void sweep_work(struct kgc_worker *worker)
 	struct kgc_span span;
 
 	while ((chunk = kgc_job_claim_chunk(gc))) {
-		kgc_for_each_span(&span, gc, chunk, swept_set(gc)) {
+		kgc_for_each_span(&span, gc, chunk, kgc_pause_blocks(gc)) {
 			sweep_states(gc, &span, rules_of_pause(gc));
 			kgc_worker_count(worker, 1);
 			kgc_worker_spend(worker, 1 + span.slots / 128);
@@ -179,7 +173,7 @@ void kgc_sweep_now(struct kgc_gc *gc)
 	kgc_worker_enter(worker, KGC_PHASE_MERGE);
 	mutex_lock(&gc->space.lock);
 	kgc_for_each_chunk(chunk, gc) {
-		u32 blocks = merge_chunk(gc, chunk, swept_set(gc));
+		u32 blocks = merge_chunk(gc, chunk, kgc_pause_blocks(gc));
 
 		kgc_worker_count(worker, blocks);
 		kgc_worker_spend(worker, blocks);

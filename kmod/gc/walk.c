@@ -67,7 +67,7 @@ static void describe(const struct kgc_gc *gc, const struct kgc_object *object,
 	};
 }
 
-/* Each of these takes a bounded step, and returns the number of records it made or an error. */
+/* Each of these returns the number of records it made or an error. */
 static int step_in_order(struct kgc_gc *gc, struct kgc_walk_record *record)
 {
 	struct kgc_walker *walker = gc->walker;
@@ -259,7 +259,7 @@ int kgc_gc_walk_more(struct kgc_gc *gc, struct kgc_ioc_walk *arg)
 	return conclude(gc, arg, take_answers(gc, &arg->at) ?: report(gc, arg));
 }
 
-void kgc_walker_end(struct kgc_gc *gc)
+void kgc_walker_destroy(struct kgc_gc *gc)
 {
 	struct kgc_walker *walker = gc->walker;
 
@@ -270,5 +270,10 @@ void kgc_walker_end(struct kgc_gc *gc)
 		kgc_os_free(walker);
 		gc->walker = NULL;
 	}
+}
+
+void kgc_walker_end(struct kgc_gc *gc)
+{
+	kgc_walker_destroy(gc);
 	kgc_safepoint_leave(gc);
 }
