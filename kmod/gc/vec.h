@@ -30,7 +30,8 @@ bool __kgc_vec_reserve(struct kgc_os *os, void **items, size_t *room, size_t wan
 #define kgc_vec_for_each(item, vec) \
 	for (size_t __i = 0; __i < (vec)->len && ((item) = &(vec)->items[__i]); __i++)
 
-#define KGC_SEGMENT_WORDS 509
+/* A segment fills a page, less the cache line that the module puts before each allocation. */
+#define KGC_SEGMENT_WORDS 501
 
 struct kgc_segment {
 	struct list_head link;

@@ -85,7 +85,10 @@ void *kgc_os_alloc(struct kgc_os *os, size_t size)
 	size_t bytes = size_add(sizeof(struct kgc_receipt), size);
 	struct kgc_receipt *receipt;
 
-	if (bytes > KGC_MAX_RESERVED || !kgc_quota_charge_metadata(os->quota, bytes))
+	if (bytes > KGC_MAX_RESERVED)
+		return NULL;
+	bytes = bytes <= MAX_SLAB_BYTES ? kmalloc_size_roundup(bytes) : PAGE_ALIGN(bytes);
+	if (!kgc_quota_charge_metadata(os->quota, bytes))
 		return NULL;
 	receipt = alloc_for_owner(os, bytes);
 	if (!receipt) {
