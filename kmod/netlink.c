@@ -5,7 +5,7 @@
 
 #include "netlink.h"
 
-static_assert(KGC_NR_OPTION_FIELDS == (int)KGC_OPT_TEST, "every other option is shown");
+static_assert(KGC_NR_OPTION_FIELDS == (int)KGC_NR_OPTIONS, "every option is shown");
 
 static const struct nla_policy options_policy[] = {
 	[KGC_NEST_TYPE(0)... KGC_NEST_TYPE(KGC_NR_OPTION_FIELDS - 1)] = { .type = NLA_U64 },
@@ -130,7 +130,7 @@ static int set_option(struct kgc_os *os, const struct nlattr *attr, struct netli
 		return -EOPNOTSUPP;
 	}
 
-	err = kgc_gc_set(os->gc, &arg);
+	err = kgc_gc_set_nowait(os->gc, &arg);
 	if (err == -EINVAL)
 		NL_SET_ERR_MSG_ATTR(extack, attr, "the value is out of range");
 	return err;

@@ -24,7 +24,7 @@ static const struct {
 	[KGC_OPT_TEST] = { 0, KGC_TEST_ALL, 0 },
 };
 
-static_assert(ARRAY_SIZE(options) == KGC_NR_OPTIONS && KGC_NR_OPTIONS <= KGC_STATUS_OPTIONS);
+static_assert(ARRAY_SIZE(options) == KGC_STATUS_OPTIONS && KGC_NR_OPTIONS <= KGC_OPT_TEST);
 static_assert(KGC_NR_PAUSE_KINDS <= KGC_STATUS_PAUSE_KINDS);
 
 struct kgc_gc *kgc_gc_create(const struct kgc_gc_params *params)
@@ -105,20 +105,41 @@ void kgc_gc_publish(struct kgc_gc *gc)
 	kgc_policy_publish(gc);
 }
 
-int kgc_gc_set(struct kgc_gc *gc, struct kgc_ioc_set *arg)
+static int store_option(struct kgc_gc *gc, const struct kgc_ioc_set *arg)
 {
 	u32 option;
 
-	if (arg->option >= KGC_NR_OPTIONS)
+	if (arg->option >= KGC_NR_OPTIONS && arg->option != KGC_OPT_TEST)
 		return -EOPNOTSUPP;
-	option = array_index_nospec(arg->option, KGC_NR_OPTIONS);
+	option = array_index_nospec(arg->option, ARRAY_SIZE(options));
 	if (arg->value < options[option].min || arg->value > options[option].max)
 		return -EINVAL;
 	WRITE_ONCE(gc->status->options[option], arg->value);
+	return 0;
+}
+
+int kgc_gc_set(struct kgc_gc *gc, struct kgc_ioc_set *arg)
+{
+	int err = store_option(gc, arg);
+
+	if (err)
+		return err;
 	mutex_lock(&gc->space.lock);
 	kgc_policy_publish(gc);
 	mutex_unlock(&gc->space.lock);
 	return 0;
+}
+
+/* A fork holds the lock while it copies the heap. The next refill or pause publishes anyway. */
+int kgc_gc_set_nowait(struct kgc_gc *gc, const struct kgc_ioc_set *arg)
+{
+	int err = store_option(gc, arg);
+
+	if (!err && mutex_trylock(&gc->space.lock)) {
+		kgc_policy_publish(gc);
+		mutex_unlock(&gc->space.lock);
+	}
+	return err;
 }
 
 static u64 change_wanted(struct kgc_gc *gc, u64 set, u64 clear)

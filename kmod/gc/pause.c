@@ -270,11 +270,8 @@ static void plan(struct kgc_gc *gc, const struct kgc_ioc_pause *arg, u64 start_n
 		gc->workers[id]->marking = pause->marking;
 }
 
-int kgc_gc_pause(struct kgc_gc *gc, struct kgc_ioc_pause *arg)
+static int open_argument(struct kgc_ioc_pause *arg)
 {
-	u64 start_ns = ktime_get_ns();
-	int err = kgc_gc_check_idle(gc);
-
 	arg->at.out_log_done = 0;
 	arg->out_nr_batch = 0;
 	arg->out_pending = arg->pending;
@@ -282,6 +279,14 @@ int kgc_gc_pause(struct kgc_gc *gc, struct kgc_ioc_pause *arg)
 	if (arg->flags & ~KNOWN_FLAGS || arg->kind >= KGC_NR_PAUSE_KINDS)
 		return -EOPNOTSUPP;
 	arg->kind = array_index_nospec(arg->kind, KGC_NR_PAUSE_KINDS);
+	return 0;
+}
+
+int kgc_gc_pause(struct kgc_gc *gc, struct kgc_ioc_pause *arg)
+{
+	u64 start_ns = ktime_get_ns();
+	int err = open_argument(arg) ?: kgc_gc_check_idle(gc);
+
 	if (!err && arg->kind == KGC_PAUSE_REMARK && !kgc_cycle_has_marks(gc))
 		return -ESRCH;
 	err = err ?: kgc_safepoint_enter(gc, KGC_PAUSED, &arg->at);
@@ -293,12 +298,10 @@ int kgc_gc_pause(struct kgc_gc *gc, struct kgc_ioc_pause *arg)
 
 int kgc_gc_resume(struct kgc_gc *gc, struct kgc_ioc_pause *arg)
 {
-	int err;
+	int err = open_argument(arg);
 
-	arg->at.out_log_done = 0;
-	arg->out_nr_batch = 0;
-	arg->out_pending = arg->pending;
-	arg->out_nr_events = 0;
+	if (err)
+		return err;
 	if (gc->activity != KGC_PAUSED)
 		return gc->activity == KGC_BROKEN ? -EOWNERDEAD : -ESRCH;
 	err = kgc_roots_gather_answers(gc, &arg->at);

@@ -56,7 +56,7 @@ VARIANT(SET, set, 0, option);
 VARIANT(ADD_KIND, kind, 0, flags);
 VARIANT(REFILL, refill, 0, size);
 VARIANT(PAUSE, pause, 0, flags);
-VARIANT(RESUME, pause, -ESRCH, size);
+VARIANT(RESUME, pause, -ESRCH, flags);
 VARIANT(ABORT, plain, -ESRCH, flags);
 VARIANT(EVENTS, events, 0, __reserved);
 VARIANT(WALK, walk, 0, __reserved);
@@ -246,6 +246,7 @@ TEST(values_out_of_range_get_their_documented_errors)
 	ASSERT_EQ(0, heap_grow_lists(&heap, 64 * KIB, 2));
 	EXPECT_EQ(-EINVAL, heap_set(&heap, KGC_OPT_WORKERS, 0));
 	EXPECT_EQ(-EINVAL, heap_set(&heap, KGC_OPT_WORKERS, KGC_MAX_WORKERS + 1));
+	EXPECT_EQ(-EOPNOTSUPP, heap_set(&heap, KGC_NR_OPTIONS, 0));
 	EXPECT_EQ(NULL, heap_alloc(&heap, KGC_MAX_KINDS - 1, 16));
 	EXPECT_EQ(ENOENT, errno);
 	EXPECT_EQ(-EOPNOTSUPP, heap_pause(&heap, KGC_NR_PAUSE_KINDS));

@@ -173,7 +173,7 @@ static int random_abort(void)
 static int random_set(void)
 {
 	/* Not KGC_OPT_TEST, which can make a pause sleep. */
-	return heap_set(&heap, below(KGC_OPT_TEST), number(6));
+	return heap_set(&heap, below(KGC_NR_OPTIONS), number(6));
 }
 
 static int random_bytes(void)

@@ -3,8 +3,10 @@
  * The ioctls of /dev/kgc and of the heap files that it makes.
  *
  * Every argument starts with its own size, so that it can grow: a longer one is accepted if the
- * part that the module does not know is zero. Fields named out_* are written even when the call
- * fails. Addresses are the caller's. Errors mean the same everywhere:
+ * part that the module does not know is zero. A field that an operation does not use is
+ * ignored, and gets a meaning only together with a new flag or type. Once an argument has been read,
+ * its out_* fields are written even if the call fails. Addresses are the caller's. Errors mean the
+ * same everywhere:
  *
  * ENOTTY:     no such ioctl on this file, or a 32-bit caller
  * E2BIG:      the argument is longer than the module knows, and the excess is not zero
@@ -12,7 +14,7 @@
  * EINVAL:     the argument is too short, or a value is out of range or misaligned
  * ENOENT:     no such kind, entry or heap
  * EEXIST:     that entry's id is in use
- * EFAULT:     an argument or a root cannot be read or written
+ * EFAULT:     an argument or a root cannot be read or written, or a mapping is in the heap's way
  * ENOMEM:     the heap is at its limit, or the system or the memory cgroup has no more
  * ENOSPC:     a KGC_MAX_* limit of the heap
  * EMFILE:     the user's limit on heaps
@@ -106,8 +108,8 @@ struct kgc_ioc_open {
  * @KGC_OPT_MARK_STACK: entries in each worker's mark stack: 4 to 2^20
  * @KGC_OPT_UNLOADING: 1 to let code units and metadata groups die
  * @KGC_OPT_ATTACHED: 1 if the program pauses on request even while it does not allocate
- * @KGC_OPT_TEST: KGC_TEST_* bits
  * @KGC_NR_OPTIONS: how many there are
+ * @KGC_OPT_TEST: KGC_TEST_* bits; not one of those, nor a stable interface
  */
 enum kgc_option {
 	KGC_OPT_WORKERS,
@@ -122,8 +124,8 @@ enum kgc_option {
 	KGC_OPT_MARK_STACK,
 	KGC_OPT_UNLOADING,
 	KGC_OPT_ATTACHED,
-	KGC_OPT_TEST,
 	KGC_NR_OPTIONS,
+	KGC_OPT_TEST = KGC_STATUS_OPTIONS - 1,
 };
 
 enum kgc_concurrency {
@@ -369,7 +371,8 @@ struct kgc_range {
  * @nr_log: its length
  * @ranges: array of struct kgc_range: the roots that are not registered
  * @nr_ranges: its length
- * @out_log_done: records applied. If the call failed before the end, the next one is at fault.
+ * @out_log_done: records applied. If the call failed before the end, the next one is at fault;
+ *		  with EFAULT, one of the next 128.
  */
 struct kgc_safepoint {
 	__aligned_u64 log;
@@ -382,7 +385,8 @@ struct kgc_safepoint {
 #define KGC_PAUSE_CLEAR_SOFT 0x01 /* keep no soft referent for its own sake */
 #define KGC_PAUSE_NO_REFERENCES 0x02 /* treat reference objects as strong; links still clear */
 #define KGC_PAUSE_RELEASE 0x04 /* give back the chunks that it leaves empty; not a remark */
-#define KGC_PAUSE_NO_MEMORY 0x08 /* an allocation failed: the cause to log */
+#define KGC_PAUSE_NO_MEMORY \
+	0x08 /* an allocation failed: the cause to log, unless the kind is auto */
 #define KGC_PAUSE_CHECK 0x10 /* verify around this pause */
 
 /**
@@ -395,16 +399,18 @@ struct kgc_safepoint {
  * @at: the log and the roots
  * @batch: array of __u64 for the addresses of KGC_SCAN_CALLBACK objects
  * @pending: the first pending reference, or 0. It is a root.
- * @report: where to put a struct kgc_report when the pause ends or fails, or 0
- * @report_size: the room there
+ * @report: where to put a struct kgc_report when the pause ends, or fails after taking in @at;
+ *	    or 0
+ * @report_size: the room there. What lies beyond the module's own struct is left alone.
  * @out_nr_batch: 0 if the pause is over
  * @out_pending: once it is, the new first pending reference
  * @out_nr_events: and how many events KGC_IOC_EVENTS has for the caller
  *
  * While @out_nr_batch is not 0, the caller finds the pointers of those objects and passes them as
- * the ranges of a KGC_IOC_RESUME, which takes no log and ignores @flags, @kind and @pending. Or it
- * gives up with KGC_IOC_ABORT. A pause that fails or is aborted frees, clears and moves nothing,
- * unless the failure is the verifier's at KGC_VERIFY_AFTER, or a root that was unmapped meanwhile.
+ * the ranges of a KGC_IOC_RESUME, which takes no log, ignores @pending, and only checks @flags and
+ * @kind. Or it gives up with KGC_IOC_ABORT. A pause that fails or is aborted frees, clears and moves
+ * nothing, unless the failure is the verifier's at KGC_VERIFY_AFTER, a root that was unmapped
+ * meanwhile, or a @report or argument that cannot be written. kgc_status.collections tells.
  */
 struct kgc_ioc_pause {
 	__u32 size;

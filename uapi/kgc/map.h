@@ -130,6 +130,8 @@ enum kgc_cycle_state {
  * @dirty_cards: dirty cards that they found
  * @pauses: completed pauses by enum kgc_pause_kind
  * @options: current values by enum kgc_option
+ *
+ * The rest of its page is zero, so a field that the module does not know reads as 0.
  */
 struct kgc_status {
 	__u64 wanted;
