@@ -102,6 +102,11 @@ static int get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 	struct kgc_os *os;
 	int err = 0;
 
+	if (nlmsg_attrlen(cb->nlh, GENL_HDRLEN) > 0) {
+		NL_SET_ERR_MSG(cb->extack, "a dump lists every heap, and takes no id or pid");
+		return -EINVAL;
+	}
+
 	kgc_viewer_init(&viewer, cb->skb);
 	while (!err && done < U32_MAX && (os = kgc_heap_find_from(done + 1))) {
 		err = dump_heap(skb, cb, &viewer, os);

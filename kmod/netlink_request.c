@@ -73,8 +73,14 @@ static int request_admit(struct kgc_request *request, struct netlink_ext_ack *ex
 	struct kgc_request *other;
 	unsigned int count = 0;
 
-	list_for_each_entry(other, &requests, node)
+	list_for_each_entry(other, &requests, node) {
 		count += uid_eq(other->viewer.cred->euid, request->viewer.cred->euid);
+		/* Neither records nor credits say which walk they belong to. */
+		if (other->sk == request->sk && other->want & request->want & KGC_WANT_WALK) {
+			NL_SET_ERR_MSG(extack, "this socket has a walk open already");
+			return -EBUSY;
+		}
+	}
 	if (count >= KGC_MAX_REQUESTS) {
 		NL_SET_ERR_MSG(extack, "this user has too many subscriptions and open requests");
 		return -EMFILE;
@@ -189,8 +195,11 @@ static void request_notify(struct kgc_request *request, struct kgc_os *os,
 			   const struct kgc_outcome *outcome)
 {
 	struct kgc_identity who;
+	int err = kgc_viewer_identify(&request->viewer, os, &who);
 
-	if (!kgc_viewer_identify(&request->viewer, os, &who))
+	if (request->want)
+		kgc_request_finish(request, err ? &(struct kgc_outcome){ .error = err } : outcome);
+	else if (!err)
 		kgc_request_send(request, kgc_outcome_message(KGC_CMD_PAUSE_NTF, &who, outcome,
 							      request->timeline));
 }
@@ -207,10 +216,8 @@ void kgc_requests_pause_done(struct kgc_os *os, const struct kgc_outcome *outcom
 	list_for_each_entry_safe(request, next, &requests, node) {
 		if (request->os && request->os != os)
 			continue;
-		if (!request->want)
+		if (!request->want || request->want & outcome->report->served)
 			request_notify(request, os, outcome);
-		else if (request->want & outcome->report->served)
-			kgc_request_finish(request, outcome);
 	}
 	mutex_unlock(&kgc_requests_lock);
 }

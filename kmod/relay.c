@@ -59,6 +59,7 @@ static struct kgc_request *relay_take_credit(struct kgc_os *os)
 {
 	struct kgc_watch *watch = &os->watch;
 	struct kgc_request *request = relay_request(os);
+	struct kgc_identity who;
 
 	while (request && !watch->credits) {
 		long left = request->patience;
@@ -75,6 +76,9 @@ static struct kgc_request *relay_take_credit(struct kgc_os *os)
 	}
 	if (!request)
 		return ERR_PTR(-ESRCH);
+	/* The owner may have changed its credentials since it was asked. */
+	if (kgc_viewer_identify(&request->viewer, os, &who))
+		return ERR_PTR(-EPERM);
 
 	WRITE_ONCE(watch->credits, watch->credits - 1);
 	request->patience = min_t(long, request->patience + PATIENCE_PER_MESSAGE, MAX_PATIENCE);
@@ -124,7 +128,7 @@ int kgc_watch_relay(struct kgc_os *os, struct kgc_ioc_relay *arg)
 		err = fatal_signal_pending(current) ? -EINTR : relay_message(os, records, count);
 		if (err) {
 			relay_end(os, err);
-			return err == -ETIMEDOUT || err == -ENOBUFS ? -ESRCH : err;
+			return err == -ETIMEDOUT || err == -ENOBUFS || err == -EPERM ? -ESRCH : err;
 		}
 		cond_resched();
 	}

@@ -235,7 +235,7 @@ operations:
     - name: walk
       doc: |
         Asks the owner to stop and walk its heap from the roots. It sends one `records-ntf` for each
-        credit, then `done-ntf`. EBUSY means that someone else's walk of this heap is open.
+        credit, then `done-ntf`. EBUSY means that this heap or this socket has a walk open.
       attribute-set: kgc
       do:
         request:
@@ -269,7 +269,8 @@ operations:
     - name: done-ntf
       doc: |
         A request is over. Its error is ESRCH if the heap has gone, ENODEV if the module has,
-        EUCLEAN if the verifier found a fault, and ECANCELED if the owner gave up a walk.
+        EUCLEAN if the verifier found a fault, ECANCELED if the owner gave up a walk, and EPERM if
+        the sender may no longer see the heap.
       attribute-set: kgc
       event:
         attributes: [id, pid, uid, comm, error, pause, failure, phase]

@@ -577,7 +577,8 @@ struct kgc_ioc_walk {
  * @records: array of struct kgc_walk_record
  * @nr_records: its length
  *
- * Waits for the admin to take the records. ESRCH means that the admin has gone or stalled.
+ * Waits for the admin to take the records. ESRCH means that the admin has gone, stalled, or
+ * lost the right to see the heap.
  */
 struct kgc_ioc_relay {
 	__u32 size;
