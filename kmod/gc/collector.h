@@ -95,6 +95,8 @@ enum kgc_activity {
 struct kgc_gc {
 	u64 base;
 	u64 reserved;
+	u64 root_tag_mask;
+	u64 root_tag;
 	u32 flags;
 	struct kgc_os *os;
 	struct kgc_status *status;
@@ -132,6 +134,12 @@ struct kgc_gc {
 static inline u64 kgc_option(const struct kgc_gc *gc, enum kgc_option option)
 {
 	return READ_ONCE(gc->status->options[option]);
+}
+
+/* The address in a precise root, or 0. Setting the tag in an address gives the word back. */
+static inline u64 kgc_root_untag(const struct kgc_gc *gc, u64 word)
+{
+	return kgc_untag(word, gc->root_tag_mask, gc->root_tag);
 }
 
 static inline bool kgc_testing(const struct kgc_gc *gc, u64 test)

@@ -86,12 +86,13 @@ static u64 choose_sources(struct kgc_gc *gc)
 	return bytes;
 }
 
-/* Keeps the target of @word in place, unless it is at a @slot that proves to be writable. */
-static void pin(struct kgc_worker *worker, u64 word, u64 slot)
+/* Keeps the object at @address in place, unless its root is a @slot that proves to be writable. */
+static void pin(struct kgc_worker *worker, u64 address, u64 slot)
 {
+	u64 word = address | worker->gc->root_tag;
 	struct kgc_object object;
 
-	if (!kgc_object_at(worker->gc, word, &object) || !survives(worker->gc, *object.state))
+	if (!kgc_object_at(worker->gc, address, &object) || !survives(worker->gc, *object.state))
 		return;
 	if ((!slot || kgc_os_write(slot, &word, sizeof(word))) &&
 	    kgc_state_claim(object.state, KGC_STATE_PIN, 0))

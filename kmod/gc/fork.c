@@ -158,6 +158,8 @@ struct kgc_gc *kgc_gc_clone(struct kgc_gc *parent, struct kgc_os *os, struct kgc
 		.base = parent->base,
 		.reserved = parent->reserved,
 		.flags = parent->flags,
+		.root_tag_mask = parent->root_tag_mask,
+		.root_tag = parent->root_tag,
 	});
 	int err;
 

@@ -96,6 +96,7 @@ static void forward_root(struct kgc_worker *worker, u64 address, u64 word)
 {
 	if (!forward(worker->gc, &word))
 		return;
+	word |= worker->gc->root_tag;
 	kgc_worker_count(worker, 1);
 	for (u32 tries = 0; tries < KGC_LATE_TRIES; tries++)
 		if (!kgc_os_write(address, &word, sizeof(word)))

@@ -29,14 +29,19 @@ static_assert(KGC_NR_PAUSE_KINDS <= KGC_STATUS_PAUSE_KINDS);
 
 struct kgc_gc *kgc_gc_create(const struct kgc_gc_params *params)
 {
-	struct kgc_gc *gc = kgc_os_alloc(params->os, sizeof(*gc));
+	struct kgc_gc *gc;
 
+	if (params->root_tag & ~params->root_tag_mask)
+		return ERR_PTR(-EINVAL);
+	gc = kgc_os_alloc(params->os, sizeof(*gc));
 	if (!gc)
 		return ERR_PTR(-ENOMEM);
 	gc->os = params->os;
 	gc->status = params->status;
 	gc->base = params->base;
 	gc->reserved = params->reserved;
+	gc->root_tag_mask = params->root_tag_mask;
+	gc->root_tag = params->root_tag;
 	gc->flags = params->flags;
 	gc->nr_workers = 1;
 	mutex_init(&gc->space.lock);

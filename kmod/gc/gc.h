@@ -18,6 +18,8 @@ struct kgc_gc;
  * @base: as in struct kgc_ioc_create, and valid
  * @reserved: likewise
  * @flags: likewise
+ * @root_tag_mask: as in struct kgc_ioc_create
+ * @root_tag: likewise
  * @workers: the first value of KGC_OPT_WORKERS
  */
 struct kgc_gc_params {
@@ -26,6 +28,8 @@ struct kgc_gc_params {
 	u64 base;
 	u64 reserved;
 	u32 flags;
+	u64 root_tag_mask;
+	u64 root_tag;
 	u32 workers;
 };
 

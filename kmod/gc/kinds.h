@@ -69,10 +69,15 @@ static inline u64 kgc_kind_pointers(const struct kgc_kind *kind, u32 from, u32 t
 	return (bits[0] >> from | bits[1] << 1 << (63 - from)) & wanted;
 }
 
+static inline u64 kgc_untag(u64 word, u64 mask, u64 tag)
+{
+	return (word & mask) == tag ? word & ~mask : 0;
+}
+
 /* The address in one of those words, or 0. */
 static inline u64 kgc_kind_untag(const struct kgc_kind *kind, u64 word)
 {
-	return (word & kind->tag_mask) == kind->tag ? word & ~kind->tag_mask : 0;
+	return kgc_untag(word, kind->tag_mask, kind->tag);
 }
 
 /* Whether writes to the kind's old objects matter. Callback objects are rescanned regardless. */

@@ -52,7 +52,8 @@ static int read_unit(struct kgc_gc *gc, const struct kgc_entry *unit)
 		address = unit->a + offsets[i % OFFSET_BATCH];
 		if (address + sizeof(word) > unit->b)
 			return -EINVAL;
-		err = read_user(gc, &word, address, sizeof(word)) ?: add_slot(gc, address, word);
+		err = read_user(gc, &word, address, sizeof(word)) ?:
+			      add_slot(gc, address, kgc_root_untag(gc, word));
 	}
 	return err;
 }
@@ -67,7 +68,7 @@ static int read_group(struct kgc_gc *gc, const struct kgc_entry *group)
 
 		err = read_user(gc, words, at, count * sizeof(u64));
 		for (size_t i = 0; !err && i < count; i++, at += sizeof(u64))
-			err = add_slot(gc, at, words[i]);
+			err = add_slot(gc, at, kgc_root_untag(gc, words[i]));
 	}
 	return err;
 }

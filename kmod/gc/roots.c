@@ -117,7 +117,7 @@ static bool read_or_fail(struct kgc_worker *worker, u64 from, size_t size)
 	return false;
 }
 
-/* Takes the start of @range, up to the end of a page, into the worker's scratch words. */
+/* Takes the start of @range, up to the end of a page, into the worker's scratch words, untagged. */
 static bool read_piece(struct kgc_worker *worker, struct kgc_range *range, struct kgc_range *piece)
 {
 	size_t size;
@@ -131,6 +131,8 @@ static bool read_piece(struct kgc_worker *worker, struct kgc_range *range, struc
 	} else if (!read_or_fail(worker, piece->start, size)) {
 		return false;
 	}
+	for (size_t i = 0; piece->flags & KGC_RANGE_PRECISE && i < size / sizeof(u64); i++)
+		worker->scratch[i] = kgc_root_untag(worker->gc, worker->scratch[i]);
 	range->start = piece->end;
 	return true;
 }

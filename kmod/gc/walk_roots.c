@@ -26,6 +26,8 @@ static int walk_words(struct kgc_root_walk *walk, const struct kgc_range *piece,
 	for (size_t i = 0; !err && i < count; i++) {
 		root.slot = piece->start + i * sizeof(u64);
 		root.address = walk->words[i];
+		if (piece->flags & KGC_RANGE_PRECISE)
+			root.address = kgc_root_untag(walk->gc, root.address);
 		if (code && root.address - owners->code_start < owners->code_size)
 			walk->visit_code(walk, root.address);
 		err = offer(walk, &root, piece->flags);

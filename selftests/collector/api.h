@@ -39,18 +39,24 @@ struct rig {
 		}                                                                             \
 	} while (0)
 
-static inline void rig_up(struct rig *rig, unsigned int heap_flags, unsigned int thread_flags)
+static inline void rig_configure(struct rig *rig, const struct kgc_config *config,
+				 unsigned int thread_flags)
 {
 	const struct kgc_layout node = { .scan = KGC_SCAN_LAYOUT,
 					 .fixed_words = 2,
 					 .fixed = { 1 } };
 
-	rig->heap = kgc_heap_create(&(struct kgc_config){ .flags = heap_flags });
+	rig->heap = kgc_heap_create(config);
 	REQUIRE(rig->heap);
 	rig->thread = kgc_attach(rig->heap, thread_flags);
 	rig->status = kgc_heap_status(rig->heap);
 	rig->node_kind = kgc_add_kind(rig->heap, &node);
 	REQUIRE(rig->thread && rig->node_kind >= 0);
+}
+
+static inline void rig_up(struct rig *rig, unsigned int heap_flags, unsigned int thread_flags)
+{
+	rig_configure(rig, &(struct kgc_config){ .flags = heap_flags }, thread_flags);
 }
 
 static inline void rig_down(struct rig *rig)

@@ -80,6 +80,8 @@ TEST(misuse_is_refused)
 
 	EXPECT_EQ(NULL, kgc_heap_create(&(struct kgc_config){ .flags = 0x80 }));
 	EXPECT_SAYS("0x80");
+	EXPECT_EQ(NULL, kgc_heap_create(&(struct kgc_config){ .root_tag = 1 }));
+	EXPECT_SAYS("root_tag_mask");
 	rig_up(&rig, KGC_HEAP_MOVING, KGC_THREAD_PRECISE);
 	EXPECT_EQ(NULL, kgc_attach(rig.heap, 0));
 	EXPECT_SAYS("already attached");

@@ -202,6 +202,18 @@ TEST(create_needs_an_aligned_and_whole_reservation)
 	EXPECT_EQ(-EINVAL, create(base, RESERVED / 2));
 }
 
+TEST(create_needs_a_root_tag_within_its_mask)
+{
+	struct kgc_ioc_create arg = { .size = sizeof(arg),
+				      .base = (uintptr_t)reserve(RESERVED),
+				      .reserved = RESERVED,
+				      .root_tag = 1 };
+
+	EXPECT_EQ(-EINVAL, call(device(), KGC_IOC_CREATE, &arg));
+	arg.root_tag_mask = 1;
+	EXPECT_EQ(0, call(device(), KGC_IOC_CREATE, &arg));
+}
+
 TEST(create_that_cannot_reply_leaves_no_descriptor)
 {
 	struct kgc_ioc_create *arg = shared(sizeof(*arg));

@@ -61,6 +61,9 @@
  * @base: a chunk-aligned address where the caller has reserved KGC_SPAN(@reserved) bytes with
  *	  PROT_NONE. The module maps the heap over that range as it grows.
  * @reserved: a multiple of KGC_CHUNK_SIZE up to KGC_MAX_RESERVED
+ * @root_tag_mask: a word of a precise range, a code unit or a metadata group is a pointer if
+ *		   (word & @root_tag_mask) == @root_tag ...
+ * @root_tag: ... and it points at word & ~@root_tag_mask. An address outside the heap is ignored.
  * @out_fd: the heap's file, close-on-exec. It polls EPOLLPRI while kgc_status.wanted is not 0.
  * @__reserved: 0
  *
@@ -71,6 +74,8 @@ struct kgc_ioc_create {
 	__u32 flags;
 	__aligned_u64 base;
 	__aligned_u64 reserved;
+	__aligned_u64 root_tag_mask;
+	__aligned_u64 root_tag;
 	__s32 out_fd;
 	__u32 __reserved;
 };
@@ -355,7 +360,7 @@ struct kgc_log_record {
 /* Without flags a range holds ambiguous words, whose targets do not move. */
 #define KGC_RANGE_THREAD 0x1 /* a stack or registers: interior, and keeps code units running */
 #define KGC_RANGE_INTERIOR 0x2 /* interior pointers count, despite KGC_HEAP_BASE_POINTERS */
-#define KGC_RANGE_PRECISE 0x4 /* pointers or non-heap values, updated when their targets move */
+#define KGC_RANGE_PRECISE 0x4 /* pointers or other values, by the root tag; follows moves */
 
 /* Only the aligned words that lie wholly inside a range are read. */
 struct kgc_range {

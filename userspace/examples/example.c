@@ -61,7 +61,7 @@ static void start(unsigned int flags)
 	};
 	const struct kgc_layout weak = { .scan = KGC_SCAN_REFERENCE, .ref_type = KGC_REF_WEAK };
 
-	heap = kgc_heap_create(&(struct kgc_config){ .flags = flags });
+	heap = kgc_heap_create(&(struct kgc_config){ .flags = flags, .root_tag_mask = 1 });
 	check(heap, "creating the heap");
 	thread = kgc_attach(heap, KGC_THREAD_PRECISE);
 	check(thread, "attaching");

@@ -46,13 +46,15 @@ static int reserve_range(struct kgc_heap *heap, uint64_t asked)
 		       bytes >> 20);
 }
 
-static int start_backend(struct kgc_heap *heap, enum kgc_backend choice)
+static int start_backend(struct kgc_heap *heap, const struct kgc_config *config)
 {
 	struct kgc_ioc_create arg = {
 		.size = sizeof(arg),
 		.flags = heap->flags,
 		.base = heap->base,
 		.reserved = heap->reserved,
+		.root_tag_mask = config->root_tag_mask,
+		.root_tag = config->root_tag,
 	};
 	bool donate = false;
 	int error;
@@ -60,12 +62,12 @@ static int start_backend(struct kgc_heap *heap, enum kgc_backend choice)
 	error = lk_read_switch("KGC_DONATE", &donate);
 	if (error)
 		return error;
-	if (choice != KGC_BACKEND_USER) {
+	if (config->backend != KGC_BACKEND_USER) {
 		arg.flags |= donate ? KGC_HEAP_DONATED : 0;
 		heap->own_donors = donate;
 		error = lk_kernel_backend.create(&arg, &heap->backend);
 		/* A module that is there, and refuses, has been told to by its administrator. */
-		if (error != -ENODEV || choice == KGC_BACKEND_KERNEL)
+		if (error != -ENODEV || config->backend == KGC_BACKEND_KERNEL)
 			return error;
 	}
 	heap->own_donors = donate || !(heap->flags & KGC_HEAP_DONATED);
@@ -79,6 +81,8 @@ static int check_config(const struct kgc_config *config)
 			       config->flags & ~HEAP_FLAGS);
 	if ((unsigned int)config->backend > KGC_BACKEND_USER)
 		return lk_fail(-EINVAL, "%d is not an enum kgc_backend", config->backend);
+	if (config->root_tag & ~config->root_tag_mask)
+		return lk_fail(-EINVAL, "root_tag has bits outside root_tag_mask");
 	if (config->reserve > KGC_MAX_RESERVED)
 		return lk_fail(-EINVAL, "a heap can reserve at most %llu GiB",
 			       KGC_MAX_RESERVED >> 30);
@@ -125,13 +129,14 @@ struct kgc_heap *kgc_heap_create(const struct kgc_config *config)
 		return NULL;
 	}
 	heap->flags = chosen.flags;
+	heap->root_tag = chosen.root_tag;
 	heap->hooks = &no_hooks;
 	heap->kinds[KGC_KIND_CONSERVATIVE].scan = KGC_SCAN_CONSERVATIVE;
 	heap->nr_kinds = KGC_KIND_CONSERVATIVE + 1;
 	for (int table = 0; table < KGC_NR_TABLES; table++)
 		heap->registries[table].table = table;
 
-	error = reserve_range(heap, chosen.reserve) ?: start_backend(heap, chosen.backend);
+	error = reserve_range(heap, chosen.reserve) ?: start_backend(heap, &chosen);
 	error = error ?: lk_options_from_environment(heap);
 	if (error) {
 		release(heap);

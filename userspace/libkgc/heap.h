@@ -78,6 +78,7 @@ struct kgc_heap {
 	const struct kgc_status *status;
 	struct lk_backend *backend;
 	unsigned int flags;
+	uint64_t root_tag;
 	struct kgc_heap *next; /* in lk_heaps, under the world lock */
 
 	struct lk_mutex lock;

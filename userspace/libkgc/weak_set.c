@@ -19,9 +19,9 @@ struct table {
 	struct bucket buckets[];
 };
 
-static struct table **table_of(struct kgc_weak_set *set)
+static struct table *table_of(const struct kgc_heap *heap, const struct kgc_weak_set *set)
 {
-	return (struct table **)set;
+	return (struct table *)(*(const uintptr_t *)set & ~heap->root_tag);
 }
 
 static bool is_member(const struct bucket *bucket)
@@ -68,15 +68,15 @@ static uint64_t buckets_needed(const struct table *table)
 /* Called with the lock held, which it drops to allocate. The set may be full again by then. */
 static bool rebuild(struct kgc_thread *thread, struct kgc_weak_set *set)
 {
-	uint64_t nr_buckets = buckets_needed(*table_of(set));
 	struct kgc_heap *heap = thread->heap;
+	uint64_t nr_buckets = buckets_needed(table_of(heap, set));
 	struct table *old, *new;
 
 	lk_unlock(heap);
 	new = kgc_alloc(thread, heap->weak_set_kind,
 			sizeof(*new) + nr_buckets * sizeof(struct bucket));
 	lk_lock(heap);
-	old = *table_of(set);
+	old = table_of(heap, set);
 	if (!new || buckets_needed(old) > nr_buckets)
 		return new;
 
@@ -87,7 +87,7 @@ static bool rebuild(struct kgc_thread *thread, struct kgc_weak_set *set)
 		if (is_member(from))
 			fill(new, probe(new, from->hash, NULL, NULL), from->member, from->hash);
 	}
-	*table_of(set) = new;
+	*(uintptr_t *)set = (uintptr_t) new | heap->root_tag;
 	return true;
 }
 
@@ -95,7 +95,7 @@ static void *find_or_add(struct kgc_thread *thread, struct kgc_weak_set *set, ui
 			 kgc_equal_fn *equal, void *object)
 {
 	do {
-		struct table *table = *table_of(set);
+		struct table *table = table_of(thread->heap, set);
 		struct bucket *bucket;
 
 		if (!table)
@@ -131,8 +131,8 @@ void *kgc_weak_set_find(struct kgc_heap *heap, struct kgc_weak_set *set, uint64_
 	void *member = NULL;
 
 	lk_lock(heap);
-	if (*table_of(set)) {
-		struct bucket *bucket = probe(*table_of(set), hash, equal, key);
+	if (table_of(heap, set)) {
+		struct bucket *bucket = probe(table_of(heap, set), hash, equal, key);
 
 		if (is_member(bucket))
 			member = bucket->member;

@@ -39,11 +39,16 @@ enum kgc_backend {
  * @flags: KGC_HEAP_MOVING, KGC_HEAP_BASE_POINTERS, KGC_HEAP_DONATED
  * @backend: where the collector runs
  * @reserve: bytes of address space, which cost nothing until used; 64 GiB by default
+ * @root_tag_mask: a word of a handle, a precise range, a code unit or a metadata group is a pointer
+ *		   if (word & @root_tag_mask) == @root_tag ...
+ * @root_tag: ... and it points at word & ~@root_tag_mask. An address outside the heap is ignored.
  */
 struct kgc_config {
 	unsigned int flags;
 	enum kgc_backend backend;
 	uint64_t reserve;
+	uint64_t root_tag_mask;
+	uint64_t root_tag;
 };
 
 /**
@@ -317,7 +322,10 @@ void kgc_visit(struct kgc_visitor *visitor, const void *pointer);
 void kgc_visit_range(struct kgc_visitor *visitor, const void *start, const void *end,
 		     unsigned int flags);
 
-/* A handle is a precise root: read and write *handle freely. It follows its object's moves. */
+/*
+ * A handle is a precise root, so @object has the heap's root tag. Read and write *handle freely. It
+ * follows its object's moves.
+ */
 void **kgc_handle_new(struct kgc_heap *heap, void *object);
 void kgc_handle_free(struct kgc_heap *heap, void **handle);
 

@@ -150,14 +150,16 @@ static unsigned int default_workers(void)
 	return CPU_COUNT(&cpus);
 }
 
-static int start_collector(struct kgc_os *os, unsigned int flags)
+static int start_collector(struct kgc_os *os, const struct kgc_ioc_create *arg)
 {
 	struct kgc_gc_params params = {
 		.os = os,
 		.status = os->status,
 		.base = os->base,
 		.reserved = os->reserved,
-		.flags = flags,
+		.flags = arg->flags,
+		.root_tag_mask = arg->root_tag_mask,
+		.root_tag = arg->root_tag,
 		.workers = default_workers(),
 	};
 	struct kgc_gc *gc;
@@ -191,7 +193,7 @@ static int user_create(struct kgc_ioc_create *arg, struct lk_backend **backend)
 	os->status = (void *)(uintptr_t)(arg->base + arg->reserved);
 	os->timer.enabled = trim;
 
-	error = start_collector(os, arg->flags);
+	error = start_collector(os, arg);
 	if (error) {
 		user_destroy(&os->backend);
 		return lk_fail_to(error, "create a heap");
