@@ -3,6 +3,7 @@
 #include "api.h"
 
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -153,6 +154,21 @@ TEST(closed_descriptors_lose_no_store_and_touch_no_other_file)
 	rig_down(&rig);
 	for (int fd = 3; fd < 16; fd++)
 		REQUIRE(lseek(fd, 0, SEEK_END) == 0);
+}
+
+TEST(programs_eventfd_under_the_same_number_is_left_alone)
+{
+	struct pollfd bystander = { .events = POLLIN };
+
+	rig_up(&rig, 0, KGC_THREAD_PRECISE);
+	bystander.fd = kgc_heap_eventfd(rig.heap);
+	ASSERT_EQ(bystander.fd, dup2(eventfd(0, 0), bystander.fd));
+	ASSERT_OK(kgc_set_finalizer(rig.heap, new_node(&rig, 0),
+				    &(struct kgc_finalizer){ .fn = ignore }, NULL));
+	collect(&rig, KGC_PAUSE_FULL);
+	EXPECT_EQ(1, kgc_ready_finalizers(rig.heap));
+	rig_down(&rig);
+	EXPECT_EQ(0, poll(&bystander, 1, 0));
 }
 
 static long page_faults(void)

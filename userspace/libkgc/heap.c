@@ -108,7 +108,7 @@ static void release(struct kgc_heap *heap)
 	lk_vec_free(&heap->answers.ranges);
 	lk_vec_free(&heap->answers.words);
 	lk_vec_free(&heap->pools.nodes);
-	lk_file_close(&heap->eventfd);
+	lk_close_eventfd(heap);
 	lk_file_close(&heap->log.file);
 	munmap(heap, sizeof(*heap));
 }

@@ -25,7 +25,7 @@ struct lk_kind {
 	void *data;
 };
 
-/* Ranges for the collector. The first failure is kept in @error, and fails the pause. */
+/* Ranges for the collector. A failure is kept in @error, and fails the pause. */
 struct kgc_visitor {
 	struct lk_vec ranges;
 	struct lk_vec words;
@@ -105,6 +105,7 @@ struct kgc_heap {
 	struct lk_vec unloaded; /* of struct lk_unloaded */
 	void *pending;
 	struct lk_file eventfd;
+	int eventfd_mark;
 	unsigned int weak_set_kind;
 
 	bool scan_segments;
@@ -232,9 +233,10 @@ void lk_owner_event(struct kgc_heap *heap, struct lk_entry *entry, const struct 
 void lk_visit_ready(struct kgc_heap *heap);
 void lk_run_unloads(struct kgc_heap *heap);
 
-/* reference.c */
+/* eventfd.c */
 void lk_notify(struct kgc_heap *heap);
 void lk_renew_eventfd(struct kgc_heap *heap);
+void lk_close_eventfd(struct kgc_heap *heap);
 
 /* log.c */
 void lk_log_pause(struct kgc_heap *heap, uint64_t stopped_ns);

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Reference objects, their pending list, and the eventfd that announces it. */
+/* Reference objects and their pending list. */
 #include "heap.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
 /* The concurrent marker reads these words while the program runs. */
 static void note_use(const struct kgc_heap *heap, void **ref)
@@ -83,46 +80,4 @@ void *kgc_ref_take(struct kgc_heap *heap)
 	}
 	lk_unlock(heap);
 	return ref;
-}
-
-void lk_notify(struct kgc_heap *heap)
-{
-	int fd;
-
-	if (!heap->pending && !heap->nr_ready)
-		return;
-	fd = lk_file_fd(&heap->eventfd);
-	if (fd >= 0)
-		eventfd_write(fd, 1);
-}
-
-int kgc_heap_eventfd(struct kgc_heap *heap)
-{
-	int fd;
-
-	lk_lock(heap);
-	fd = lk_file_fd(&heap->eventfd);
-	if (fd < 0) {
-		fd = lk_file_adopt(&heap->eventfd, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-		lk_notify(heap);
-	}
-	lk_unlock(heap);
-	return fd < 0 ? lk_fail_to(fd, "make an eventfd") : fd;
-}
-
-/* A child keeps the number, but must not share the parent's counter. */
-void lk_renew_eventfd(struct kgc_heap *heap)
-{
-	int fd = lk_file_fd(&heap->eventfd), fresh;
-
-	if (fd < 0)
-		return;
-	fresh = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (fresh >= 0 && dup3(fresh, fd, O_CLOEXEC) == fd)
-		lk_file_adopt(&heap->eventfd, fd);
-	else
-		lk_file_close(&heap->eventfd);
-	if (fresh >= 0)
-		close(fresh);
-	lk_notify(heap);
 }
