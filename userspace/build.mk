@@ -56,7 +56,7 @@ user: $(if $(EXAMPLE_OBJS),$(OUT)/bin/kgc-example)
 user: $(if $(CROSS),,$(if $(KGCCTL_OBJS),$(OUT)/bin/kgcctl))
 
 $(SHIMMED_OBJS): FLAGS = $(SHIM)
-$(LIBGC_OBJS): FLAGS = -fexceptions
+$(LIBGC_OBJS) $(call objects,userspace/libkgc/park.c): FLAGS = -fexceptions
 $(KGCCTL_OBJS): FLAGS = $$(pkg-config --cflags $(KGCCTL_PACKAGES))
 
 $(OUT)/obj/%.o: %.c userspace/build.mk | build-packages

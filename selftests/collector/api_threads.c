@@ -274,6 +274,75 @@ TEST(blocking_thread_is_scanned_and_needs_no_signal)
 	EXPECT_EQ(1, rig.status->collections);
 }
 
+static bool entered, entered_in_pause;
+
+static void *enter(void *arg)
+{
+	__atomic_store_n(&entered, true, __ATOMIC_RELAXED);
+	return NULL;
+}
+
+static void *block_once_asked(void *arg)
+{
+	struct kgc_thread *thread = kgc_attach(rig.heap, 0);
+
+	mask_all_signals();
+	sem_post(&arrived);
+	while (!__atomic_load_n(&thread->stop_wanted, __ATOMIC_RELAXED))
+		;
+	return kgc_blocking(thread, enter, NULL);
+}
+
+static void note_entry(struct kgc_visitor *visitor, void *unused)
+{
+	usleep(50000);
+	entered_in_pause = __atomic_load_n(&entered, __ATOMIC_RELAXED);
+}
+
+TEST(blocking_code_does_not_start_while_a_signal_may_be_on_its_way)
+{
+	pthread_t thread;
+
+	rig_up(&rig, 0, 0);
+	kgc_on_roots(rig.heap, note_entry, NULL);
+	thread = start(block_once_asked, NULL);
+	wait_on(&arrived);
+	collect(&rig, KGC_PAUSE_YOUNG);
+	join_blocking(&rig, thread);
+	EXPECT_TRUE(entered);
+	EXPECT_FALSE(entered_in_pause);
+}
+
+static void use_heap_at_exit(void *unused)
+{
+	struct node *node = new_node(&rig, 0);
+
+	collect(&rig, KGC_PAUSE_FULL);
+	REQUIRE(lives(node));
+	enter(NULL);
+}
+
+static void *exit_thread(void *arg)
+{
+	pthread_exit(NULL);
+}
+
+static void *exit_while_blocking(void *key)
+{
+	pthread_setspecific(*(pthread_key_t *)key, key);
+	return kgc_blocking(kgc_attach(rig.heap, 0), exit_thread, NULL);
+}
+
+TEST(destructor_of_a_thread_that_exits_while_blocking_is_scanned)
+{
+	pthread_key_t key;
+
+	rig_up(&rig, 0, 0);
+	ASSERT_EQ(0, pthread_key_create(&key, use_heap_at_exit));
+	join_blocking(&rig, start(exit_while_blocking, &key));
+	EXPECT_TRUE(entered);
+}
+
 static void collect_here(void)
 {
 	collect(&rig, KGC_PAUSE_FULL);

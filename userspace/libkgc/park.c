@@ -59,7 +59,8 @@ void *kgc_stop(struct kgc_thread *thread, void *object)
 	return object;
 }
 
-void lk_block(struct lk_thread *thread, uintptr_t sp)
+/* Returns whether the thread had been asked to stop. */
+bool lk_block(struct lk_thread *thread, uintptr_t sp)
 {
 	unsigned int state = LK_RUNNING;
 
@@ -72,6 +73,7 @@ void lk_block(struct lk_thread *thread, uintptr_t sp)
 	}
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	thread->public.deferring = 0;
+	return state != LK_RUNNING;
 }
 
 /* Parked, it is sure to run after this pause, even if the next follows at once. */
@@ -84,6 +86,24 @@ void lk_unblock(struct lk_thread *thread)
 	wait_for_restart(thread);
 }
 
+static void begin_blocking(struct lk_thread *thread, uintptr_t sp)
+{
+	/* The signal of a pause that has asked may be on its way, and must not interrupt a wait. */
+	while (lk_block(thread, sp) && !(thread->flags & KGC_THREAD_POLLS))
+		lk_unblock(thread);
+	thread->blocking = true;
+	thread->blocked_sp = sp;
+}
+
+/* Also runs when the thread exits, is cancelled or throws; that may be inside kgc_unblocked(). */
+static void end_blocking(struct lk_thread **thread)
+{
+	if (!(*thread)->blocking)
+		return;
+	(*thread)->blocking = false;
+	lk_unblock(*thread);
+}
+
 struct region {
 	struct lk_thread *thread;
 	void *(*fn)(void *arg);
@@ -93,14 +113,10 @@ struct region {
 static void run_blocked(uintptr_t sp, void *arg)
 {
 	struct region *region = arg;
-	struct lk_thread *thread = region->thread;
+	struct lk_thread *thread __attribute__((cleanup(end_blocking))) = region->thread;
 
-	lk_block(thread, sp);
-	thread->blocking = true;
-	thread->blocked_sp = sp;
+	begin_blocking(thread, sp);
 	region->value = region->fn(region->value);
-	thread->blocking = false;
-	lk_unblock(thread);
 }
 
 void *kgc_blocking(struct kgc_thread *thread, void *(*fn)(void *), void *arg)
@@ -121,12 +137,9 @@ void *kgc_unblocked(struct kgc_thread *thread, void *(*fn)(void *), void *arg)
 
 	if (!self->blocking)
 		return fn(arg);
-	self->blocking = false;
-	lk_unblock(self);
+	end_blocking(&self);
 	result = fn(arg);
-	lk_block(self, blocked_sp);
-	self->blocking = true;
-	self->blocked_sp = blocked_sp;
+	begin_blocking(self, blocked_sp);
 	return result;
 }
 

@@ -103,7 +103,7 @@ int lk_visit_thread(struct kgc_visitor *visitor, const struct lk_thread *thread)
 
 /* park.c: the side of the thread that is stopped */
 int lk_prepare_stop_signal(void);
-void lk_block(struct lk_thread *thread, uintptr_t sp);
+bool lk_block(struct lk_thread *thread, uintptr_t sp);
 void lk_unblock(struct lk_thread *thread);
 
 /* world.c: the side of the thread that stops the others; it holds the world lock */

@@ -118,7 +118,7 @@ struct kgc_thread *kgc_current(const struct kgc_heap *heap);
 /**
  * kgc_blocking() - run code that leaves the heap alone, such as a wait. Safepoint.
  * @thread: the caller, which pauses neither signal nor wait for meanwhile
- * @fn: the code; its result is returned
+ * @fn: the code; its result is returned. It may throw or end the thread, but not longjmp() out.
  * @arg: its argument
  */
 void *kgc_blocking(struct kgc_thread *thread, void *(*fn)(void *), void *arg);
@@ -142,7 +142,10 @@ int kgc_set_stop_signal(int signal);
 /* Stops for a pause that is waiting, with @object kept in place, and returns @object. */
 void *kgc_stop(struct kgc_thread *thread, void *object);
 
-/* No pause starts between these two. They do not nest, and nothing may allocate in between. */
+/*
+ * No pause starts between these two. They do not nest, and the only calls allowed in between are
+ * kgc_set_stack() and kgc_lookup().
+ */
 static inline void kgc_defer_begin(struct kgc_thread *thread)
 {
 	thread->deferring = 1;
