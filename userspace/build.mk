@@ -9,12 +9,14 @@ SANITIZE := $(if $(SAN),$(or $(SANITIZE_$(SAN)),$(error SAN must be asan or tsan
 ifeq ($(CROSS),arm64)
 override CC := aarch64-linux-gnu-gcc
 override AR := aarch64-linux-gnu-ar
+override OBJCOPY := aarch64-linux-gnu-objcopy
 else ifneq ($(CROSS),)
 $(error CROSS must be arm64)
 endif
 
 OUT := $(BUILD)$(addprefix /,$(CROSS))$(addprefix /,$(SAN))
 
+OBJCOPY ?= objcopy
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare -Werror
@@ -49,11 +51,9 @@ LIBGC := $(OUT)/lib/kgc/libgc.so.1
 KGCCTL_PACKAGES := libnl-genl-3.0 jansson
 
 .PHONY: user
-user: $(if $(wildcard userspace/libkgc/*.c),$(LIBKGC) $(OUT)/lib/libkgc.so $(OUT)/lib/libkgc.a)
-user: $(if $(LIBGC_OBJS),$(LIBGC))
-user: $(if $(EXAMPLE_OBJS),$(OUT)/bin/kgc-example)
+user: $(LIBKGC) $(OUT)/lib/libkgc.so $(OUT)/lib/libkgc.a $(LIBGC) $(OUT)/bin/kgc-example
 # The cross toolchain comes without libnl and jansson.
-user: $(if $(CROSS),,$(if $(KGCCTL_OBJS),$(OUT)/bin/kgcctl))
+user: $(if $(CROSS),,$(OUT)/bin/kgcctl)
 
 $(SHIMMED_OBJS): FLAGS = $(SHIM)
 $(LIBGC_OBJS) $(call objects,userspace/libkgc/park.c): FLAGS = -fexceptions
@@ -80,7 +80,12 @@ $(LIBKGC): $(LIBKGC_OBJS)
 $(OUT)/lib/libkgc.so: $(LIBKGC)
 	$(Q)ln -sf $(<F) $@
 
-$(OUT)/lib/libkgc.a: $(LIBKGC_OBJS)
+# One object, so that the internal names can be made local and cannot clash with a program's.
+$(OUT)/obj/libkgc.o: $(LIBKGC_OBJS)
+	$(show) LD $@
+	$(Q)$(CC) -r -nostdlib -o $@ $^ && $(OBJCOPY) --localize-hidden $@
+
+$(OUT)/lib/libkgc.a: $(OUT)/obj/libkgc.o
 	$(show) AR $@
 	@mkdir -p $(@D)
 	$(Q)rm -f $@ && $(AR) qcs $@ $^

@@ -110,7 +110,7 @@ TEST_F(heap, stale_word_finds_nothing_in_unused_blocks)
 		words[i] = last + (i + 1) * sizeof(struct node);
 	ASSERT_OK(kgc_add_roots(rig->heap, words, words + ARRAY_SIZE(words), 0));
 	collect(rig, KGC_PAUSE_FULL);
-	kgc_heap_report(rig->heap, &report);
+	kgc_heap_report(rig->heap, &report, sizeof(report));
 	EXPECT_EQ(0, report.used_after);
 	EXPECT_EQ(20000 * sizeof(struct node), rig->status->allocated_bytes);
 }
@@ -273,7 +273,7 @@ TEST_F(heap, callbacks_are_followed_by_pauses_and_walks)
 		head = cell;
 	}
 	ASSERT_OK(kgc_collect(rig->thread, KGC_PAUSE_FULL, 0));
-	kgc_heap_report(rig->heap, &report);
+	kgc_heap_report(rig->heap, &report, sizeof(report));
 	EXPECT_EQ(1000 * 16, report.used_after);
 	EXPECT_EQ(1000, calls);
 

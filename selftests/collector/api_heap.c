@@ -76,6 +76,7 @@ TEST(kernel_back_end_never_falls_back)
 
 TEST(misuse_is_refused)
 {
+	struct node *node;
 	struct rig rig;
 
 	EXPECT_EQ(NULL, kgc_heap_create(&(struct kgc_config){ .flags = 0x80 }));
@@ -96,6 +97,17 @@ TEST(misuse_is_refused)
 	EXPECT_EQ(-EINVAL,
 		  kgc_add_kind(rig.heap, &(struct kgc_layout){ .scan = KGC_SCAN_CALLBACK }));
 	EXPECT_SAYS("trace function");
+	EXPECT_EQ(-EINVAL,
+		  kgc_add_kind(rig.heap, &(struct kgc_layout){ .fixed_words = 1, .fixed = { 1 } }));
+	EXPECT_SAYS("KGC_SCAN_LAYOUT");
+	EXPECT_EQ(NULL, kgc_alloc(rig.thread,
+				  kgc_add_kind(rig.heap,
+					       &(struct kgc_layout){ .scan = KGC_SCAN_REFERENCE }),
+				  16));
+	EXPECT_SAYS("at least 3 words");
+	node = new_node(&rig, 0);
+	EXPECT_EQ(-EINVAL, kgc_add_roots(rig.heap, node, node + 1, 0));
+	EXPECT_SAYS("outside the heap");
 	EXPECT_EQ(-EINVAL, kgc_free(rig.heap, &new_node(&rig, 0)->value));
 	EXPECT_SAYS("inside the object");
 	EXPECT_EQ(-ESRCH, kgc_collect(rig.thread, KGC_PAUSE_REMARK, 0));
@@ -208,7 +220,7 @@ TEST(verifier_failure_names_the_slot)
 	snprintf(slot, sizeof(slot), "slot %p", &(*holder)->next);
 	EXPECT_SAYS(slot);
 	EXPECT_SAYS("before the pause");
-	kgc_heap_report(rig.heap, &report);
+	kgc_heap_report(rig.heap, &report, sizeof(report));
 	EXPECT_EQ((uintptr_t)*holder, report.failure.object);
 }
 

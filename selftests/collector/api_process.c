@@ -149,7 +149,7 @@ TEST(closed_descriptors_lose_no_store_and_touch_no_other_file)
 	(*old)->next = NULL;
 	for (int i = 0; i < 20; i++)
 		collect(&rig, KGC_PAUSE_YOUNG);
-	kgc_heap_report(rig.heap, &report);
+	kgc_heap_report(rig.heap, &report, sizeof(report));
 	EXPECT_EQ(0, report.written_cards);
 	rig_down(&rig);
 	for (int fd = 3; fd < 16; fd++)
@@ -203,7 +203,7 @@ TEST(only_pages_with_old_pointers_are_armed)
 			objects[i][round % 2 * SIZE / 2] = 1;
 		ASSERT_OK(kgc_collect(rig.thread, KGC_PAUSE_YOUNG, 0));
 	}
-	kgc_heap_report(rig.heap, &report);
+	kgc_heap_report(rig.heap, &report, sizeof(report));
 	EXPECT_GE(report.written_cards, COUNT * rig.status->tracked);
 	EXPECT_LT(faults, COUNT / 2);
 }
@@ -232,13 +232,13 @@ TEST(donated_thread_works_until_dismissed)
 		*list = node;
 	}
 	collect(&rig, KGC_PAUSE_FULL);
-	kgc_heap_report(rig.heap, &report);
+	kgc_heap_report(rig.heap, &report, sizeof(report));
 	EXPECT_EQ(1, report.workers);
 
 	ASSERT_EQ(0, pthread_create(&thread, NULL, donate, NULL));
 	for (int i = 0; i < 1000 && report.workers == 1; i++) {
 		ASSERT_OK(kgc_collect(rig.thread, KGC_PAUSE_FULL, 0));
-		kgc_heap_report(rig.heap, &report);
+		kgc_heap_report(rig.heap, &report, sizeof(report));
 	}
 	EXPECT_EQ(2, report.workers);
 	while (!__atomic_load_n(&finished, __ATOMIC_ACQUIRE))

@@ -33,7 +33,7 @@ static struct kgc_report report_of(const struct rig *rig, enum kgc_pause_kind ki
 	struct kgc_report report;
 
 	collect(rig, kind);
-	kgc_heap_report(rig->heap, &report);
+	kgc_heap_report(rig->heap, &report, sizeof(report));
 	return report;
 }
 

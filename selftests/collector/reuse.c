@@ -199,7 +199,7 @@ static void exhaust(struct __test_metadata *_metadata, struct rig *rig)
 		cell->next = rig->roots[0];
 		rig->roots[0] = cell;
 	}
-	kgc_heap_report(rig->heap, &rig->report);
+	kgc_heap_report(rig->heap, &rig->report, sizeof(rig->report));
 	EXPECT_EQ(KGC_PAUSE_FULL, rig->report.kind);
 	EXPECT_EQ(KGC_CAUSE_NO_MEMORY, rig->report.cause);
 	EXPECT_LE(rig_status(rig, committed_bytes), limit);

@@ -16,7 +16,7 @@ static void fill_nursery(struct rig *rig)
 	while (rig_status(rig, collections) == collections)
 		rig_alloc(rig, KGC_KIND_POINTER_FREE, 4 * KIB);
 	kgc_disable(rig->heap);
-	kgc_heap_report(rig->heap, &rig->report);
+	kgc_heap_report(rig->heap, &rig->report, sizeof(rig->report));
 }
 
 /* Puts a new cell on each card of an old array, at the head of a list if it is to @last. */

@@ -81,7 +81,7 @@ static int collect(fixture *self, enum kgc_pause_kind kind)
 	kgc_enable(self->heap);
 	error = kgc_collect(self->thread, kind, 0);
 	kgc_disable(self->heap);
-	kgc_heap_report(self->heap, &report);
+	kgc_heap_report(self->heap, &report, sizeof(report));
 	self->failure = report.failure;
 	return error;
 }

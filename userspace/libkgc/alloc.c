@@ -67,6 +67,8 @@ static int check_request(const struct kgc_heap *heap, unsigned int kind, size_t 
 		return lk_fail(-ENOENT, "cannot allocate: the heap has no kind %u", kind);
 	if (kind == KGC_KIND_CONSERVATIVE && heap->flags & KGC_HEAP_MOVING)
 		return lk_fail(-EINVAL, "a moving heap cannot hold conservative objects");
+	if (heap->kinds[kind].scan == KGC_SCAN_REFERENCE && size < KGC_REF_WORDS * sizeof(void *))
+		return lk_fail(-EINVAL, "a reference object has at least %d words", KGC_REF_WORDS);
 	if (size <= KGC_MAX_SMALL)
 		return 0;
 	if (size > MIN(KGC_MAX_OBJECT, heap->reserved))

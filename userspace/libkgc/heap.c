@@ -2,6 +2,7 @@
 #include "heap.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #define HEAP_FLAGS (KGC_HEAP_MOVING | KGC_HEAP_BASE_POINTERS | KGC_HEAP_DONATED)
@@ -202,10 +203,11 @@ const char *kgc_heap_backend(const struct kgc_heap *heap)
 	return heap->backend->ops->name;
 }
 
-void kgc_heap_report(struct kgc_heap *heap, struct kgc_report *report)
+void kgc_heap_report(struct kgc_heap *heap, struct kgc_report *report, size_t size)
 {
+	memset(report, 0, size);
 	lk_lock(heap);
-	*report = heap->report;
+	memcpy(report, &heap->report, MIN(size, sizeof(heap->report)));
 	lk_unlock(heap);
 }
 

@@ -13,6 +13,9 @@ static const char *fault_in(const struct kgc_heap *heap, const struct kgc_layout
 		return "scan is not an enum kgc_scan";
 	if (calls_back != !!layout->trace)
 		return "a trace function goes with KGC_SCAN_CALLBACK, and only with that";
+	if ((layout->fixed_words || layout->element_words || layout->tag_mask) &&
+	    (layout->scan == KGC_SCAN_NONE || layout->scan == KGC_SCAN_CONSERVATIVE || calls_back))
+		return "its scan ignores lengths, bitmaps and tags; KGC_SCAN_LAYOUT does not";
 	if (layout->fixed_words > KGC_MAX_FIXED_WORDS)
 		return "fixed_words is above KGC_MAX_FIXED_WORDS";
 	if (layout->element_words > KGC_MAX_ELEMENT_WORDS)

@@ -30,7 +30,7 @@ struct lk_pools {
 
 /* A block of @want's kind and class; its bytes matter only for a large object. */
 int lk_pool_take(struct kgc_heap *heap, const struct kgc_order *want, struct kgc_grant *grant);
-/* Undoes the last lk_pool_take(), of a small class. */
+/* Queues again the block of the last lk_pool_take(), of a small class. */
 void lk_pool_put_back(struct kgc_heap *heap, const struct kgc_order *order,
 		      const struct kgc_grant *grant);
 /* Gives every queued block back, through the log. */

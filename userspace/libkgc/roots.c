@@ -21,8 +21,9 @@ int kgc_add_roots(struct kgc_heap *heap, void *start, void *end, unsigned int fl
 	if (flags && flags != KGC_RANGE_INTERIOR && flags != KGC_RANGE_PRECISE)
 		return lk_fail(-EINVAL, "%#x is neither KGC_RANGE_INTERIOR nor KGC_RANGE_PRECISE",
 			       flags);
-	if (!start || like.a > like.b)
-		return lk_fail(-EINVAL, "%p to %p is not a range of memory", start, end);
+	if (!start || like.a > like.b || lk_in_heap(heap, like.a))
+		return lk_fail(-EINVAL, "%p to %p is not a range of memory outside the heap", start,
+			       end);
 
 	lk_lock(heap);
 	old = lk_registry_find(roots_of(heap), &like);

@@ -152,7 +152,7 @@ int rig_try_pause(struct rig *rig, enum kgc_pause_kind kind, unsigned int flags)
 	kgc_enable(rig->heap);
 	error = kgc_collect(rig->thread, kind, flags);
 	kgc_disable(rig->heap);
-	kgc_heap_report(rig->heap, &rig->report);
+	kgc_heap_report(rig->heap, &rig->report, sizeof(rig->report));
 	return error;
 }
 

@@ -68,11 +68,15 @@ int kgc_heap_set(struct kgc_heap *heap, enum kgc_option option, uint64_t value);
 const struct kgc_status *kgc_heap_status(const struct kgc_heap *heap);
 /* "kernel" or "user" */
 const char *kgc_heap_backend(const struct kgc_heap *heap);
-/* Copies the report of the last pause, even a failed one; all zero before the first. */
-void kgc_heap_report(struct kgc_heap *heap, struct kgc_report *report);
+/*
+ * Copies the report of the last pause; all zero before the first. A pause that failed has one, unless
+ * it failed in the log or in a callback. @size is sizeof(*@report).
+ */
+void kgc_heap_report(struct kgc_heap *heap, struct kgc_report *report, size_t size);
 
 /* Runs after each pause that succeeded, on the thread that made it, with no lock held. */
 typedef void kgc_pause_fn(const struct kgc_report *report, void *data);
+/* Replaces the heap's function, of which there is one; @fn may be NULL. */
 void kgc_on_pause(struct kgc_heap *heap, kgc_pause_fn *fn, void *data);
 
 /**
@@ -317,6 +321,7 @@ void kgc_scan_data_segments(struct kgc_heap *heap, bool scan);
 
 /* Runs in each pause and walk with the world stopped, like a kgc_trace_fn. */
 typedef void kgc_roots_fn(struct kgc_visitor *visitor, void *data);
+/* Replaces the heap's function, of which there is one; @fn may be NULL. */
 void kgc_on_roots(struct kgc_heap *heap, kgc_roots_fn *fn, void *data);
 
 /* Keeps what @pointer points into, in place. */
