@@ -3,8 +3,6 @@
 #include "libgc.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 
 #define MAX_TABULATED 2048
 /* Cells that wait on a program's list survive collections, so a longer list only ages them. */

@@ -48,7 +48,7 @@ static bool may_pause(void)
 }
 
 /* Crystal takes a lock in the start callback and drops it in its root callback: both run always. */
-static void before_stop(enum kgc_pause_kind kind)
+static void before_stop(void)
 {
 	pausing = true;
 	ready_before = kgc_ready_finalizers(lgc_heap);
@@ -86,7 +86,7 @@ static void before_restart(const struct kgc_report *report)
 	announce(GC_EVENT_PRE_START_WORLD);
 }
 
-static void after_restart(const struct kgc_report *report, int error)
+static void after_restart(int error)
 {
 	/* Want of memory reaches the program through an allocation. Nothing else can. */
 	if (error && error != -ENOMEM && error != -EDQUOT)
@@ -113,6 +113,8 @@ void lgc_collect_init(void)
 
 	lk_set_hooks(lgc_heap, &hooks);
 	kgc_on_roots(lgc_heap, visit_roots, NULL);
+	/* For a walk that comes before the first pause. */
+	kgc_scan_data_segments(lgc_heap, !GC_no_dls);
 }
 
 struct order {

@@ -33,7 +33,8 @@ void lgc_disclaim(void *object, void *data)
 		return;
 	}
 	lgc_disclaiming = object;
-	if (kind->disclaim(object))
+	/* The program may have withdrawn the procedure, or stopped looking for leaks. */
+	if (kind->disclaim && kind->disclaim(object))
 		lgc_arm_disclaimer(object, (int)(kind - lgc_kinds));
 	lgc_disclaiming = NULL;
 }

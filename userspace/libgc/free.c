@@ -57,7 +57,7 @@ void lgc_free_spares(struct lgc_thread *self)
 			kgc_free(lgc_heap, object);
 }
 
-/* The next young pause finds such an object dead by itself, and no code of the program's sees it. */
+/* The next young pause finds such an object dead by itself, and no disclaim procedure sees it. */
 static bool dies_unaided(const struct kgc_object *object)
 {
 	return object->kind <= KGC_KIND_CONSERVATIVE && object->size <= KGC_MAX_SMALL &&

@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DEFAULT_RESERVE (64ULL << 30)
-
 struct kgc_heap *lgc_heap;
 bool lgc_interior;
 
@@ -57,7 +55,7 @@ static void set_workers(void)
 {
 	uint64_t workers = env_number("GC_MARKERS") ?: markers ?: env_number("GC_NPROCS");
 
-	if (workers && !env_flag("KGC_WORKERS"))
+	if (workers && !*(secure_getenv("KGC_WORKERS") ?: ""))
 		kgc_heap_set(lgc_heap, KGC_OPT_WORKERS,
 			     workers < KGC_MAX_WORKERS ? workers : KGC_MAX_WORKERS);
 }
@@ -86,7 +84,7 @@ static struct kgc_heap *create_heap(uint64_t limit)
 	struct kgc_config config = { .flags = lgc_interior ? 0 : KGC_HEAP_BASE_POINTERS };
 	struct kgc_heap *heap;
 
-	if (limit > DEFAULT_RESERVE)
+	if (limit > LK_DEFAULT_RESERVE)
 		config.reserve = (limit < KGC_MAX_RESERVED ? limit : KGC_MAX_RESERVED) &
 				 -KGC_CHUNK_SIZE;
 	heap = kgc_heap_create(&config);

@@ -22,6 +22,7 @@ static size_t promised;
 static size_t last_size, peak_size;
 static size_t last_reclaimed, reclaimed_before;
 static GC_word applied_divisor = DEFAULT_DIVISOR;
+static uint64_t default_growth;
 static uint64_t full_ns;
 static bool measuring;
 
@@ -44,6 +45,7 @@ void lgc_size_init(void)
 	char *base = lk_heap_base(lgc_heap);
 
 	status = kgc_heap_status(lgc_heap);
+	default_growth = status->options[KGC_OPT_GROWTH_PERCENT];
 	outer_limit = status->options[KGC_OPT_MAX_HEAP] ?: lk_heap_reserved(lgc_heap);
 	if (limit)
 		GC_set_max_heap_size(limit);
@@ -74,16 +76,25 @@ void lgc_follow_divisor(void)
 {
 	GC_word divisor = GC_free_space_divisor;
 
-	if (divisor && divisor != applied_divisor)
+	if (divisor == applied_divisor || !divisor)
+		return;
+	if (divisor == DEFAULT_DIVISOR)
+		kgc_heap_set(lgc_heap, KGC_OPT_GROWTH_PERCENT, default_growth);
+	else
 		kgc_heap_set(lgc_heap, KGC_OPT_GROWTH_PERCENT, divisor < 20 ? 200 / divisor : 10);
 	applied_divisor = divisor;
 }
 
-size_t GC_get_heap_size(void)
+static size_t heap_size(void)
 {
 	size_t committed = status->committed_bytes;
 
 	return committed > promised ? committed : promised;
+}
+
+size_t GC_get_heap_size(void)
+{
+	return heap_size();
 }
 
 static noinline void note_new_size(void)
@@ -99,9 +110,7 @@ static noinline void note_new_size(void)
 
 void lgc_note_size(void)
 {
-	size_t committed = status->committed_bytes;
-
-	if (unlikely((committed > promised ? committed : promised) != last_size))
+	if (unlikely(heap_size() != last_size))
 		note_new_size();
 }
 

@@ -12,6 +12,8 @@
 
 #include <kgc.h>
 
+#define LK_DEFAULT_RESERVE (64ULL << 30)
+
 /*
  * The allocation lock. It is recursive, so its holder may call any function of <kgc.h>, but gets
  * no pause: the heap grows instead. A pause holds it from before the stop until after the restart.
@@ -22,7 +24,7 @@ void lk_unlock(struct kgc_heap *heap);
 /**
  * struct lk_hooks - calls around each pause, in this order; any may be NULL
  * @may_pause: lock held. False makes the pause fail as if collection were disabled.
- * @before_stop: lock held, world running. @kind may still be KGC_PAUSE_AUTO.
+ * @before_stop: lock held, world running.
  * @segment: lock and loader's lock held, world running; also for walks. Called for each writable
  *	segment while kgc_scan_data_segments() is on, to report those parts of it that are roots.
  *	No library is unmapped between this and the stop.
@@ -36,10 +38,10 @@ void lk_unlock(struct kgc_heap *heap);
  */
 struct lk_hooks {
 	bool (*may_pause)(void);
-	void (*before_stop)(enum kgc_pause_kind kind);
+	void (*before_stop)(void);
 	void (*segment)(struct kgc_visitor *visitor, const char *file, void *start, void *end);
 	void (*before_restart)(const struct kgc_report *report);
-	void (*after_restart)(const struct kgc_report *report, int error);
+	void (*after_restart)(int error);
 };
 
 /* @hooks must outlive the heap. */

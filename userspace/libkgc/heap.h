@@ -69,7 +69,6 @@ struct lk_log {
 };
 
 #define LK_BATCH 512
-#define LK_DEFAULT_RESERVE (64ULL << 30)
 
 /* The heap's lock protects whatever changes, unless a comment says otherwise. */
 struct kgc_heap {
@@ -212,6 +211,7 @@ struct lk_safepoint {
 int lk_at_safepoint(struct lk_safepoint *safepoint);
 
 /* pause.c */
+bool lk_may_pause(const struct kgc_heap *heap);
 int lk_pause(struct kgc_heap *heap, enum kgc_pause_kind kind, unsigned int flags);
 /* Returns 0 also if collection is disabled. */
 int lk_pause_if_due(struct kgc_heap *heap);

@@ -19,17 +19,21 @@ struct pause {
 	struct kgc_report report;
 };
 
+bool lk_may_pause(const struct kgc_heap *heap)
+{
+	return !heap->disabled && (!heap->hooks->may_pause || heap->hooks->may_pause());
+}
+
 static int begin(struct lk_safepoint *safepoint)
 {
 	struct pause *pause = (struct pause *)safepoint;
 	struct kgc_heap *heap = safepoint->heap;
 	const struct lk_hooks *hooks = heap->hooks;
 
-	if (pause->kind != KGC_PAUSE_VERIFY &&
-	    (heap->disabled || (hooks->may_pause && !hooks->may_pause())))
+	if (pause->kind != KGC_PAUSE_VERIFY && !lk_may_pause(heap))
 		return lk_fail(-EAGAIN, "collection is disabled");
 	if (hooks->before_stop)
-		hooks->before_stop(pause->kind);
+		hooks->before_stop();
 	lk_start_donors(heap);
 	return 0;
 }
@@ -140,7 +144,7 @@ static void done(struct lk_safepoint *safepoint)
 	if (heap->backend->ops->paused)
 		heap->backend->ops->paused(heap->backend);
 	if (heap->hooks->after_restart)
-		heap->hooks->after_restart(&heap->report, safepoint->error);
+		heap->hooks->after_restart(safepoint->error);
 }
 
 static int pause_if(struct kgc_heap *heap, bool (*needed)(const struct kgc_heap *heap),

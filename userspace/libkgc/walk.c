@@ -123,10 +123,7 @@ static bool walk_wanted(const struct kgc_heap *heap)
 /* Threads are stopped only where the program allows a pause. */
 static int may_stop(struct lk_safepoint *safepoint)
 {
-	const struct kgc_heap *heap = safepoint->heap;
-
-	return heap->disabled || (heap->hooks->may_pause && !heap->hooks->may_pause()) ? -EAGAIN :
-											 0;
+	return lk_may_pause(safepoint->heap) ? 0 : -EAGAIN;
 }
 
 static void report_failure(struct lk_safepoint *safepoint)
