@@ -124,7 +124,7 @@ class Bench:
 
     def run_job(self, job, repetitions):
         """Yields samples. `repetitions` has a count for each peer; one that fails drops out."""
-        left, checksums, patience = dict(repetitions), set(), self.place.timeout_s
+        left, checksums, patience = dict(repetitions), {}, self.place.timeout_s
         memory.warm(job.command[:1])
         order = [peer for peer in job.peers if left.get(peer)]
         while order:
@@ -133,9 +133,11 @@ class Bench:
                 try:
                     sample = self.sample(
                         job, peer, patience if peer == "incremental" else self.place.timeout_s)
-                    checksums.add(sample.get("checksum"))
-                    if len(checksums) > 1:
-                        raise Failure("checksums differ")
+                    checksum = sample.get("checksum")
+                    for other, theirs in checksums.items():
+                        if checksum != theirs:
+                            raise Failure(f"checksum differs from {other}'s")
+                    checksums[peer] = checksum
                     if peer == "libgc":
                         wall_s = sum(sample["wall_ns"]) / 1e9
                         patience = max(self.place.patience * wall_s, MIN_PATIENCE_S)

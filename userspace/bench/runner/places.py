@@ -47,7 +47,7 @@ class Place:
 
 NATIVE = Place(
     name="native", title="Native, `user` back end", backend="user", emulated=False,
-    repetitions=3, stall_us=100, timeout_s=120, patience=4,
+    repetitions=5, stall_us=100, timeout_s=120, patience=4,
     cache_mib=256, cache_requests=2_000_000, turnover_requests=1_200_000,
     trees_mib=16, trees_mib_per_height=256, full_mib=256, full_collections=3,
     workers_mib=256, old_mib=64, fork_mib=100,

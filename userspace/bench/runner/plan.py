@@ -74,6 +74,6 @@ def default_repetitions(row, peer, place):
     slow_if_emulated = row in REAL or row == "full"
     if peer == "incremental":
         return 0 if place.emulated and slow_if_emulated else 1
-    if row in GROUPS["costs"] or (place.emulated and slow_if_emulated):
+    if row in GROUPS["costs"] or (place.emulated and row == "full"):
         return 1
     return place.repetitions

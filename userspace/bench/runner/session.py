@@ -66,8 +66,6 @@ def run(request):
     """Yields samples as they are taken."""
     place = place_of(request)
     request = {**request, "files": {}}
-    if place.backend == "kernel":
-        for row in set(request["rows"]) & set(plan.REAL):
-            command = plan.jobs_of(row, place)[0].command
-            request["files"][row] = sorted(memory.files_read_by(command))
+    for row in set(request["rows"]) & set(plan.REAL):
+        request["files"][row] = sorted(memory.files_read_by(plan.jobs_of(row, place)[0].command))
     yield from run_in_guest(request) if place.emulated else run_here(request)
