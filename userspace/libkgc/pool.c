@@ -124,7 +124,8 @@ static uint64_t block_bytes(struct lk_pools *pools, struct lk_pool *pool)
 
 /*
  * The first pool to run dry causes the next refill, so each gets a margin for chance, which grows
- * as the root of its blocks. One that has taken a single block gets the least there is.
+ * as the root of its blocks. One that has taken a single block, or whose share is less than one,
+ * gets the least there is.
  */
 static uint64_t share_of(struct lk_pools *pools, struct lk_pool *pool, uint64_t batch)
 {
@@ -133,6 +134,8 @@ static uint64_t share_of(struct lk_pools *pools, struct lk_pool *pool, uint64_t 
 	if (!pool->recent_bytes || !pool->repeats)
 		return 1;
 	share = batch * pool->recent_bytes / pools->recent_bytes;
+	if (share < block)
+		return 1;
 	while ((margin + 1) * (margin + 1) * block <= share)
 		margin++;
 	return share + margin * block;
