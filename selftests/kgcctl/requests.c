@@ -3,6 +3,7 @@
 
 #include <kselftest_harness.h>
 #include <pthread.h>
+#include <sys/prctl.h>
 #include <time.h>
 
 #include "lib/family.h"
@@ -92,6 +93,32 @@ TEST_F(request, count_is_limited_for_each_user)
 	EXPECT_EQ(EMFILE, collect(&self->other, KGC_PAUSE_FULL));
 	client_close(&self->client);
 	EXPECT_EQ(0, collect(&self->other, KGC_PAUSE_FULL));
+}
+
+TEST_F(request, dump_takes_no_pid)
+{
+	struct nl_msg *message = client_message(&self->client, KGC_CMD_GET, NLM_F_DUMP);
+
+	ASSERT_EQ(0, nla_put_u32(message, KGC_A_PID, getpid()));
+	ASSERT_EQ(0, client_send(&self->client, message));
+	EXPECT_EQ(EINVAL, client_drain(&self->client).error);
+}
+
+TEST_F(request, socket_walks_one_heap_at_a_time)
+{
+	struct bare_heap heap;
+	int status;
+	pid_t child = fork();
+
+	if (!child)
+		_exit(prctl(PR_SET_PDEATHSIG, SIGKILL) || bare_heap_create(&heap) ||
+		      raise(SIGSTOP));
+	ASSERT_EQ(child, waitpid(child, &status, WUNTRACED));
+	ASSERT_EQ(0, walk(&self->client));
+	EXPECT_EQ(EBUSY, client_ask(&self->client, KGC_CMD_WALK, child, 0, 0));
+	EXPECT_EQ(0, client_ask(&self->other, KGC_CMD_WALK, child, 0, 0));
+	kill(child, SIGKILL);
+	waitpid(child, NULL, 0);
 }
 
 TEST_F(request, walk_delivers_every_record)

@@ -7,6 +7,7 @@
 #include <netlink/genl/ctrl.h>
 #include <sched.h>
 #include <sys/fsuid.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -68,6 +69,38 @@ TEST_F(rights, owner_sees_only_a_dumpable_process)
 	EXPECT_EQ(0, look_at(getpid()));
 	ASSERT_EQ(0, prctl(PR_SET_DUMPABLE, 0));
 	EXPECT_EQ(EPERM, look_at(getpid()));
+}
+
+TEST_F(rights, walk_that_waits_ends_when_the_owner_becomes_undumpable)
+{
+	struct kgc_walk_record record = {};
+	struct client client;
+	struct inbox inbox;
+
+	ASSERT_EQ(0, become(USER, USER, USER));
+	client = client_open();
+	ASSERT_EQ(0, client_ask(&client, KGC_CMD_WALK, getpid(), 0, 0));
+	ASSERT_EQ(0, client_ask(&client, KGC_CMD_CREDIT, 0, KGC_A_CREDITS, 1));
+	ASSERT_EQ(0, prctl(PR_SET_DUMPABLE, 0));
+	EXPECT_EQ(ESRCH, bare_heap_relay(&self->heap, &record, 1, KGC_RELAY_LAST));
+	inbox = client_drain(&client);
+	EXPECT_EQ(0, inbox.records);
+	EXPECT_EQ(EPERM, inbox.done_error);
+	client_close(&client);
+}
+
+TEST_F(rights, pause_is_not_described_once_the_owner_is_undumpable)
+{
+	struct kgc_ioc_pause pause = { .size = sizeof(pause), .kind = KGC_PAUSE_FULL };
+	struct client client;
+
+	ASSERT_EQ(0, become(USER, USER, USER));
+	client = client_open();
+	ASSERT_EQ(0, client_ask(&client, KGC_CMD_COLLECT, getpid(), KGC_A_KIND, KGC_PAUSE_FULL));
+	ASSERT_EQ(0, prctl(PR_SET_DUMPABLE, 0));
+	ASSERT_EQ(0, ioctl(self->heap.fd, KGC_IOC_PAUSE, &pause));
+	EXPECT_EQ(EPERM, client_drain(&client).done_error);
+	client_close(&client);
 }
 
 TEST_F(rights, process_that_can_become_another_user_is_hidden)

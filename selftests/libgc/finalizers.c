@@ -219,20 +219,14 @@ static int refuse_once(void *object)
 	return *state;
 }
 
-TEST(withdrawn_disclaim_procedure_is_not_called)
+TEST(objects_just_die_once_leaks_are_no_longer_looked_for)
 {
-	int kind;
-
+	GC_set_find_leak(1);
 	GC_INIT();
-	kind = GC_new_kind(GC_new_free_list(), GC_DS_LENGTH, 1, 1);
-	GC_register_disclaim_proc(kind, refuse_once, 1);
-	GC_disable();
 	for (int i = 0; i < MANY; i++)
-		((long *)GC_generic_malloc(32, kind))[1] = 2;
-	GC_register_disclaim_proc(kind, NULL, 1);
-	GC_enable();
-	survivors();
-	EXPECT_EQ(0, runs[1]);
+		blob();
+	GC_set_find_leak(0);
+	EXPECT_LE(survivors(), FEW);
 }
 
 TEST(disclaim_procedure_can_put_off_reclaiming)

@@ -33,7 +33,7 @@ void lgc_disclaim(void *object, void *data)
 		return;
 	}
 	lgc_disclaiming = object;
-	/* The program may have withdrawn the procedure, or stopped looking for leaks. */
+	/* There is none if the program has stopped looking for leaks. */
 	if (kind->disclaim && kind->disclaim(object))
 		lgc_arm_disclaimer(object, (int)(kind - lgc_kinds));
 	lgc_disclaiming = NULL;
