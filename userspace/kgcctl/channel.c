@@ -9,6 +9,7 @@
 
 #include "channel.h"
 #include "decode.h"
+#include "json.h"
 #include "output.h"
 
 /* The kernel cuts this down to net.core.rmem_max. */

@@ -3,6 +3,7 @@
 #include <netlink/genl/genl.h>
 
 #include "decode.h"
+#include "json.h"
 #include "output.h"
 
 const struct names concurrency_names = NAMES("never", "auto", "always");

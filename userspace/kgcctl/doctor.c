@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "channel.h"
+#include "json.h"
 #include "output.h"
 
 #define OLDEST_KERNEL "6.1"

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "channel.h"
+#include "json.h"
 #include "output.h"
 
 static json_t *fetch_rows(struct target target)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "channel.h"
+#include "json.h"
 #include "output.h"
 
 /* clang-format off */

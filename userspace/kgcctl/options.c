@@ -7,6 +7,7 @@
 #include "../libkgc/size.h"
 #include "channel.h"
 #include "decode.h"
+#include "json.h"
 #include "output.h"
 
 enum unit {

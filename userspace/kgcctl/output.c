@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,8 +12,7 @@
 #define MAX_ESCAPE_LENGTH 4
 #define LAST_CODE_POINT 0x10ffff
 
-/* The length of the UTF-8 character at @text, or 0 if there is none. */
-static size_t next_character(const char *text, wchar_t *character)
+size_t next_character(const char *text, wchar_t *character)
 {
 	size_t left = strlen(text);
 	mbstate_t state = {};
@@ -119,84 +117,12 @@ struct text duration_text(uint64_t ns)
 	return scaled_text(ns, 1000, units);
 }
 
-struct text name_text(const json_t *heap)
+struct text escaped_text(const char *bytes)
 {
 	struct text text;
 
-	escape(text.s, sizeof(text.s), string_of(heap, "comm"));
+	escape(text.s, sizeof(text.s), bytes);
 	return text;
-}
-
-json_t *json_text(const char *bytes)
-{
-	static const char replacement[] = "\ufffd";
-	char *valid = xcalloc(strlen(bytes) + 1, sizeof(replacement)), *to = valid;
-	json_t *string;
-
-	while (*bytes) {
-		wchar_t character;
-		size_t length = next_character(bytes, &character);
-
-		to = length ? mempcpy(to, bytes, length) : stpcpy(to, replacement);
-		bytes += length ?: 1;
-	}
-	string = json_string(valid);
-	free(valid);
-	return string;
-}
-
-json_t *json_u64(uint64_t value)
-{
-	return json_integer(value > INT64_MAX ? INT64_MAX : value);
-}
-
-json_t *json_address(uint64_t address)
-{
-	return json_sprintf("0x%" PRIx64, address);
-}
-
-uint64_t number_of(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
-const char *string_of(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key)) ?: "";
-}
-
-void print_json(FILE *out, const json_t *value)
-{
-	json_dumpf(value, out, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
-	fputc('\n', out);
-}
-
-struct ranked {
-	uint64_t rank;
-	json_t *element;
-};
-
-static int compare_ranks(const void *a, const void *b)
-{
-	const struct ranked *x = a, *y = b;
-
-	return (x->rank < y->rank) - (x->rank > y->rank);
-}
-
-void sort_descending(json_t *array, const char *within, const char *key)
-{
-	struct ranked *all = xcalloc(json_array_size(array), sizeof(*all));
-	json_t *element;
-	size_t i;
-
-	json_array_foreach(array, i, element) {
-		all[i].rank = number_of(within ? json_object_get(element, within) : element, key);
-		all[i].element = json_incref(element);
-	}
-	qsort(all, json_array_size(array), sizeof(*all), compare_ranks);
-	for (i = 0; i < json_array_size(array); i++)
-		json_array_set_new(array, i, all[i].element);
-	free(all);
 }
 
 FILE *output_open(const char *path)

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "json.h"
 #include "output.h"
 #include "walk.h"
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "channel.h"
+#include "json.h"
 #include "output.h"
 
 #define BYTES(object, key) (bytes_text(number_of(object, key)).s)

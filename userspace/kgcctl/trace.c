@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "channel.h"
+#include "json.h"
 #include "output.h"
 #include "watch.h"
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "channel.h"
+#include "json.h"
 #include "output.h"
 #include "walk.h"
 

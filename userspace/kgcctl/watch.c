@@ -6,6 +6,7 @@
 
 #include "channel.h"
 #include "decode.h"
+#include "json.h"
 #include "output.h"
 #include "watch.h"
 
