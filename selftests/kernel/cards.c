@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 
 #include "lib/client.h"
+#include "lib/module.h"
 #include "lib/system.h"
 
 #define OLD_BYTES (5 * MIB / 2)

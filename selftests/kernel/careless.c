@@ -16,6 +16,7 @@
 
 #include "lib/client.h"
 #include "lib/donor.h"
+#include "lib/module.h"
 #include "lib/neighbour.h"
 #include "lib/system.h"
 

@@ -2,6 +2,7 @@
 /* A heap inside a container: its memory, its CPU quota and its freezer. */
 #include <kselftest_harness.h>
 
+#include "lib/cgroup.h"
 #include "lib/client.h"
 #include "lib/donor.h"
 #include "lib/system.h"

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 
 #include "lib/client.h"
+#include "lib/module.h"
 #include "lib/system.h"
 
 #define COUNTER_BYTES (3 * MIB)

@@ -8,6 +8,7 @@
 
 #include "lib/client.h"
 #include "lib/donor.h"
+#include "lib/module.h"
 #include "lib/system.h"
 
 #define WORKERS 3

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "lib/client.h"
+#include "lib/module.h"
 #include "lib/system.h"
 
 FIXTURE(limits)

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "lib/client.h"
+#include "lib/module.h"
 #include "lib/system.h"
 
 #define BALLAST (12 * MIB)

@@ -10,15 +10,10 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 
 #include "system.h"
-
-#define CGROUP "/sys/fs/cgroup/kgc-selftest"
-#define MAX_PARAMETERS 8
 
 void check_failed(const char *file, int line, const char *condition)
 {
@@ -109,7 +104,7 @@ bool write_file(const char *path, const char *text)
 	return written;
 }
 
-static bool read_file(const char *path, char *text, size_t size)
+bool read_file(const char *path, char *text, size_t size)
 {
 	int fd = open(path, O_RDONLY);
 	ssize_t length;
@@ -203,77 +198,4 @@ long cpu_ticks(pid_t task)
 		field = strchr(field + 1, ' ');
 	user = strtol(field, &field, 10);
 	return user + strtol(field, NULL, 10);
-}
-
-static struct {
-	char path[64];
-	char value[32];
-} saved[MAX_PARAMETERS];
-static int nr_saved;
-
-bool set_parameter(const char *name, const char *value)
-{
-	CHECK(nr_saved < MAX_PARAMETERS);
-	snprintf(saved[nr_saved].path, sizeof(saved->path), "/sys/module/kgc/parameters/%s", name);
-	return read_file(saved[nr_saved].path, saved[nr_saved].value, sizeof(saved->value)) &&
-	       write_file(saved[nr_saved++].path, value);
-}
-
-void restore_parameters(void)
-{
-	for (; nr_saved; nr_saved--)
-		CHECK(write_file(saved[nr_saved - 1].path, saved[nr_saved - 1].value));
-}
-
-bool cgroup_create(void)
-{
-	return write_file("/sys/fs/cgroup/cgroup.subtree_control", "+memory +cpu") &&
-	       !mkdir(CGROUP, 0755);
-}
-
-bool cgroup_write(const char *file, const char *text)
-{
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), CGROUP "/%s", file);
-	return write_file(path, text);
-}
-
-long cgroup_read(const char *file, const char *key)
-{
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), CGROUP "/%s", file);
-	return read_number(path, key);
-}
-
-bool cgroup_enter(void)
-{
-	return cgroup_write("cgroup.procs", "0");
-}
-
-void cgroup_remove(void)
-{
-	cgroup_write("cgroup.kill", "1");
-	CHECK(EVENTUALLY(!rmdir(CGROUP) || errno == ENOENT));
-}
-
-bool can_reload_module(void)
-{
-	return getenv("KGC_MODULE");
-}
-
-bool unload_module(void)
-{
-	return EVENTUALLY(!syscall(SYS_delete_module, "kgc", O_NONBLOCK));
-}
-
-bool load_module(void)
-{
-	const char *path = getenv("KGC_MODULE");
-	int fd = path ? open(path, O_RDONLY) : -1;
-	bool loaded = !syscall(SYS_finit_module, fd, getenv("KGC_MODULE_ARGS") ?: "", 0);
-
-	close(fd);
-	return loaded;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Processes, /proc, cgroups and the module's parameters. */
+/* Processes, files and /proc. */
 #ifndef SELFTESTS_KERNEL_SYSTEM_H
 #define SELFTESTS_KERNEL_SYSTEM_H
 
@@ -41,30 +41,16 @@ void *shared(size_t size);
 bool touch_raises(char *address, bool write, int signal);
 
 bool write_file(const char *path, const char *text);
+/* Fails if the file is empty. @text ends with a NUL. */
+bool read_file(const char *path, char *text, size_t size);
 /* The number after @key, which may be "", or -1. */
 long read_number(const char *path, const char *key);
 long count_mappings(void);
 long count_faults(void);
+/* Free memory in bytes, counting what waits in the per-CPU lists. */
+long free_memory(void);
 /* Finds the kthreads of @owner's heaps, and returns how many there are. */
 int find_kthreads(pid_t owner, pid_t *kthreads, int max);
 long cpu_ticks(pid_t task);
-
-/* A parameter keeps its value until restore_parameters(). */
-bool set_parameter(const char *name, const char *value);
-void restore_parameters(void);
-
-/* The one cgroup of a test program, with the memory and cpu controllers. */
-bool cgroup_create(void);
-bool cgroup_enter(void);
-bool cgroup_write(const char *file, const char *text);
-long cgroup_read(const char *file, const char *key);
-void cgroup_remove(void);
-
-/* Only a guest says where the module is, and only there may a test unload it. */
-bool can_reload_module(void);
-bool unload_module(void);
-bool load_module(void);
-/* Free memory in bytes, counting what waits in the per-CPU lists. */
-long free_memory(void);
 
 #endif
