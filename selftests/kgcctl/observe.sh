@@ -64,6 +64,15 @@ test_stat_and_top_follow_a_busy_program() {
 	prints "%PAUSED.* $pid .* subject"
 }
 
+test_pauses_are_counted_only_by_real_kinds() {
+	start "$SUBJECT" graph
+	ctl stat "$pid" --json
+	holds '(.pauses | keys) == ["concurrent-start", "full", "remark", "verify", "young"]'
+	ctl metrics
+	prints_text 'kind="young"'
+	[[ $(<"$OUT") != *'kind="auto"'* ]]
+}
+
 test_percentiles_are_those_of_the_pauses() {
 	start env KGC_ATTACH=1 "$SUBJECT" graph
 	for _ in 1 2 3 4 5; do

@@ -84,6 +84,9 @@ static json_t *decode_nest(struct nlattr *nest, const struct names *fields)
 	nla_for_each_nested(attr, nest, left) {
 		unsigned int field = nla_type(attr) - KGC_NEST_TYPE(0);
 
+		/* A way to ask for a pause, and never the kind of one. */
+		if (nla_type(nest) == KGC_A_PAUSES && field == KGC_PAUSE_AUTO)
+			continue;
 		if (field < fields->count)
 			json_object_set_new(object, fields->list[field],
 					    decode_field(nla_type(nest), field, nla_get_u64(attr)));

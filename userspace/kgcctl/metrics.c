@@ -88,9 +88,6 @@ static void print_pause_counts(const json_t *heaps)
 	print_heading("pauses_total", "counter", "Completed pauses of each kind.");
 	json_array_foreach(heaps, i, heap) {
 		json_object_foreach(json_object_get(heap, "pauses"), kind, count) {
-			/* A way to ask for a pause, and never the kind of one. */
-			if (!strcmp(kind, "auto"))
-				continue;
 			print_series("pauses_total", heap);
 			printf(",kind=\"%s\"", kind);
 			print_value(heap, "pauses", kind);

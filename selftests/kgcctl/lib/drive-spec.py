@@ -59,6 +59,7 @@ ynl.do('set', {'pid': pid, 'options': {'workers': 3, 'concurrent': 'never'}})
 heap, ours = ynl.do('get', {'pid': pid}), kgcctl('stat')
 assert heap['options']['workers'] == 3 and heap['comm'] == 'subject'
 assert list(heap['options'].values()) == list(ours['options'].values())
+assert heap['pauses'].pop('auto') == 0
 for nest in 'stats', 'pauses', 'options':
     assert list(heap[nest]) == dashed(ours[nest]), nest
 assert heap['id'] in [each['id'] for each in ynl.dump('get', {})]
