@@ -13,6 +13,7 @@ test_collect_makes_each_kind_of_pause() {
 	prints " young +admin "
 	ctl collect "$pid" --concurrent --json
 	holds '.pause | .kind == "concurrent-start" and .sequence == 3 and .used_after >= 240000'
+	holds 'keys == ["comm", "id", "pause", "phases", "pid", "uid"]'
 }
 
 test_busy_program_answers_without_attach() {
@@ -38,6 +39,14 @@ test_verify_finds_a_dangling_pointer() {
 	start env KGC_ATTACH=1 "$SUBJECT" corrupt
 	refused $CORRUPT "precise pointer to no live object: object $root, slot $root" \
 		kgcctl verify "$pid"
+}
+
+test_json_names_the_failed_check_and_the_error() {
+	start env KGC_ATTACH=1 "$SUBJECT" corrupt
+	exits $CORRUPT kgcctl verify "$pid" --json
+	holds --arg root "$root" '.error == 117 and .error_name == "EUCLEAN" and
+		(.failure | .check == "pointer" and .object == $root and
+		 .message == "precise pointer to no live object")'
 }
 
 test_set_takes_effect_in_a_running_program() {

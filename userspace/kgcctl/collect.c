@@ -43,7 +43,7 @@ static void check_outcome(const struct args *args, const json_t *outcome)
 	if (error == EUCLEAN)
 		die(STATUS_CORRUPT,
 		    "the heap of process %u is corrupt: %s: object %s, slot %s, value %s",
-		    args->target.pid, string_of(failure, "check"), string_of(failure, "object"),
+		    args->target.pid, string_of(failure, "message"), string_of(failure, "object"),
 		    string_of(failure, "slot"), string_of(failure, "value"));
 	if (error && !json_object_get(outcome, "pause"))
 		die(STATUS_NO_HEAP, "the heap of process %u went before it paused",

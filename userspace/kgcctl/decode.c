@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 
+#include <ctype.h>
 #include <netlink/genl/genl.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "decode.h"
 #include "json.h"
 #include "output.h"
+
+#define IDENTIFIER(id, name) #id,
 
 const struct names concurrency_names = NAMES("never", "auto", "always");
 const struct names option_names = NAMES(KGC_OPTION_FIELDS(KGC_NAME));
@@ -12,7 +17,8 @@ const struct names scan_names = NAMES("none", "conservative", "layout", "callbac
 				      "weak-table");
 
 static const struct names cause_names = NAMES(KGC_CAUSES(KGC_NAME));
-static const struct names check_names = NAMES(KGC_CHECKS(KGC_NAME));
+static const struct names check_ids = NAMES(KGC_CHECKS(IDENTIFIER));
+static const struct names check_messages = NAMES(KGC_CHECKS(KGC_NAME));
 static const struct names cycle_names = NAMES("idle", "marking", "marked", "sweeping");
 static const struct names kind_names = NAMES(KGC_PAUSE_KINDS(KGC_NAME));
 static const struct names phase_names = NAMES(KGC_PHASES(KGC_NAME));
@@ -59,7 +65,6 @@ static const struct {
 	{ KGC_A_PAUSE, KGC_F_PAUSE_CAUSE, &cause_names },
 	{ KGC_A_PHASE, KGC_F_PHASE_PHASE, &phase_names },
 	{ KGC_A_SPAN, KGC_F_SPAN_PHASE, &phase_names },
-	{ KGC_A_FAILURE, KGC_F_FAILURE_CHECK, &check_names },
 };
 
 const char *name_of(const struct names *names, uint64_t value)
@@ -75,6 +80,18 @@ static json_t *decode_field(int nest, int field, uint64_t value)
 	return nest == KGC_A_FAILURE ? json_address(value) : json_u64(value);
 }
 
+/* Scripts match on the token, so the sentence is free to change. */
+static void decode_check(json_t *failure, uint64_t check)
+{
+	char *token = xasprintf("%s", name_of(&check_ids, check));
+
+	for (char *c = token; *c; c++)
+		*c = (char)tolower((unsigned char)*c);
+	json_object_set_new(failure, "check", json_string(token));
+	json_object_set_new(failure, "message", json_string(name_of(&check_messages, check)));
+	free(token);
+}
+
 static json_t *decode_nest(struct nlattr *nest, const struct names *fields)
 {
 	json_t *object = json_object();
@@ -87,7 +104,9 @@ static json_t *decode_nest(struct nlattr *nest, const struct names *fields)
 		/* A way to ask for a pause, and never the kind of one. */
 		if (nla_type(nest) == KGC_A_PAUSES && field == KGC_PAUSE_AUTO)
 			continue;
-		if (field < fields->count)
+		if (nla_type(nest) == KGC_A_FAILURE && field == KGC_F_FAILURE_CHECK)
+			decode_check(object, nla_get_u64(attr));
+		else if (field < fields->count)
 			json_object_set_new(object, fields->list[field],
 					    decode_field(nla_type(nest), field, nla_get_u64(attr)));
 	}
@@ -119,10 +138,15 @@ json_t *decode_message(struct nlmsghdr *message)
 	struct genlmsghdr *header = genlmsg_hdr(message);
 	json_t *object = json_object();
 	struct nlattr *attr;
-	int left;
+	int left, error;
 
 	nla_for_each_attr(attr, genlmsg_attrdata(header, 0), genlmsg_attrlen(header, 0), left)
 		if (nla_type(attr) <= KGC_A_MAX && attributes[nla_type(attr)].name)
 			decode_attribute(object, attr, &attributes[nla_type(attr)]);
+
+	error = number_of(object, "error");
+	if (error)
+		json_object_set_new(object, "error_name",
+				    json_string(strerrorname_np(error) ?: "unknown"));
 	return object;
 }

@@ -39,7 +39,7 @@ void print_pause(const json_t *event, bool phases)
 	       number_of(pause, "workers"), name_text(event).s);
 	if (error)
 		printf("%15sfailed: %s\n", "",
-		       error == EUCLEAN ? string_of(json_object_get(event, "failure"), "check") :
+		       error == EUCLEAN ? string_of(json_object_get(event, "failure"), "message") :
 					  strerror(error));
 	if (phases)
 		json_array_foreach(json_object_get(event, "phases"), i, phase)
