@@ -73,6 +73,19 @@ test_pauses_are_counted_only_by_real_kinds() {
 	[[ $(<"$OUT") != *'kind="auto"'* ]]
 }
 
+test_switches_are_booleans_only_in_json() {
+	start env KGC_ATTACH=1 "$SUBJECT" graph
+	ctl collect "$pid"
+	ctl stat "$pid" --json
+	holds '[.stats.tracked, (.options | .attached, .verify, .unloading)] == [true, true, false, false]'
+	ctl stat "$pid"
+	prints $', attached\n.*dirty cards +[0-9]+\n'
+	ctl get "$pid" attached verify
+	prints $'^attached=on\nverify=off$'
+	ctl metrics
+	prints "kgc_writes_tracked\{pid=\"$pid\"[^}]*\} 1"
+}
+
 test_percentiles_are_those_of_the_pauses() {
 	start env KGC_ATTACH=1 "$SUBJECT" graph
 	for _ in 1 2 3 4 5; do

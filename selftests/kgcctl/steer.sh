@@ -55,7 +55,7 @@ test_set_takes_effect_in_a_running_program() {
 		concurrent=never
 	ctl get "$pid" --json
 	holds '.workers == 3 and .max_heap == 1610612736 and .pause_goal_us == 5000 and
-		.soft_ms_per_mib == 7 and .verify == 1 and .concurrent == "never"'
+		.soft_ms_per_mib == 7 and .verify == true and .concurrent == "never"'
 	ctl get "$pid" max_heap verify
 	prints $'^max_heap=1536M\nverify=on$'
 	ctl collect "$pid"

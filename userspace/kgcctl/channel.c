@@ -255,7 +255,7 @@ void die_unanswered(const struct args *args)
 
 	die(STATUS_TIMEOUT, "process %u did not answer within %s: %s", args->target.pid,
 	    duration_text(args->timeout_ns).s,
-	    number_of(options, "attached") ?
+	    flag_of(options, "attached") ?
 		    "it is stopped or has disabled collection, or needs a longer --timeout" :
 		    "an idle program answers only if it was started with 'kgcctl run --attach'");
 }

@@ -67,6 +67,16 @@ static const struct {
 	{ KGC_A_SPAN, KGC_F_SPAN_PHASE, &phase_names },
 };
 
+static const struct {
+	int nest;
+	int field;
+} booleans[] = {
+	{ KGC_A_STATS, KGC_F_STAT_TRACKED },
+	{ KGC_A_OPTIONS, KGC_F_OPTION_VERIFY },
+	{ KGC_A_OPTIONS, KGC_F_OPTION_UNLOADING },
+	{ KGC_A_OPTIONS, KGC_F_OPTION_ATTACHED },
+};
+
 const char *name_of(const struct names *names, uint64_t value)
 {
 	return value < names->count ? names->list[value] : "unknown";
@@ -77,6 +87,9 @@ static json_t *decode_field(int nest, int field, uint64_t value)
 	for (size_t i = 0; i < ARRAY_SIZE(enumerations); i++)
 		if (enumerations[i].nest == nest && enumerations[i].field == field)
 			return json_string(name_of(enumerations[i].names, value));
+	for (size_t i = 0; i < ARRAY_SIZE(booleans); i++)
+		if (booleans[i].nest == nest && booleans[i].field == field)
+			return json_boolean(value);
 	return nest == KGC_A_FAILURE ? json_address(value) : json_u64(value);
 }
 

@@ -10,8 +10,9 @@ json_t *json_text(const char *bytes);
 json_t *json_u64(uint64_t value);
 /* A string, because many readers keep only 53 bits of a number. */
 json_t *json_address(uint64_t address);
-/* These give 0 and "" for a member that is missing. */
+/* These give 0, false and "" for a member that is missing. */
 uint64_t number_of(const json_t *object, const char *key);
+bool flag_of(const json_t *object, const char *key);
 const char *string_of(const json_t *object, const char *key);
 /* The name of the process in @heap, escaped. */
 struct text name_text(const json_t *heap);

@@ -58,7 +58,8 @@ static void print_series(const char *name, const json_t *heap)
 
 static void print_value(const json_t *heap, const char *nest, const char *key)
 {
-	uint64_t value = number_of(json_object_get(heap, nest), key);
+	const json_t *member = json_object_get(json_object_get(heap, nest), key);
+	uint64_t value = json_is_true(member) ? 1 : json_integer_value(member);
 
 	if (ends_with(key, "_ns"))
 		printf("} %.9f\n", (double)value / NS_PER_SECOND);

@@ -94,7 +94,7 @@ static void print_option(const char *key, const json_t *value)
 	if (unit == UNIT_CONCURRENCY) {
 		printf("%s=%s\n", key, json_string_value(value));
 	} else if (unit == UNIT_SWITCH) {
-		printf("%s=%s\n", key, switch_names.list[!!number]);
+		printf("%s=%s\n", key, switch_names.list[json_is_true(value)]);
 	} else {
 		while (unit == UNIT_BYTES && number && !(number % 1024) &&
 		       scale + 1 < ARRAY_SIZE(suffixes)) {

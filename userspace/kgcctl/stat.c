@@ -85,11 +85,11 @@ enum status cmd_stat(const struct args *args)
 	}
 	printf("process      %" PRIu64 " (%s), uid %" PRIu64 ", heap %" PRIu64 "%s\n",
 	       number_of(heap, "pid"), name_text(heap).s, number_of(heap, "uid"),
-	       number_of(heap, "id"), number_of(options, "attached") ? ", attached" : "");
+	       number_of(heap, "id"), flag_of(options, "attached") ? ", attached" : "");
 	print_memory(stats, options);
 	print_pauses(stats, json_object_get(heap, "pauses"));
 	printf("dirty cards  %" PRIu64 "%s\n", number_of(stats, "dirty_cards"),
-	       number_of(stats, "tracked") ? "" : "; writes are not tracked");
+	       flag_of(stats, "tracked") ? "" : "; writes are not tracked");
 	printf("workers      %" PRIu64 ", whose helpers have used %s of CPU\n",
 	       number_of(options, "workers"), TIME(stats, "worker_cpu_ns"));
 	printf("cycle        %s\n", string_of(stats, "cycle"));

@@ -105,7 +105,7 @@ static void print_step(const json_t *step)
 	       string_of(step, root ? "root" : "edge"), root ? "root" : "edge",
 	       *string_of(step, "slot") ? string_of(step, "slot") : "-", string_of(step, "object"),
 	       number_of(step, "size"), number_of(step, "kind"), string_of(step, "scan"),
-	       json_is_true(json_object_get(step, "old")) ? "old" : "young");
+	       flag_of(step, "old") ? "old" : "young");
 }
 
 /* A path down a long list has millions of steps, so each is printed and dropped. */
