@@ -107,6 +107,8 @@ test_list_pages_through_a_thousand_heaps() {
 	refused $USAGE "--heap" kgcctl stat "$pid"
 	ctl stat "$pid" --heap "${ids[500]}"
 	prints "heap ${ids[500]}"
+	ctl stat "$pid" --heap "${ids[500]}" --json
+	holds --argjson heap "${ids[500]}" '.heap == $heap and (has("id") | not)'
 	refused $NO_HEAP "has no heap ${ids[500]}" kgcctl stat $$ --heap "${ids[500]}"
 }
 

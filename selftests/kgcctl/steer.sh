@@ -13,7 +13,7 @@ test_collect_makes_each_kind_of_pause() {
 	prints " young +admin "
 	ctl collect "$pid" --concurrent --json
 	holds '.pause | .kind == "concurrent-start" and .sequence == 3 and .used_after >= 240000'
-	holds 'keys == ["comm", "id", "pause", "phases", "pid", "uid"]'
+	holds 'keys == ["comm", "heap", "pause", "phases", "pid", "uid"]'
 }
 
 test_busy_program_answers_without_attach() {

@@ -37,7 +37,7 @@ static const struct attribute {
 	bool string;
 	bool repeats;
 } attributes[KGC_A_MAX + 1] = {
-	[KGC_A_ID] = { .name = "id" },
+	[KGC_A_ID] = { .name = "heap" },
 	[KGC_A_PID] = { .name = "pid" },
 	[KGC_A_UID] = { .name = "uid" },
 	[KGC_A_COMM] = { .name = "comm", .string = true },

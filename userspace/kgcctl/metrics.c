@@ -47,7 +47,7 @@ static void print_series(const char *name, const json_t *heap)
 	struct text comm = name_text(heap);
 
 	printf("kgc_%s{pid=\"%" PRIu64 "\",heap=\"%" PRIu64 "\",uid=\"%" PRIu64 "\",comm=\"", name,
-	       number_of(heap, "pid"), number_of(heap, "id"), number_of(heap, "uid"));
+	       number_of(heap, "pid"), number_of(heap, "heap"), number_of(heap, "uid"));
 	for (const char *c = comm.s; *c; c++) {
 		if (*c == '"' || *c == '\\')
 			putchar('\\');

@@ -19,7 +19,7 @@ static void print_list_row(const json_t *heap)
 	const json_t *stats = json_object_get(heap, "stats");
 
 	printf("%7" PRIu64 " %5" PRIu64 " %5" PRIu64 " %7s %7s %7s %6" PRIu64 " %7s %7s  %s\n",
-	       number_of(heap, "pid"), number_of(heap, "id"), number_of(heap, "uid"),
+	       number_of(heap, "pid"), number_of(heap, "heap"), number_of(heap, "uid"),
 	       BYTES(stats, "committed_bytes"), BYTES(stats, "old_bytes"),
 	       BYTES(stats, "allocation_rate"), number_of(stats, "collections"),
 	       TIME(stats, "pause_p50_ns"), TIME(stats, "pause_p99_ns"), name_text(heap).s);
@@ -85,7 +85,7 @@ enum status cmd_stat(const struct args *args)
 	}
 	printf("process      %" PRIu64 " (%s), uid %" PRIu64 ", heap %" PRIu64 "%s\n",
 	       number_of(heap, "pid"), name_text(heap).s, number_of(heap, "uid"),
-	       number_of(heap, "id"), flag_of(options, "attached") ? ", attached" : "");
+	       number_of(heap, "heap"), flag_of(options, "attached") ? ", attached" : "");
 	print_memory(stats, options);
 	print_pauses(stats, json_object_get(heap, "pauses"));
 	printf("dirty cards  %" PRIu64 "%s\n", number_of(stats, "dirty_cards"),
@@ -119,12 +119,12 @@ static void add_intervals(json_t *heaps, const json_t *earlier)
 	json_t *heap;
 
 	json_array_foreach(heaps, i, heap) {
-		uint64_t id = number_of(heap, "id");
+		uint64_t id = number_of(heap, "heap");
 		const json_t *before;
 
-		while ((before = json_array_get(earlier, next)) && number_of(before, "id") < id)
+		while ((before = json_array_get(earlier, next)) && number_of(before, "heap") < id)
 			next++;
-		add_interval(heap, number_of(before, "id") == id ? before : NULL);
+		add_interval(heap, number_of(before, "heap") == id ? before : NULL);
 	}
 }
 
