@@ -73,7 +73,7 @@ static uint64_t parse_value(enum kgc_option option, const char *text)
 			die(STATUS_USAGE, "%s: '%s' %s", key, text, problem);
 		return bytes;
 	case UNIT_MICROSECONDS:
-		return strcmp(text, "0") != 0 ? parse_duration(key, text, 1000) / 1000 : 0;
+		return parse_duration(key, text, 1000) / 1000;
 	case UNIT_SWITCH:
 		return parse_choice(key, text, &switch_names, "on or off") & 1;
 	case UNIT_CONCURRENCY:
