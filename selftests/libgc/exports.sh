@@ -36,6 +36,10 @@ binds() {
 check "every declared symbol is exported" has_all_that_is_declared
 check "nothing else is" has_nothing_else
 for program in asy crystal ecl guile mmv neko nix-instantiate poke w3m; do
-	[[ -n ${KGC_GUEST-} ]] || check "$program finds every import" binds "$program"
+	if [[ -n ${KGC_GUEST-} ]]; then
+		skip "$program finds every import" "does not involve the module, so run natively only"
+	else
+		check "$program finds every import" binds "$program"
+	fi
 done
 finish

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 #
 # Debian's other clients of libgc, and gdb. A guest leaves out the two that take minutes under
-# emulation, unless LIBGC_WORKLOADS=all.
+# emulation, unless KGC_WORKLOADS=all.
 set -u
 . "$(dirname "$0")/lib/tap.sh"
 cd "$SCRATCH" || exit
@@ -44,10 +44,8 @@ check "gdb reads a live heap" gdb_reads_live
 if [[ $(</proc/sys/kernel/core_pattern) == core ]]; then
 	check "gdb reads a core dump" gdb_reads_core
 else
-	check "gdb reads a core dump # SKIP core_pattern is not 'core'" true
+	skip "gdb reads a core dump" "core_pattern is not 'core'"
 fi
-if [[ ${LIBGC_WORKLOADS:-${KGC_GUEST:-all}} == all ]]; then
-	check "Crystal compiles and runs fibers" crystal_runs_fibers
-	check "Asymptote evaluates a script" asymptote_evaluates
-fi
+check_slow "Crystal compiles and runs fibers" crystal_runs_fibers
+check_slow "Asymptote evaluates a script" asymptote_evaluates
 finish

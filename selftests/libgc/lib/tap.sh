@@ -25,6 +25,21 @@ check() {
 	fi
 }
 
+# skip NAME REASON
+skip() {
+	number=$((number + 1))
+	echo "ok $number $1 # SKIP $2"
+}
+
+# check_slow NAME COMMAND...: a test that a guest runs only with KGC_WORKLOADS=all.
+check_slow() {
+	if [[ ${KGC_WORKLOADS:-${KGC_GUEST:-all}} == all ]]; then
+		check "$@"
+	else
+		skip "$1" "slow under emulation; set KGC_WORKLOADS=all"
+	fi
+}
+
 finish() {
 	echo "1..$number"
 	((failures == 0))
