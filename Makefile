@@ -28,13 +28,11 @@ all: user module
 include userspace/build.mk
 include userspace/bench/build.mk
 include selftests/build.mk
--include packaging.mk
+include packaging.mk
 
 module: | build-packages
-ifneq ($(wildcard kmod/*.c),)
 	$(Q)module=$$(scripts/build-module $(if $(KDIR),$(abspath $(KDIR)),$(KERNEL))) && \
 		printf '  %-6s %s\n' MODULE "$$module"
-endif
 
 build-packages:
 	$(Q)scripts/install-packages build $(if $(CROSS),$(CROSS))

@@ -9,7 +9,7 @@ LIBDIR ?= $(PREFIX)/lib
 UDEVDIR ?= $(PREFIX)/lib/udev
 
 MODULE_SOURCES := Kbuild dkms.conf $(wildcard kmod/*.[ch] kmod/*/*.[ch] uapi/kgc/*.h)
-PACKAGE_SOURCES := Kbuild Makefile dkms.conf packaging.mk $(wildcard README.md) LICENSES debian \
+PACKAGE_SOURCES := Kbuild Makefile dkms.conf packaging.mk README.md LICENSES debian \
 	docs kmod packaging scripts selftests uapi userspace
 
 # $(call put,MODE,DIRECTORY,FILE...) and $(call put-as,PATH,FILE)

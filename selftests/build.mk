@@ -13,7 +13,7 @@ programs = $(foreach source,$(call sources,$(2)),$(if \
 
 CORE_SUITES := kernel/*.c collector/*.c
 LIBGC_SUITE := libgc/*.c libgc/*.cc libgc/*.sh
-SANITIZED_SUITES := unit/*.c collector/*.c
+SANITIZED_SUITES := collector/*.c
 MODULE_SUITES := $(CORE_SUITES) $(LIBGC_SUITE) kgcctl/*.c kgcctl/*.sh
 
 TEST_SAN ?= asan
@@ -33,23 +33,20 @@ $(HARNESS):
 		sed 's/^\(#define TEST_TIMEOUT_DEFAULT\) .*/\1 300/' "$$from/$(@F)" >$@
 
 TEST_OBJS := $(call objects,selftests/*/*.c selftests/*/*.cc selftests/*/lib/*.c)
-$(TEST_OBJS): FLAGS = -isystem $(BUILD)/include -Iselftests -Iselftests/lib
+$(TEST_OBJS): FLAGS = -isystem $(BUILD)/include -Iselftests
 $(TEST_OBJS): $(HARNESS)
-$(call objects,selftests/unit/*.c selftests/unit/lib/*.c): FLAGS += $(SHIM)
 $(call objects,selftests/libgc/*.c selftests/libgc/lib/*.c): FLAGS += -fexceptions
 
 # $(call suite,NAME,LIBRARY,RPATH)
 define suite
 $(OUT)/selftests/$(1)/%: private LIBS = $$(call rpath,$(3))
-$(OUT)/selftests/$(1)/%: $(OUT)/obj/selftests/$(1)/%.o \
-		$(call objects,selftests/lib/*.c selftests/$(1)/lib/*.c) $(2)
+$(OUT)/selftests/$(1)/%: $(OUT)/obj/selftests/$(1)/%.o $(call objects,selftests/$(1)/lib/*.c) $(2)
 	$$(link)
 endef
 
 $(eval $(call suite,kernel,$(LIBKGC),../../lib))
 $(eval $(call suite,collector,$(LIBKGC),../../lib))
 $(eval $(call suite,libgc,$(LIBGC),../../lib/kgc))
-$(eval $(call suite,unit,$(OUT)/lib/libkgc.a,../../lib))
 $(call programs,$(OUT),libgc/*.cc): private LINKER = $(CXX)
 $(OUT)/selftests/libgc/cxx: private LIBS += -l:libgccpp.so.1
 
