@@ -125,11 +125,15 @@ test_watch_streams_phases_until_the_heap_goes() {
 	grep -q "has gone" "$ERR"
 }
 
+watcher_hears_a_pause() {
+	kgcctl collect "$pid" >/dev/null && test -s "$OUT"
+}
+
 test_watch_says_when_events_were_dropped() {
-	start "$SUBJECT" graph
+	start env KGC_ATTACH=1 "$SUBJECT" graph
 	: >"$OUT"
-	spawn kgcctl watch "$pid" >"$OUT" 2>"$ERR"
-	eventually test -s "$OUT"
+	spawn kgcctl watch "$pid" --json >"$OUT" 2>"$ERR"
+	eventually watcher_hears_a_pause
 	kill -STOP $!
 	# An event takes more than a kilobyte of a buffer that is twice the limit.
 	for ((room = 2 * $(</proc/sys/net/core/rmem_max); room > 0; room -= 400 * 1024)); do
@@ -138,6 +142,7 @@ test_watch_says_when_events_were_dropped() {
 	done
 	kill -CONT $!
 	eventually grep -q "events were dropped" "$ERR"
+	eventually grep -qxF '{"dropped":true}' "$OUT"
 }
 
 test_trace_has_a_track_for_each_worker() {
