@@ -223,10 +223,14 @@ TEST(objects_just_die_once_leaks_are_no_longer_looked_for)
 {
 	GC_set_find_leak(1);
 	GC_INIT();
+	GC_disable();
 	for (int i = 0; i < MANY; i++)
-		blob();
+		GC_malloc_atomic(64 * KIB);
 	GC_set_find_leak(0);
-	EXPECT_LE(survivors(), FEW);
+	GC_enable();
+	collect();
+	collect();
+	EXPECT_LE(GC_get_memory_use(), FEW * 64 * KIB);
 }
 
 TEST(disclaim_procedure_can_put_off_reclaiming)
