@@ -227,10 +227,8 @@ void kgc_policy_swept_all(struct kgc_gc *gc, bool cycle)
 	to_mark -= min(doubtful, to_mark / 2);
 	policy->occupied = occupied(gc);
 	policy->room = to_mark / 100 * kgc_option(gc, KGC_OPT_GROWTH_PERCENT);
-	/* Without cycles none of it is held back for one; and a marker that fell behind needs more. */
-	if (kgc_nursery_is_futile(gc))
-		policy->room += policy->room / 3;
-	else if (policy->assisted && to_mark > KGC_SMALL_HEAP)
+	/* A marker that fell behind needs more. */
+	if (policy->assisted && to_mark > KGC_SMALL_HEAP)
 		policy->room += policy->room / 2;
 	policy->room = max_t(u64, policy->room, MIN_ROOM);
 	/* Holes too small to hand out come out of the room, as far as it can spare them. */
