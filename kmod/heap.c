@@ -122,6 +122,7 @@ struct kgc_os *kgc_heap_create(const struct kgc_ioc_create *arg)
 		.flags = arg->flags,
 		.root_tag_mask = arg->root_tag_mask,
 		.root_tag = arg->root_tag,
+		.pinned = true,
 		.workers = min(cpumask_weight_and(&current->cpus_mask, cpu_online_mask),
 			       (unsigned int)MAX_DEFAULT_WORKERS),
 	};

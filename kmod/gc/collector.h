@@ -98,6 +98,7 @@ struct kgc_gc {
 	u64 root_tag_mask;
 	u64 root_tag;
 	u32 flags;
+	bool pinned;
 	struct kgc_os *os;
 	struct kgc_status *status;
 	enum kgc_activity activity; /* changes under the space lock */

@@ -160,6 +160,7 @@ struct kgc_gc *kgc_gc_clone(struct kgc_gc *parent, struct kgc_os *os, struct kgc
 		.flags = parent->flags,
 		.root_tag_mask = parent->root_tag_mask,
 		.root_tag = parent->root_tag,
+		.pinned = parent->pinned,
 	});
 	int err;
 

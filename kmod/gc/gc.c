@@ -43,6 +43,7 @@ struct kgc_gc *kgc_gc_create(const struct kgc_gc_params *params)
 	gc->root_tag_mask = params->root_tag_mask;
 	gc->root_tag = params->root_tag;
 	gc->flags = params->flags;
+	gc->pinned = params->pinned;
 	gc->nr_workers = 1;
 	mutex_init(&gc->space.lock);
 	for (u32 i = 0; i < KGC_NR_REF_TYPES; i++) {

@@ -20,6 +20,7 @@ struct kgc_gc;
  * @flags: likewise
  * @root_tag_mask: as in struct kgc_ioc_create
  * @root_tag: likewise
+ * @pinned: whether its memory is
  * @workers: the first value of KGC_OPT_WORKERS
  */
 struct kgc_gc_params {
@@ -30,6 +31,7 @@ struct kgc_gc_params {
 	u32 flags;
 	u64 root_tag_mask;
 	u64 root_tag;
+	bool pinned;
 	u32 workers;
 };
 

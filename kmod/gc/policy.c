@@ -10,14 +10,19 @@
 
 #include "collector.h"
 
-#define MIN_ROOM SZ_8M
 #define MIN_BUDGET SZ_64K
+
+/* Pinned memory is dearer: all of it is resident, and none can be swapped. */
+static u64 min_room(const struct kgc_gc *gc)
+{
+	return gc->pinned ? 6 * SZ_1M : SZ_8M;
+}
 
 void kgc_policy_init(struct kgc_gc *gc)
 {
 	gc->policy = (struct kgc_policy){
-		.room = MIN_ROOM,
-		.ceiling = MIN_ROOM,
+		.room = min_room(gc),
+		.ceiling = min_room(gc),
 		.last_end_ns = ktime_get_ns(),
 	};
 	kgc_nursery_init(gc);
@@ -230,11 +235,11 @@ void kgc_policy_swept_all(struct kgc_gc *gc, bool cycle)
 	/* A marker that fell behind needs more. */
 	if (policy->assisted && to_mark > KGC_SMALL_HEAP)
 		policy->room += policy->room / 2;
-	policy->room = max_t(u64, policy->room, MIN_ROOM);
+	policy->room = max(policy->room, min_room(gc));
 	/* Holes too small to hand out come out of the room, as far as it can spare them. */
 	policy->ceiling = max(kept - doubtful + policy->room,
-			      policy->occupied + max_t(u64, policy->room / 2, MIN_ROOM / 4 * 3));
+			      policy->occupied + max(policy->room / 2, min_room(gc) / 4 * 3));
 	policy->fragmented = cycle && gc->flags & KGC_HEAP_MOVING &&
 			     bytes->blocks - min(bytes->blocks, bytes->fresh) >
-				     3 * kept + 2 * MIN_ROOM;
+				     3 * kept + 2 * min_room(gc);
 }
