@@ -46,6 +46,11 @@ static u64 room_below(const struct kgc_gc *gc, u64 size)
 	return size - min(size, gc->policy.occupied);
 }
 
+static u64 room_for(const struct kgc_gc *gc, u64 to_mark)
+{
+	return to_mark / 100 * kgc_option(gc, KGC_OPT_GROWTH_PERCENT);
+}
+
 /* The old generation's growth while it is being marked, with a margin, up to the whole room. */
 static u64 growth_in_cycle(const struct kgc_gc *gc)
 {
@@ -85,6 +90,14 @@ static bool marker_is_behind(const struct kgc_gc *gc)
 {
 	return kgc_cycle_state(gc) == KGC_CYCLE_MARKING &&
 	       occupied(gc) + kgc_nursery_size(gc) >= ceiling(gc);
+}
+
+/* A heap that has grown since its room was set takes longer to mark, and is allowed more. */
+static bool marker_is_outrun(const struct kgc_gc *gc)
+{
+	u64 room = max(gc->policy.room, room_for(gc, kgc_policy_bytes_to_mark(gc)));
+
+	return !room_below(gc, max(ceiling(gc), gc->policy.occupied_at_start) + room / 2);
 }
 
 static u64 budget(const struct kgc_gc *gc)
@@ -136,7 +149,7 @@ static enum kgc_pause_kind choose(struct kgc_gc *gc, struct kgc_report *report)
 		return because(report, KGC_CAUSE_UNTRACKED, KGC_PAUSE_FULL);
 
 	if (kgc_cycle_state(gc) == KGC_CYCLE_MARKING) {
-		if (!room_below(gc, max(ceiling(gc), policy->occupied_at_start) + policy->room / 2))
+		if (marker_is_outrun(gc))
 			return because(report, KGC_CAUSE_MARKER_OUTRUN, KGC_PAUSE_FULL);
 	} else if (policy->fragmented) {
 		return because(report, KGC_CAUSE_FRAGMENTED, KGC_PAUSE_FULL);
@@ -231,7 +244,7 @@ void kgc_policy_swept_all(struct kgc_gc *gc, bool cycle)
 
 	to_mark -= min(doubtful, to_mark / 2);
 	policy->occupied = occupied(gc);
-	policy->room = to_mark / 100 * kgc_option(gc, KGC_OPT_GROWTH_PERCENT);
+	policy->room = room_for(gc, to_mark);
 	/* A marker that fell behind needs more. */
 	if (policy->assisted && to_mark > KGC_SMALL_HEAP)
 		policy->room += policy->room / 2;
