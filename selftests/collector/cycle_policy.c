@@ -88,6 +88,24 @@ TEST_RIG(full_pause_takes_over_from_an_outrun_marker_and_says_why)
 	EXPECT_TRUE(entries_are_whole(rig));
 }
 
+/* The room is still that of an empty heap, and half of it would end the cycle before 37 MiB. */
+TEST_RIG(marker_of_a_heap_that_has_grown_gets_longer)
+{
+	struct workload workload = { 0 };
+
+	rig_set(rig, KGC_OPT_VERIFY, 0);
+	rig_set(rig, KGC_OPT_NURSERY, MIB / 2);
+	rig_set(rig, KGC_OPT_MIN_HEAP, 32 * MIB);
+	rig_switch(rig, KGC_TEST_HOLD_MARKER, true);
+	kgc_on_pause(rig->heap, count_pause, &workload);
+	kgc_enable(rig->heap);
+	rig->roots[0] = rig_alloc(rig, rig->array, 6 * ENTRIES * sizeof(void *));
+	for (size_t i = 0; i < 6 * ENTRIES && !workload.pauses[KGC_PAUSE_FULL]; i++)
+		replace_entry(rig, i);
+	EXPECT_EQ(1, workload.causes[KGC_CAUSE_MARKER_OUTRUN]);
+	EXPECT_GT(rig_status(rig, block_bytes), 40 * MIB);
+}
+
 TEST_RIG(without_cycles_full_pauses_bound_the_heap)
 {
 	struct workload workload = { 0 };
