@@ -31,6 +31,35 @@ TEST(small_program_stays_small)
 	EXPECT_LT(resident(), before + 4 * MIB);
 }
 
+/* KiB of writable mappings where the kernel is free to answer one store with a huge page. */
+static size_t open_to_huge_pages(void)
+{
+	FILE *smaps = fopen("/proc/self/smaps", "re");
+	size_t total = 0, kib = 0;
+	bool eligible = false;
+	char line[512];
+
+	while (fgets(line, sizeof(line), smaps)) {
+		if (!strncmp(line, "Size:", 5))
+			kib = strtoul(line + 5, NULL, 10);
+		else if (!strncmp(line, "THPeligible:", 12))
+			eligible = strchr(line, '1');
+		else if (!strncmp(line, "VmFlags:", 8) && eligible && strstr(line, " wr "))
+			total += kib;
+	}
+	fclose(smaps);
+	return total;
+}
+
+/* Whether a store does get one depends on the address, so the test above sees it only rarely. */
+TEST(sparse_tables_get_no_huge_pages)
+{
+	size_t before = open_to_huge_pages();
+
+	kept[0] = GC_malloc(16);
+	EXPECT_LT(open_to_huge_pages(), before + 2 * MIB / KIB);
+}
+
 TEST(expanding_costs_nothing_and_puts_off_collection)
 {
 	size_t before = resident();

@@ -19,7 +19,11 @@ void *lk_map(size_t size)
 	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
-	return memory == MAP_FAILED ? NULL : memory;
+	if (memory == MAP_FAILED)
+		return NULL;
+	/* Even a small mapping merges with its neighbours into one that a huge page fits. */
+	madvise(memory, size, MADV_NOHUGEPAGE);
+	return memory;
 }
 
 uint64_t lk_now_ns(void)
