@@ -38,6 +38,9 @@ qemu_start() {
 	local cmdline="loglevel=5 panic=-1 oops=panic sysrq_always_enabled printk.devkmsg=on"
 
 	cmdline+=" mitigations=off cryptomgr.notests kasan_multi_shot"
+	# QEMU before 8.1 can keep running a breakpoint that another CPU has patched out, which is
+	# an oops. The kernel does most of its patching as it boots, so `supervise` starts the rest.
+	cmdline+=" maxcpus=1"
 	qemu_machine
 	qemu_share host /
 	[[ -z $userland ]] || qemu_share userland "$userland"
