@@ -25,13 +25,22 @@ void kgc_watch_destroy(struct kgc_os *os)
 	kgc_requests_heap_gone(os);
 }
 
+/* Monitoring takes a counter that falls for one that has been reset. */
+static u64 allocated_bytes(struct kgc_os *os)
+{
+	struct kgc_watch *watch = &os->watch;
+
+	lockdep_assert_held(&watch->lock);
+	watch->allocated_bytes = max(watch->allocated_bytes,
+				     READ_ONCE(os->status->allocated_bytes));
+	return watch->allocated_bytes;
+}
+
 /* Readers advance the marks too, or a program that went quiet would keep its old rate. */
 static u64 allocation_rate(struct kgc_os *os)
 {
-	struct kgc_rate_mark now = { ktime_get_ns(), READ_ONCE(os->status->allocated_bytes) };
+	struct kgc_rate_mark now = { ktime_get_ns(), allocated_bytes(os) };
 	struct kgc_rate_mark *marks = os->watch.marks;
-
-	lockdep_assert_held(&os->watch.lock);
 
 	/* The child of a fork inherits a count, so there is no rate before the first mark. */
 	if (!marks[0].ns) {
@@ -41,8 +50,7 @@ static u64 allocation_rate(struct kgc_os *os)
 		marks[0] = marks[1];
 		marks[1] = now;
 	}
-	/* Retiring unused slots lowers the count. */
-	if (now.allocated_bytes <= marks[0].allocated_bytes || now.ns == marks[0].ns)
+	if (now.ns == marks[0].ns)
 		return 0;
 	return mul_u64_u64_div_u64(now.allocated_bytes - marks[0].allocated_bytes, USEC_PER_SEC,
 				   DIV_ROUND_UP_ULL(now.ns - marks[0].ns, NSEC_PER_USEC));
@@ -82,6 +90,7 @@ static void history_stats(struct kgc_os *os, u64 *stats)
 	count = min_t(u64, watch->nr_pauses, KGC_WATCH_PAUSES);
 	memcpy(sorted, watch->recent_us, sizeof(sorted));
 	stats[KGC_F_STAT_PAUSE_MAX_NS] = watch->longest_ns;
+	stats[KGC_F_STAT_ALLOCATED_BYTES] = allocated_bytes(os);
 	stats[KGC_F_STAT_ALLOCATION_RATE] = allocation_rate(os);
 	spin_unlock(&watch->lock);
 
@@ -101,7 +110,6 @@ void kgc_watch_stats(struct kgc_os *os, u64 *stats)
 	stats[KGC_F_STAT_OLD_BYTES] = READ_ONCE(status->old_bytes);
 	stats[KGC_F_STAT_YOUNG_BYTES] = READ_ONCE(status->young_bytes);
 	stats[KGC_F_STAT_GOAL_BYTES] = READ_ONCE(status->goal_bytes);
-	stats[KGC_F_STAT_ALLOCATED_BYTES] = READ_ONCE(status->allocated_bytes);
 	stats[KGC_F_STAT_COLLECTIONS] = READ_ONCE(status->collections);
 	stats[KGC_F_STAT_PAUSE_NS] = READ_ONCE(status->pause_ns);
 	stats[KGC_F_STAT_DIRTY_CARDS] = READ_ONCE(status->dirty_cards);

@@ -21,8 +21,9 @@ struct kgc_rate_mark {
 
 /**
  * struct kgc_watch - embedded in a heap
- * @lock: guards the history, which is the next five fields
+ * @lock: guards the history, which is the next six fields
  * @born_ns: when the heap was made
+ * @allocated_bytes: the highest count seen, as retiring unused slots lowers the status page's
  * @marks: the older one is where the allocation rate is measured from
  * @nr_pauses: pauses recorded, ever
  * @longest_ns: the longest of them
@@ -35,6 +36,7 @@ struct kgc_rate_mark {
 struct kgc_watch {
 	spinlock_t lock; /* see above */
 	u64 born_ns;
+	u64 allocated_bytes;
 	struct kgc_rate_mark marks[2];
 	u64 nr_pauses;
 	u64 longest_ns;

@@ -64,6 +64,18 @@ test_stat_and_top_follow_a_busy_program() {
 	prints "%PAUSED.* $pid .* subject"
 }
 
+# A pause takes back what threads were given and did not use.
+test_allocation_counter_never_falls() {
+	local before
+
+	start env KGC_ATTACH=1 "$SUBJECT" graph
+	ctl stat "$pid" --json
+	before=$(jq .stats.allocated_bytes "$OUT")
+	ctl collect "$pid"
+	ctl stat "$pid" --json
+	holds --argjson before "$before" '$before > 0 and .stats.allocated_bytes >= $before'
+}
+
 test_pauses_are_counted_only_by_real_kinds() {
 	start "$SUBJECT" graph
 	ctl stat "$pid" --json
