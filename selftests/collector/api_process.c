@@ -66,6 +66,9 @@ TEST(child_does_not_harvest_the_parents_cards)
 	int go[2];
 	pid_t child;
 
+	/* A thread that is still starting at the fork would leave ASan's locks held in the child. */
+	setenv("KGC_WORKERS", "1", 1);
+	setenv("KGC_TRIM", "0", 1);
 	rig_up(&rig, 0, KGC_THREAD_PRECISE);
 	old = new_old_node(&rig);
 	ASSERT_EQ(0, pipe(go));

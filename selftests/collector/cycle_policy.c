@@ -142,9 +142,9 @@ TEST_RIG(small_heap_whose_marker_is_slow_gets_full_pauses_in_place_of_cycles)
 	kgc_enable(rig->heap);
 	for (size_t i = 0; i < ENTRIES / 2; i++)
 		serve_wastefully(rig, &workload);
-	/* In a cycle that lasts this long, the program could fill its room twice over. */
+	/* In a cycle that lasts this long, the program could fill its room many times over. */
 	kgc_heap_report(rig->heap, &report, sizeof(report));
-	usleep(3 * (report.start_ns - start_ns) / 1000);
+	usleep(6 * (report.start_ns - start_ns) / 1000);
 	rig_finish_cycle(rig);
 	rig_release_marker(rig);
 	kgc_enable(rig->heap);

@@ -181,9 +181,10 @@ static void be_careless(int *started)
 	signal(SIGBUS, recover);
 
 	donor_start(&donor, &heap);
+	/* Not later: the first thing that a thread does may be to exec. */
+	__atomic_store_n(started, true, __ATOMIC_RELAXED);
 	for (unsigned long i = 0; i < ARRAY_SIZE(habits); i++)
 		CHECK(!pthread_create(&thread, NULL, keep_up, (void *)(first + i)));
-	__atomic_store_n(started, true, __ATOMIC_RELAXED);
 	for (;;)
 		pause();
 }

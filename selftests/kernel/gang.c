@@ -58,6 +58,15 @@ static long switches(pid_t task)
 	return read_number(path, "\nvoluntary_ctxt_switches:");
 }
 
+static bool is_asleep(pid_t task)
+{
+	char path[64], text[1024];
+
+	snprintf(path, sizeof(path), "/proc/%d/wchan", task);
+	/* The file says "0" until the task is off its run queue. */
+	return read_file(path, text, sizeof(text)) && text[0] != '0';
+}
+
 TEST_F(gang, idle_kthreads_neither_run_nor_wake)
 {
 	long ticks, sleeps;
@@ -65,6 +74,7 @@ TEST_F(gang, idle_kthreads_neither_run_nor_wake)
 	ASSERT_TRUE(make_heap(&self->heap, 0) && is_helped(&self->heap));
 	ASSERT_EQ(WORKERS - 1, find_kthreads(getpid(), self->kthreads, WORKERS));
 	usleep(200000);
+	ASSERT_TRUE(EVENTUALLY(is_asleep(self->kthreads[0])));
 	ticks = cpu_ticks(self->kthreads[0]);
 	sleeps = switches(self->kthreads[0]);
 	usleep(300000);

@@ -38,6 +38,18 @@ FIXTURE_TEARDOWN(unload)
 		ASSERT_TRUE(load_module());
 }
 
+/* If this thread is held up, the marker may be done before it looks. */
+static void start_marking(struct heap *heap)
+{
+	CHECK(!heap_pause(heap, KGC_PAUSE_YOUNG));
+	for (;;) {
+		CHECK(!heap_pause(heap, KGC_PAUSE_CONCURRENT_START));
+		if (STATUS(heap, cycle) == KGC_CYCLE_MARKING)
+			return;
+		CHECK(!heap_pause(heap, KGC_PAUSE_FULL));
+	}
+}
+
 static void be_busy(const FIXTURE_VARIANT(unload) * variant, int *busy)
 {
 	struct heap heap;
@@ -47,8 +59,8 @@ static void be_busy(const FIXTURE_VARIANT(unload) * variant, int *busy)
 	CHECK(!heap_grow_lists(&heap, 2 * MIB, 1));
 
 	if (variant->kind == KGC_PAUSE_CONCURRENT_START) {
-		CHECK(!heap_pause(&heap, KGC_PAUSE_YOUNG) && !heap_pause(&heap, variant->kind));
-		__atomic_store_n(busy, STATUS(&heap, cycle) == KGC_CYCLE_MARKING, __ATOMIC_RELAXED);
+		start_marking(&heap);
+		__atomic_store_n(busy, true, __ATOMIC_RELAXED);
 		raise(SIGKILL);
 	}
 	__atomic_store_n(busy, true, __ATOMIC_RELAXED);

@@ -157,9 +157,15 @@ test_watch_says_when_events_were_dropped() {
 	eventually grep -qxF '{"dropped":true}' "$OUT"
 }
 
+# No pause waits for a helper that is slow to wake.
+trace_pauses_with_a_helper() {
+	ctl trace "$pid" -o - --count 20
+	grep -q '"worker 1"' "$OUT"
+}
+
 test_trace_has_a_track_for_each_worker() {
 	start "$SUBJECT" busy
-	ctl trace "$pid" -o - --count 20
+	eventually trace_pauses_with_a_helper
 	holds 'map(select(.ph == "X")) as $slices |
 		($slices | map(select(.tid == 1)) | length) == 20 and
 		any(.args.name == "worker 0") and any(.args.name == "worker 1") and

@@ -152,28 +152,29 @@ TEST(filter_can_refuse_a_library)
 	EXPECT_TRUE(blob_intact(kept[0]));
 }
 
+static long loads;
+
 static void *load_and_unload(void *stop)
 {
-	long rounds = 0;
-
-	for (; !__atomic_load_n((bool *)stop, __ATOMIC_RELAXED); rounds++)
+	while (!__atomic_load_n((bool *)stop, __ATOMIC_RELAXED)) {
 		dlclose(dlopen(LIBRARY, RTLD_NOW));
-	return (void *)rounds;
+		__atomic_add_fetch(&loads, 1, __ATOMIC_RELAXED);
+	}
+	return NULL;
 }
 
 TEST(collections_race_with_loading_and_unloading)
 {
+	const int collections = on_module() ? 100 : 1000;
 	pthread_t thread;
 	bool stop = false;
-	void *rounds;
 
 	fill(kept);
 	ASSERT_EQ(0, pthread_create(&thread, NULL, load_and_unload, &stop));
-	for (int i = 0; i < (on_module() ? 100 : 1000); i++)
+	for (int i = 0; i < collections || __atomic_load_n(&loads, __ATOMIC_RELAXED) < 10; i++)
 		GC_gcollect();
 	__atomic_store_n(&stop, true, __ATOMIC_RELAXED);
-	pthread_join(thread, &rounds);
-	EXPECT_GT((long)rounds, 0);
+	pthread_join(thread, NULL);
 	EXPECT_EQ(MANY, alive());
 }
 

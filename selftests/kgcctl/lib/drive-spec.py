@@ -68,9 +68,8 @@ ynl.do('walk', {'id': heap['id']})
 ynl.do('credit', {'credits': 1})
 assert len(receive('records-ntf')['records']) % RECORD_SIZE == 0
 while not any(each['name'] == 'done-ntf' for each in ynl.async_msg_queue):
+    # This also collects what has arrived. Any sleep here would count against the owner's patience.
     ynl.do('credit', {'credits': 1})
-    select.select([ynl.sock], [], [], 0.1)
-    ynl.check_ntf()
 assert 'error' not in receive('done-ntf')
 
 ynl.do('collect', {'pid': pid, 'kind': 'full'})
