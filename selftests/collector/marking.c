@@ -151,6 +151,7 @@ TEST_RIG(large_sparse_root_range_is_scanned_whole)
 	void **range = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	ASSERT_NE(MAP_FAILED, range);
+	madvise(range, size, MADV_NOHUGEPAGE);
 	rig_set(rig, KGC_OPT_VERIFY, 0);
 	rig_set(rig, KGC_OPT_WORKERS, 4);
 	rig_switch(rig, KGC_TEST_WAKE_ALWAYS, true);

@@ -230,15 +230,24 @@ TEST_F(verifier, unchanged_integer_stays_no_failure_while_its_target_ages)
 	EXPECT_EQ(0, collect(self, KGC_PAUSE_REMARK));
 }
 
+static void await_cycle(fixture *self, enum kgc_cycle_state state)
+{
+	while (__atomic_load_n(&kgc_heap_status(self->heap)->cycle, __ATOMIC_ACQUIRE) != state)
+		usleep(200);
+}
+
 TEST_F(verifier, unchanged_integer_is_no_failure_at_remark)
 {
 	void *young;
 
 	ASSERT_NE(NULL, collide(self));
 	ASSERT_EQ(0, collect(self, KGC_PAUSE_CONCURRENT_START));
+	await_cycle(self, KGC_CYCLE_MARKED);
 	young = make(self, KGC_KIND_POINTER_FREE);
 	ASSERT_EQ(((void **)self->roots[0])[1], young);
 	EXPECT_EQ(0, collect(self, KGC_PAUSE_REMARK));
+	await_cycle(self, KGC_CYCLE_IDLE);
+	EXPECT_FALSE(exists(self, young));
 }
 
 TEST_F(verifier, switching_on_late_blames_no_integer)

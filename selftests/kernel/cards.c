@@ -233,7 +233,7 @@ TEST_F(cards, thread_that_writes_during_harvests_loses_nothing)
 	pthread_t writer;
 
 	ASSERT_EQ(0, pthread_create(&writer, NULL, write_and_count, self->old));
-	for (int i = 0; i < 30; i++)
+	for (int races = 0; races<30; races += self->heap.report.written_cards> 0)
 		ASSERT_EQ(0, heap_pause(&self->heap, KGC_PAUSE_YOUNG));
 	__atomic_store_n(&stop, true, __ATOMIC_RELAXED);
 	ASSERT_EQ(0, pthread_join(writer, NULL));

@@ -33,7 +33,7 @@ TEST(reused_memory_is_cleared_aligned_and_large_enough)
 		ASSERT_GT(GC_size(object), size);
 		ASSERT_EQ(object, GC_base(object + size));
 		if (size <= 2048)
-			ASSERT_GE(GC_size(object), GC_get_size_map_at(size) ? size + 1 : 0);
+			ASSERT_EQ(GC_size(object), GC_get_size_map_at(size));
 		memset(object, 0xff, size);
 	}
 }

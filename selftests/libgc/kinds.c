@@ -253,13 +253,16 @@ static struct GC_ms_entry *count_marked(GC_word *object, struct GC_ms_entry *top
 TEST(freed_object_is_not_shown_to_its_mark_procedure)
 {
 	unsigned int kind = new_kind(GC_MAKE_PROC(GC_new_proc(count_marked), 0), 0);
-	static int calls;
+	static int calls[2];
 
-	kept[0] = GC_generic_malloc(16, kind);
-	kept[0][1] = &calls;
+	for (int i = 0; i < 2; i++) {
+		kept[i] = GC_generic_malloc(16, kind);
+		kept[i][1] = &calls[i];
+	}
 	GC_free(kept[0]);
 	collect();
-	EXPECT_EQ(0, calls);
+	EXPECT_EQ(0, calls[0]);
+	EXPECT_GT(calls[1], 0);
 }
 
 TEST_HARNESS_MAIN

@@ -9,7 +9,8 @@ cd "$SCRATCH" || exit
 export HOME=$SCRATCH
 
 mmv_renames() {
-	touch {1..50}.old && on_kgc KGC_NURSERY=256k mmv '*.old' '#1.new' && ls {1..50}.new
+	touch {1..50}.old && on_kgc_unlogged KGC_NURSERY=256k mmv '*.old' '#1.new' &&
+		ls {1..50}.new
 }
 
 crystal_runs_fibers() {

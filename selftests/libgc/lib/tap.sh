@@ -56,10 +56,22 @@ logged() {
 		>/dev/null || ! echo "no pause of kind $1 was logged"
 }
 
+# on_kgc_unlogged [VARIABLE=VALUE]... COMMAND...: for a program that may never pause. It asks the
+# loader whether our library ran.
+on_kgc_unlogged() {
+	rm -f "$SCRATCH"/loader.*
+	on_kgc LD_DEBUG=libs LD_DEBUG_OUTPUT="$SCRATCH/loader" "$@" &&
+		grep -qF "calling init: $LIBDIR/libgc.so.1" "$SCRATCH"/loader.*
+}
+
 # workload NAME [VARIABLE=VALUE]...
 workload() {
-	on_kgc "${@:2}" "$HERE/workloads/$1.sh" >"$SCRATCH/got" &&
-		diff "$HERE/workloads/$1.expected" "$SCRATCH/got" || return
+	local command=("${@:2}" "$HERE/workloads/$1.sh")
+
 	# Nix's default heap is larger than all that this one allocates.
-	[[ $1 == nix-overlays ]] || logged '[a-z-]+'
+	if [[ $1 == nix-overlays ]]; then
+		on_kgc_unlogged "${command[@]}" >"$SCRATCH/got"
+	else
+		on_kgc "${command[@]}" >"$SCRATCH/got" && logged '[a-z-]+'
+	fi && diff "$HERE/workloads/$1.expected" "$SCRATCH/got"
 }
