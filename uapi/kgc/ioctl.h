@@ -390,8 +390,7 @@ struct kgc_safepoint {
 #define KGC_PAUSE_CLEAR_SOFT 0x01 /* keep no soft referent for its own sake */
 #define KGC_PAUSE_NO_REFERENCES 0x02 /* treat reference objects as strong; links still clear */
 #define KGC_PAUSE_RELEASE 0x04 /* give back the chunks that it leaves empty; not a remark */
-#define KGC_PAUSE_NO_MEMORY \
-	0x08 /* an allocation failed: the cause to log, unless the kind is auto */
+#define KGC_PAUSE_NO_MEMORY 0x08 /* log a failed allocation as the cause, unless the kind is auto */
 #define KGC_PAUSE_CHECK 0x10 /* verify around this pause */
 
 /**

@@ -82,14 +82,21 @@ const char *name_of(const struct names *names, uint64_t value)
 	return value < names->count ? names->list[value] : "unknown";
 }
 
+bool is_boolean(int nest, int field)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(booleans); i++)
+		if (booleans[i].nest == nest && booleans[i].field == field)
+			return true;
+	return false;
+}
+
 static json_t *decode_field(int nest, int field, uint64_t value)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(enumerations); i++)
 		if (enumerations[i].nest == nest && enumerations[i].field == field)
 			return json_string(name_of(enumerations[i].names, value));
-	for (size_t i = 0; i < ARRAY_SIZE(booleans); i++)
-		if (booleans[i].nest == nest && booleans[i].field == field)
-			return json_boolean(value);
+	if (is_boolean(nest, field))
+		return json_boolean(value);
 	return nest == KGC_A_FAILURE ? json_address(value) : json_u64(value);
 }
 

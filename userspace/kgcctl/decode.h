@@ -22,6 +22,7 @@ extern const struct names concurrency_names, option_names, scan_names;
 
 /* A newer module may send a value that has no name here. */
 const char *name_of(const struct names *names, uint64_t value);
+bool is_boolean(int nest, int field);
 
 json_t *decode_message(struct nlmsghdr *message);
 

@@ -14,15 +14,13 @@ enum unit {
 	UNIT_COUNT,
 	UNIT_BYTES,
 	UNIT_MICROSECONDS,
-	UNIT_SWITCH,
 	UNIT_CONCURRENCY
 };
 
 static const enum unit units[KGC_NR_OPTION_FIELDS] = {
-	[KGC_OPT_MAX_HEAP] = UNIT_BYTES,  [KGC_OPT_MIN_HEAP] = UNIT_BYTES,
-	[KGC_OPT_NURSERY] = UNIT_BYTES,	  [KGC_OPT_PAUSE_GOAL_US] = UNIT_MICROSECONDS,
-	[KGC_OPT_VERIFY] = UNIT_SWITCH,	  [KGC_OPT_UNLOADING] = UNIT_SWITCH,
-	[KGC_OPT_ATTACHED] = UNIT_SWITCH, [KGC_OPT_CONCURRENT] = UNIT_CONCURRENCY,
+	[KGC_OPT_MAX_HEAP] = UNIT_BYTES,	 [KGC_OPT_MIN_HEAP] = UNIT_BYTES,
+	[KGC_OPT_NURSERY] = UNIT_BYTES,		 [KGC_OPT_PAUSE_GOAL_US] = UNIT_MICROSECONDS,
+	[KGC_OPT_CONCURRENT] = UNIT_CONCURRENCY,
 };
 
 /* The low bit of the index is the value. */
@@ -66,6 +64,8 @@ static uint64_t parse_value(enum kgc_option option, const char *text)
 	const char *key = option_names.list[option], *problem;
 	uint64_t bytes;
 
+	if (is_boolean(KGC_A_OPTIONS, option))
+		return parse_choice(key, text, &switch_names, "on or off") & 1;
 	switch (units[option]) {
 	case UNIT_BYTES:
 		problem = lk_parse_size(text, &bytes);
@@ -74,8 +74,6 @@ static uint64_t parse_value(enum kgc_option option, const char *text)
 		return bytes;
 	case UNIT_MICROSECONDS:
 		return parse_duration(key, text, 1000) / 1000;
-	case UNIT_SWITCH:
-		return parse_choice(key, text, &switch_names, "on or off") & 1;
 	case UNIT_CONCURRENCY:
 		return parse_choice(key, text, &concurrency_names, "never, auto or always");
 	default:
@@ -93,7 +91,7 @@ static void print_option(const char *key, const json_t *value)
 
 	if (unit == UNIT_CONCURRENCY) {
 		printf("%s=%s\n", key, json_string_value(value));
-	} else if (unit == UNIT_SWITCH) {
+	} else if (json_is_boolean(value)) {
 		printf("%s=%s\n", key, switch_names.list[json_is_true(value)]);
 	} else {
 		while (unit == UNIT_BYTES && number && !(number % 1024) &&

@@ -7,8 +7,6 @@
 #define MAX_TABULATED 2048
 /* Cells that wait on a program's list survive collections, so a longer list only ages them. */
 #define LIST_BYTES 4096
-/* Each object fetches a little of what is likely to be zeroed next, this far ahead. */
-#define PREFETCH_BYTES 2048
 
 static void *return_null(size_t size)
 {
@@ -111,7 +109,7 @@ static inline void *bump(struct kgc_thread *thread, unsigned int native, unsigne
 	if (unlikely(object + bytes > run->limit))
 		return NULL;
 	run->cursor = object + bytes;
-	__builtin_prefetch((void *)(object + PREFETCH_BYTES), 1);
+	__builtin_prefetch((void *)(object + KGC_PRIVATE_PREFETCH_BYTES), 1);
 	if (!object)
 		__builtin_unreachable();
 	return (void *)object;

@@ -128,11 +128,13 @@ void *kgc_weak_set_add(struct kgc_thread *thread, struct kgc_weak_set *set, uint
 void *kgc_weak_set_find(struct kgc_heap *heap, struct kgc_weak_set *set, uint64_t hash,
 			kgc_equal_fn *equal, const void *key)
 {
+	struct table *table;
 	void *member = NULL;
 
 	lk_lock(heap);
-	if (table_of(heap, set)) {
-		struct bucket *bucket = probe(table_of(heap, set), hash, equal, key);
+	table = table_of(heap, set);
+	if (table) {
+		struct bucket *bucket = probe(table, hash, equal, key);
 
 		if (is_member(bucket))
 			member = bucket->member;

@@ -216,6 +216,9 @@ int kgc_add_kind(struct kgc_heap *heap, const struct kgc_layout *layout);
 /* kgc_alloc() without the inline part. */
 void *kgc_alloc_slow(struct kgc_thread *thread, unsigned int kind, size_t size);
 
+/* Each object fetches a little of what is likely to be zeroed next. Not part of the interface. */
+#define KGC_PRIVATE_PREFETCH_BYTES 2048
+
 /**
  * kgc_alloc() - allocate a zeroed object, aligned to 16 bytes. Safepoint.
  * @thread: the caller
@@ -241,8 +244,7 @@ static inline void *kgc_alloc(struct kgc_thread *thread, unsigned int kind, size
 	if (__builtin_expect(next > run->limit, 0))
 		return kgc_alloc_slow(thread, kind, size);
 	run->cursor = next;
-	/* With each object, fetch a little of what is likely to be zeroed next. */
-	__builtin_prefetch((void *)(object + 2048), 1);
+	__builtin_prefetch((void *)(object + KGC_PRIVATE_PREFETCH_BYTES), 1);
 	return kgc_defer_end(thread, (void *)object);
 }
 
