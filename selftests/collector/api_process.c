@@ -194,6 +194,8 @@ TEST(only_pages_with_old_pointers_are_armed)
 	long faults = 0;
 
 	rig_up(&rig, 0, KGC_THREAD_PRECISE);
+	/* A concurrent marker harvests too, and what it takes is not in the pause's count. */
+	ASSERT_OK(kgc_heap_set(rig.heap, KGC_OPT_CONCURRENT, KGC_CONCURRENT_NEVER));
 	ASSERT_OK(kgc_add_roots(rig.heap, objects, objects + 2 * COUNT, KGC_RANGE_PRECISE));
 	for (int i = 0; i < 2 * COUNT; i++)
 		objects[i] = kgc_alloc(rig.thread, i % 2, SIZE + i / 2 * KGC_PAGE_SIZE);

@@ -152,7 +152,7 @@ struct kgc_failure {
  * @used_after: and after it; a remark leaves this to the sweep that follows
  * @committed_bytes: size of the heap after it
  * @dirty_cards: cards to scan after the harvest
- * @written_cards: those of them that the harvest reported
+ * @written_cards: those of them that its own harvest reported, and not the marker's
  * @overflows: pushes that found a mark stack full
  * @tenured_bytes: bytes that became old
  * @copied_bytes: bytes evacuated

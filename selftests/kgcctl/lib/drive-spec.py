@@ -29,15 +29,20 @@ def dashed(names):
     return [name.replace('_', '-') for name in names]
 
 
-def receive(name):
-    """The next notification of that name; those before it are dropped."""
+def post(name, values):
+    """A request whose notification may overtake its acknowledgement, which ynl.do() cannot bear."""
+    ynl.sock.send(ynl._encode_message(ynl.ops[name], values, [], 1))
+
+
+def receive(*names):
+    """The next notification that has one of those names; those before it are dropped."""
     while True:
         ynl.check_ntf()
         while ynl.async_msg_queue:
             notification = ynl.async_msg_queue.pop(0)
-            if notification['name'] == name:
+            if notification['name'] in names:
                 return notification['msg']
-        assert select.select([ynl.sock], [], [], 60)[0], 'no ' + name
+        assert select.select([ynl.sock], [], [], 60)[0], f'none of {names}'
 
 
 def listed(macro):
@@ -65,14 +70,15 @@ for nest in 'stats', 'pauses', 'options':
 assert heap['id'] in [each['id'] for each in ynl.dump('get', {})]
 
 ynl.do('walk', {'id': heap['id']})
-ynl.do('credit', {'credits': 1})
-assert len(receive('records-ntf')['records']) % RECORD_SIZE == 0
-while not any(each['name'] == 'done-ntf' for each in ynl.async_msg_queue):
-    # This also collects what has arrived. Any sleep here would count against the owner's patience.
-    ynl.do('credit', {'credits': 1})
-assert 'error' not in receive('done-ntf')
+post('credit', {'credits': 4})
+message = receive('records-ntf')
+while 'records' in message:
+    assert len(message['records']) % RECORD_SIZE == 0
+    post('credit', {'credits': 1})
+    message = receive('records-ntf', 'done-ntf')
+assert 'error' not in message
 
-ynl.do('collect', {'pid': pid, 'kind': 'full'})
+post('collect', {'pid': pid, 'kind': 'full'})
 assert receive('done-ntf')['pause']['kind'] == 'full'
 rows = [each['row'] for each in ynl.dump('census', {'pid': pid})[1:]]
 assert any(row['size'] == 48 and row['objects'] == 5000 for row in rows)
