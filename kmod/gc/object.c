@@ -146,21 +146,23 @@ void kgc_heap_store(struct kgc_gc *gc, u64 offset, const u64 *words, size_t coun
 	}
 }
 
-void kgc_edges_init(struct kgc_edges *edges, const struct kgc_object *object)
-{
-	edges->object = *object;
-	edges->next = 0;
-	edges->end = min_t(u64, object->size / sizeof(u64), object->kind->words);
-}
-
 void kgc_edges_init_page(struct kgc_edges *edges, const struct kgc_object *object, u32 page)
 {
 	u64 start = kgc_page_offset(page);
 
-	kgc_edges_init(edges, object);
-	if (start > object->offset)
-		edges->next = (start - object->offset) / sizeof(u64);
-	edges->end = min_t(u64, edges->end, (start + KGC_PAGE_SIZE - object->offset) / sizeof(u64));
+	edges->object = *object;
+	edges->words = min_t(u64, object->size / sizeof(u64), object->kind->words);
+	edges->next = start > object->offset ? (start - object->offset) / sizeof(u64) : 0;
+	edges->end = min_t(u64, edges->words,
+			   (start + KGC_PAGE_SIZE - object->offset) / sizeof(u64));
+}
+
+bool kgc_edges_turn_page(struct kgc_edges *edges)
+{
+	u32 left = edges->words - edges->end;
+
+	edges->end += min_t(u32, left, KGC_PAGE_WORDS);
+	return left;
 }
 
 static const enum kgc_edge_type referent_edges[] = {
@@ -193,8 +195,6 @@ bool kgc_edges_next(const struct kgc_gc *gc, struct kgc_edges *edges, struct kgc
 		u32 word = edges->next++;
 		bool header = kind->scan == KGC_SCAN_REFERENCE && word < KGC_REF_WORDS;
 
-		if (word && word % (16 * KGC_PAGE_WORDS) == 0)
-			cond_resched();
 		if (!header && !kgc_kind_pointers(kind, word, word + 1))
 			continue;
 		edge->slot = edges->object.offset + word * sizeof(u64);

@@ -211,18 +211,26 @@ struct kgc_edge {
 };
 
 /*
- * Goes through all such words that point into the heap's range, whatever their strength. Those of
- * a callback object are taken to be ambiguous. The marker has faster loops of its own.
+ * Goes through all such words on one page that point into the heap's range, whatever their
+ * strength. Those of a callback object are taken to be ambiguous. The marker has faster loops of
+ * its own.
  */
 struct kgc_edges {
 	struct kgc_object object;
 	u32 next;
-	u32 end;
+	u32 end; /* of the page */
+	u32 words;
 };
 
-void kgc_edges_init(struct kgc_edges *edges, const struct kgc_object *object);
 void kgc_edges_init_page(struct kgc_edges *edges, const struct kgc_object *object, u32 page);
 bool kgc_edges_next(const struct kgc_gc *gc, struct kgc_edges *edges, struct kgc_edge *edge);
+/* Goes on to the object's next page, if it has one. */
+bool kgc_edges_turn_page(struct kgc_edges *edges);
+
+static inline void kgc_edges_init(struct kgc_edges *edges, const struct kgc_object *object)
+{
+	kgc_edges_init_page(edges, object, kgc_page_of(object->offset));
+}
 
 /* The object that the edge counts as a pointer to, if there is one. */
 static inline bool kgc_edge_target(const struct kgc_gc *gc, const struct kgc_edge *edge,

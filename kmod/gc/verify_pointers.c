@@ -67,22 +67,33 @@ static int trace_edge(struct trace *trace, const struct kgc_object *holder,
 	return found ? kgc_visited_discover(&trace->visited, &target, &trace->queue) : 0;
 }
 
+static int trace_object(struct trace *trace, const struct kgc_object *object)
+{
+	struct kgc_edges edges;
+	struct kgc_edge edge;
+	int err;
+
+	kgc_edges_init(&edges, object);
+	do {
+		err = kgc_walk_yield();
+		while (!err && kgc_edges_next(trace->roots.gc, &edges, &edge))
+			err = trace_edge(trace, object, &edge);
+	} while (!err && kgc_edges_turn_page(&edges));
+	return err;
+}
+
 static int trace_queue(struct trace *trace)
 {
 	struct kgc_gc *gc = trace->roots.gc;
 	struct kgc_object object;
-	struct kgc_edges edges;
-	struct kgc_edge edge;
 	u64 address;
 	int err = 0;
 
 	while (!err && kgc_bag_pop(&trace->queue, &address, 1)) {
-		err = kgc_walk_yield();
-		if (!kgc_object_at(gc, address, &object) || !kgc_kind_has_cards(object.kind))
-			continue;
-		kgc_edges_init(&edges, &object);
-		while (!err && kgc_edges_next(gc, &edges, &edge))
-			err = trace_edge(trace, &object, &edge);
+		if (kgc_object_at(gc, address, &object) && kgc_kind_has_cards(object.kind))
+			err = trace_object(trace, &object);
+		else
+			err = kgc_walk_yield();
 	}
 	return err;
 }

@@ -118,6 +118,8 @@ static int step_by_edges(struct kgc_gc *gc, struct kgc_walk_record *record)
 	}
 	if (kgc_edges_next(gc, &walker->edges, &edge))
 		return follow(gc, &edge, record);
+	if (kgc_edges_turn_page(&walker->edges))
+		return 0;
 
 	walker->done = !kgc_bag_pop(&walker->queue, &address, 1);
 	if (walker->done || !kgc_object_at(gc, address, &object))

@@ -304,6 +304,18 @@ TEST_F(verifier, use_after_free_is_named_with_the_option_off)
 	EXPECT_FAILURE(KGC_CHECK_POINTER, KGC_VERIFY_BEFORE, holder, &holder[0], holder[0]);
 }
 
+TEST_F(verifier, dangling_pointer_far_into_a_large_object_is_named)
+{
+	const size_t words = 10000;
+	void **holder = self->roots[1] = kgc_alloc(self->thread, self->node,
+						   words * sizeof(void *));
+	void *dead = dead_address(self);
+
+	holder[words - 1] = dead;
+	ASSERT_EQ(-EUCLEAN, collect(self, KGC_PAUSE_VERIFY));
+	EXPECT_FAILURE(KGC_CHECK_POINTER, KGC_VERIFY_BEFORE, holder, &holder[words - 1], dead);
+}
+
 TEST_F(verifier, dangling_precise_root_is_named)
 {
 	void *dead = dead_address(self);

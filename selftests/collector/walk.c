@@ -376,6 +376,19 @@ TEST_F(walk, each_root_has_its_type)
 	EXPECT_EQ(7, count(self, KGC_WALK_OBJECT));
 }
 
+TEST_F(walk, large_object_has_edges_on_every_page)
+{
+	const size_t page = KGC_PAGE_SIZE / sizeof(void *), pages = 40;
+	void **large = kgc_alloc(self->thread, self->node, pages * KGC_PAGE_SIZE);
+
+	for (size_t i = 0; i < pages; i += 3) {
+		large[i * page] = make(self, KGC_KIND_POINTER_FREE);
+		large[i * page + page - 1] = make(self, KGC_KIND_POINTER_FREE);
+	}
+	ASSERT_EQ(0, walk(self, KGC_WALK_FROM_OBJECT, large));
+	EXPECT_EQ(2 * (pages + 2) / 3, count(self, KGC_WALK_EDGE));
+}
+
 TEST_F(walk, freed_object_is_not_reported)
 {
 	void **holder = self->roots[0] = make(self, KGC_KIND_CONSERVATIVE);
