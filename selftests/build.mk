@@ -63,7 +63,7 @@ $(call programs,$(OUT),kgcctl/*.c) $(KGCCTL_SUBJECT): private LIBS = \
 kgcctl-checkers: test-packages
 	$(Q)scripts/fetch-source >/dev/null && scripts/fetch-checkers >/dev/null
 
-DEBUGGEE := $(OUT)/selftests/libgc/programs/debuggee
+LIBGC_PROGRAMS := $(addprefix $(OUT)/selftests/libgc/programs/,debuggee waiter)
 
 .PHONY: test test-native test-tsan test-guest test-debug test-arm64 test-in-place
 .PHONY: test-packages module-tests native-tests sanitized-tests core-tests
@@ -72,7 +72,7 @@ test-packages: | build-packages
 	$(Q)scripts/install-packages test
 
 # A selection builds only what it runs, but a script may run anything.
-needs = $(1) $(if $(filter %.sh,$(1)),user $(DEBUGGEE)) test-packages
+needs = $(1) $(if $(filter %.sh,$(1)),user $(LIBGC_PROGRAMS)) test-packages
 
 core-tests: $(call programs,$(OUT),$(CORE_SUITES))
 	@:

@@ -39,6 +39,14 @@ test_why_respects_the_strength_of_references() {
 	refused $UNREACHABLE "not in any object" kgcctl why "$pid" "$garbage"
 }
 
+test_why_knows_libgcs_globals_before_any_pause() {
+	start kgcctl run --backend kernel --attach -- "$KGC_BUILD/selftests/libgc/programs/waiter"
+	ctl why "$pid" "$(printf %x $((~inverse)))" --json
+	holds --arg slot "$slot" 'map(.slot) == [$slot]'
+	ctl stat "$pid" --json
+	holds '.stats.collections == 0'
+}
+
 test_dump_is_private_and_reports_write_errors() {
 	start env KGC_ATTACH=1 "$SUBJECT" graph
 	ctl dump "$pid" -o "$TMPDIR/new"
