@@ -52,8 +52,8 @@ static u64 allocation_rate(struct kgc_os *os)
 	}
 	if (now.ns == marks[0].ns)
 		return 0;
-	return mul_u64_u64_div_u64(now.allocated_bytes - marks[0].allocated_bytes, USEC_PER_SEC,
-				   DIV_ROUND_UP_ULL(now.ns - marks[0].ns, NSEC_PER_USEC));
+	return div64_u64((now.allocated_bytes - marks[0].allocated_bytes) * USEC_PER_SEC,
+			 DIV_ROUND_UP_ULL(now.ns - marks[0].ns, NSEC_PER_USEC));
 }
 
 static void record_pause(struct kgc_os *os, u64 ns)
