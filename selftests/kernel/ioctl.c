@@ -43,26 +43,26 @@ FIXTURE_VARIANT(argument)
 	size_t unknown;
 };
 
-#define VARIANT(name, type, result, field)                             \
-	FIXTURE_VARIANT_ADD(argument, name)                            \
-	{                                                              \
-		KGC_IOC_##name, sizeof(struct kgc_ioc_##type), result, \
-			offsetof(struct kgc_ioc_##type, field)         \
+/* Sizes are spelled out, because built programs go on passing them after an argument has grown. */
+#define VARIANT(name, type, size, result, field)                                     \
+	FIXTURE_VARIANT_ADD(argument, name)                                          \
+	{                                                                            \
+		KGC_IOC_##name, size, result, offsetof(struct kgc_ioc_##type, field) \
 	}
 
-VARIANT(CREATE, create, 0, flags);
-VARIANT(OPEN, open, 0, size);
-VARIANT(SET, set, 0, option);
-VARIANT(ADD_KIND, kind, 0, flags);
-VARIANT(REFILL, refill, 0, size);
-VARIANT(PAUSE, pause, 0, flags);
-VARIANT(RESUME, pause, -ESRCH, flags);
-VARIANT(ABORT, plain, -ESRCH, flags);
-VARIANT(EVENTS, events, 0, __reserved);
-VARIANT(WALK, walk, 0, __reserved);
-VARIANT(WALK_MORE, walk, -ESRCH, size);
-VARIANT(RELAY, relay, -ESRCH, flags);
-VARIANT(DONATE, plain, 0, flags);
+VARIANT(CREATE, create, 48, 0, flags);
+VARIANT(OPEN, open, 16, 0, size);
+VARIANT(SET, set, 16, 0, option);
+VARIANT(ADD_KIND, kind, 128, 0, flags);
+VARIANT(REFILL, refill, 32, 0, size);
+VARIANT(PAUSE, pause, 104, 0, flags);
+VARIANT(RESUME, pause, 104, -ESRCH, flags);
+VARIANT(ABORT, plain, 8, -ESRCH, flags);
+VARIANT(EVENTS, events, 24, 0, __reserved);
+VARIANT(WALK, walk, 80, 0, __reserved);
+VARIANT(WALK_MORE, walk, 80, -ESRCH, size);
+VARIANT(RELAY, relay, 24, -ESRCH, flags);
+VARIANT(DONATE, plain, 8, 0, flags);
 
 static bool is_on_device(unsigned long cmd)
 {
