@@ -11,6 +11,8 @@
 #include "collector.h"
 
 #define MIN_BUDGET SZ_64K
+/* For a marker that is far behind, pauses come this much more often and are stretched as much. */
+#define HASTE 4
 
 /* Pinned memory is dearer: all of it is resident, and none can be swapped. */
 static u64 min_room(const struct kgc_gc *gc)
@@ -93,11 +95,22 @@ static bool marker_is_behind(const struct kgc_gc *gc)
 }
 
 /* A heap that has grown since its room was set takes longer to mark, and is allowed more. */
-static bool marker_is_outrun(const struct kgc_gc *gc)
+static u64 cycle_allowance(const struct kgc_gc *gc)
 {
 	u64 room = max(gc->policy.room, room_for(gc, kgc_policy_bytes_to_mark(gc)));
 
-	return !room_below(gc, max(ceiling(gc), gc->policy.occupied_at_start) + room / 2);
+	return max(ceiling(gc), gc->policy.occupied_at_start) + room / 2;
+}
+
+static bool marker_is_far_behind(const struct kgc_gc *gc)
+{
+	return marker_is_behind(gc) && !room_below(gc, cycle_allowance(gc));
+}
+
+/* It is hurried first, because a full pause throws away a marking that may be near its end. */
+static bool marker_is_outrun(const struct kgc_gc *gc)
+{
+	return !room_below(gc, cycle_allowance(gc) + gc->policy.room / 4);
 }
 
 static u64 budget(const struct kgc_gc *gc)
@@ -108,6 +121,8 @@ static u64 budget(const struct kgc_gc *gc)
 		return bytes;
 	if (!READ_ONCE(gc->status->tracked) || kgc_nursery_is_futile(gc))
 		bytes = max(bytes, left);
+	else if (marker_is_far_behind(gc))
+		bytes /= HASTE;
 	else if (marker_is_behind(gc) && gc->nursery.slow)
 		bytes /= 2; /* as assisting it doubles the pause */
 	else if (old_is_full(gc) && !cycle_pays(gc))
@@ -172,15 +187,16 @@ void kgc_policy_choose(struct kgc_gc *gc, u32 asked, u32 flags, struct kgc_repor
 		report->kind = KGC_PAUSE_YOUNG;
 }
 
-/* Returns 0 while the marker is on time. Otherwise the pause may double, or reach its goal. */
+/* Returns 0 while the marker is on time. Otherwise the pause may stretch, or reach its goal. */
 u64 kgc_policy_assist_until(const struct kgc_gc *gc)
 {
 	u64 goal_ns = kgc_option(gc, KGC_OPT_PAUSE_GOAL_US) * NSEC_PER_USEC;
 	u64 start = gc->pause.report.start_ns;
+	u32 stretch = marker_is_far_behind(gc) ? HASTE : 2;
 
 	if (gc->pause.report.cause == KGC_CAUSE_CALLER || !marker_is_behind(gc))
 		return 0;
-	return start + max(2 * (ktime_get_ns() - start), goal_ns);
+	return start + max(stretch * (ktime_get_ns() - start), goal_ns);
 }
 
 /* Least recently used first, and the sooner the less of the heap is free. */

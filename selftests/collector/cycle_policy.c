@@ -9,6 +9,7 @@ struct workload {
 	uint64_t random;
 	uint64_t pauses[KGC_NR_PAUSE_KINDS];
 	uint64_t causes[KGC_NR_CAUSES];
+	uint64_t assists;
 };
 
 static void count_pause(const struct kgc_report *report, void *data)
@@ -17,6 +18,7 @@ static void count_pause(const struct kgc_report *report, void *data)
 
 	workload->pauses[report->kind]++;
 	workload->causes[report->cause]++;
+	workload->assists += !!report->phases[KGC_PHASE_ASSIST].workers;
 }
 
 static void replace_entry(struct rig *rig, size_t index)
@@ -88,7 +90,7 @@ TEST_RIG(full_pause_takes_over_from_an_outrun_marker_and_says_why)
 	EXPECT_TRUE(entries_are_whole(rig));
 }
 
-/* The room is still that of an empty heap, and half of it would end the cycle before 37 MiB. */
+/* The room is still that of an empty heap, and would end the cycle before 39 MiB. */
 TEST_RIG(marker_of_a_heap_that_has_grown_gets_longer)
 {
 	struct workload workload = { 0 };
@@ -155,6 +157,32 @@ TEST_RIG(small_heap_whose_marker_is_slow_gets_full_pauses_in_place_of_cycles)
 		serve_wastefully(rig, &workload);
 	EXPECT_EQ(1, workload.causes[KGC_CAUSE_OLD_FULL]);
 	EXPECT_EQ(0, workload.pauses[KGC_PAUSE_CONCURRENT_START]);
+	EXPECT_TRUE(entries_are_whole(rig));
+}
+
+/* So long a pause goal keeps the nursery at its largest, and lets one assist finish the marking. */
+TEST_RIG(marker_that_is_far_behind_is_hurried_before_it_is_replaced)
+{
+	struct workload workload = { 0 };
+	uint64_t nursery;
+
+	start(rig, &workload);
+	rig_set(rig, KGC_OPT_NURSERY, 0);
+	rig_set(rig, KGC_OPT_CONCURRENT, KGC_CONCURRENT_ALWAYS);
+	rig_set(rig, KGC_OPT_PAUSE_GOAL_US, 10 * 1000 * 1000);
+	rig_switch(rig, KGC_TEST_HOLD_MARKER, true);
+	while (!workload.pauses[KGC_PAUSE_CONCURRENT_START])
+		serve_wastefully(rig, &workload);
+	nursery = rig_status(rig, budget);
+	while (rig_status(rig, budget) > nursery / 4 && !workload.pauses[KGC_PAUSE_FULL])
+		serve_wastefully(rig, &workload);
+	EXPECT_GT(rig_status(rig, block_bytes), rig_status(rig, goal_bytes));
+
+	rig_switch(rig, KGC_TEST_HOLD_MARKER, false);
+	while (!workload.pauses[KGC_PAUSE_REMARK] && !workload.pauses[KGC_PAUSE_FULL])
+		serve_wastefully(rig, &workload);
+	EXPECT_EQ(0, workload.pauses[KGC_PAUSE_FULL]);
+	EXPECT_EQ(1, workload.assists);
 	EXPECT_TRUE(entries_are_whole(rig));
 }
 
