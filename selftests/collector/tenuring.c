@@ -7,18 +7,6 @@
 /* More than the policy tenures early before it looks again. */
 #define MANY_PAUSES 20
 
-/* Allocates garbage until that causes a pause. */
-static void fill_nursery(struct rig *rig)
-{
-	uint64_t collections = rig_status(rig, collections);
-
-	kgc_enable(rig->heap);
-	while (rig_status(rig, collections) == collections)
-		rig_alloc(rig, KGC_KIND_POINTER_FREE, 4 * KIB);
-	kgc_disable(rig->heap);
-	kgc_heap_report(rig->heap, &rig->report, sizeof(rig->report));
-}
-
 /* Puts a new cell on each card of an old array, at the head of a list if it is to @last. */
 static struct cell *store_cells(struct rig *rig, bool last)
 {
@@ -31,7 +19,7 @@ static struct cell *store_cells(struct rig *rig, bool last)
 		cell->next = last ? array[card * PAGE_WORDS] : NULL;
 		array[card * PAGE_WORDS] = cell;
 	}
-	fill_nursery(rig);
+	rig_fill_nursery(rig);
 	return array[0];
 }
 
@@ -75,10 +63,10 @@ TEST_RIG(pause_that_tenures_at_once_leaves_no_card_behind)
 	store_cells(rig, true);
 	store_cells(rig, true);
 	/* A page that is written in three harvests running counts as dirty. */
-	fill_nursery(rig);
+	rig_fill_nursery(rig);
 	ASSERT_TRUE(rig_is_old(rig, store_cells(rig, true)));
 	EXPECT_GE(rig->report.dirty_cards, CARDS);
-	fill_nursery(rig);
+	rig_fill_nursery(rig);
 	EXPECT_LT(rig->report.dirty_cards, CARDS);
 }
 

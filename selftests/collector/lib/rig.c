@@ -164,6 +164,17 @@ void rig_pause(struct rig *rig, enum kgc_pause_kind kind, unsigned int flags)
 		rig->report.cause);
 }
 
+void rig_fill_nursery(struct rig *rig)
+{
+	uint64_t collections = rig_status(rig, collections);
+
+	kgc_enable(rig->heap);
+	while (rig_status(rig, collections) == collections)
+		rig_alloc(rig, KGC_KIND_POINTER_FREE, 4 * KIB);
+	kgc_disable(rig->heap);
+	kgc_heap_report(rig->heap, &rig->report, sizeof(rig->report));
+}
+
 void rig_young(struct rig *rig)
 {
 	rig_pause(rig, KGC_PAUSE_YOUNG, 0);

@@ -87,6 +87,8 @@ int rig_try_pause(struct rig *rig, enum kgc_pause_kind kind, unsigned int flags)
 void rig_pause(struct rig *rig, enum kgc_pause_kind kind, unsigned int flags);
 void rig_young(struct rig *rig);
 void rig_full(struct rig *rig);
+/* Allocates garbage until that causes a pause. */
+void rig_fill_nursery(struct rig *rig);
 /* Young pauses until all that lives is old, and no card or entry is left to visit. */
 void rig_tenure(struct rig *rig);
 uint64_t rig_work(const struct rig *rig, enum kgc_phase phase);
