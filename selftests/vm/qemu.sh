@@ -4,11 +4,6 @@
 # Starts, watches and ends QEMU. Reads the settings of `run`.
 
 qemu_machine() {
-	local x86_cpu=max
-
-	# With ERMS the kernel and libc clear and copy by `rep` on bytes, which TCG does one by one.
-	[[ $accel != tcg ]] || x86_cpu+=,erms=off
-
 	if [[ $kernel == arm64 ]]; then
 		# Emulating pointer authentication, which `max` has, is very slow.
 		qemu=(qemu-system-aarch64 -machine virt -cpu neoverse-n1)
@@ -16,7 +11,7 @@ qemu_machine() {
 	else
 		# The default machine computes its interrupt routes in an ACPI loop, which times out
 		# under KASAN. acpi=noirq avoids that too, but leaves the guest with one CPU.
-		qemu=(qemu-system-x86_64 -machine q35 -cpu "$x86_cpu")
+		qemu=(qemu-system-x86_64 -machine q35 -cpu "max$hidden")
 		# On a busy host the timer checks fail, leaving a clock that is slow to read.
 		cmdline+=" console=ttyS0 no_timer_check tsc=reliable"
 	fi
