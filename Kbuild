@@ -5,4 +5,13 @@ kgc-sources := $(sort $(wildcard $(addprefix $(src)/kmod/,*.c mm/*.c gc/*.c)))
 obj-m := kgc.o
 kgc-y := $(patsubst $(src)/%.c,%.o,$(kgc-sources))
 
-ccflags-y := -I$(src)/uapi -I$(src)/kmod -Werror
+# No -Werror, which would stop DKMS at a new compiler's first warning; the tests add it.
+ccflags-y := -I$(src)/uapi -I$(src)/kmod
+
+# $(call kgc-have,NAME,HEADER,WORD): defines KGC_HAVE_NAME, for compat.h, if the header has the word.
+kgc-have = $(shell grep -qsw $(3) $(srctree)/include/$(2) && echo -DKGC_HAVE_$(1))
+
+ccflags-y += $(call kgc-have,VM_FLAGS_SET,linux/mm.h,vm_flags_set)
+ccflags-y += $(call kgc-have,PFN_T,linux/mm.h,pfn_t)
+ccflags-y += $(call kgc-have,EXEC_STATE,linux/sched.h,task_exec_state)
+ccflags-y += $(call kgc-have,MCAST_CAP_SYS_ADMIN_BIT,net/genetlink.h,cap_sys_admin)

@@ -1,13 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* Every difference between the kernels and configurations that the module builds for. */
+/*
+ * Every difference between the kernels and configurations that the module builds for. Distributions
+ * backport, so a difference is told by what the headers hold, and by version only if they cannot
+ * show it. Kbuild defines the KGC_HAVE_* names.
+ */
 #ifndef KGC_COMPAT_H
 #define KGC_COMPAT_H
 
 #include <linux/memcontrol.h>
 #include <linux/mm.h>
+#include <linux/sched/coredump.h>
 #include <linux/version.h>
+#include <net/genetlink.h>
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 3, 0)
+#ifndef KGC_HAVE_VM_FLAGS_SET
 static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 {
 	vma->vm_flags |= flags;
@@ -19,11 +25,58 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 }
 #endif
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 17, 0)
+#ifdef KGC_HAVE_PFN_T
 #include <linux/pfn_t.h>
 #define kgc_mixed_pfn(pfn) pfn_to_pfn_t(pfn)
 #else
 #define kgc_mixed_pfn(pfn) (pfn)
+#endif
+
+/* Makes a multicast group refuse listeners without CAP_SYS_ADMIN. */
+#ifdef GENL_MCAST_CAP_SYS_ADMIN
+#define KGC_MCAST_SYS_ADMIN_ONLY .flags = GENL_MCAST_CAP_SYS_ADMIN
+#elif defined(KGC_HAVE_MCAST_CAP_SYS_ADMIN_BIT)
+#define KGC_MCAST_SYS_ADMIN_ONLY .cap_sys_admin = 1
+#else
+#error "this kernel cannot keep a netlink group to CAP_SYS_ADMIN; use a later stable release"
+#endif
+
+/*
+ * Makes vmalloc fail rather than call the OOM killer. For a while it warned of __GFP_RETRY_MAYFAIL
+ * and dropped it, by a list that no header holds.
+ */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 19, 0) && LINUX_VERSION_CODE < KERNEL_VERSION(7, 2, 0)
+#define KGC_VMALLOC_MAYFAIL __GFP_NORETRY
+#else
+#define KGC_VMALLOC_MAYFAIL __GFP_RETRY_MAYFAIL
+#endif
+
+/*
+ * The user namespace in which a task's program was started, and whether its own user may inspect
+ * it. The caller holds RCU's read lock and task_lock(), and has seen that the task has an mm.
+ */
+#ifdef KGC_HAVE_EXEC_STATE
+#include <linux/sched/exec_state.h>
+
+static inline struct user_namespace *kgc_task_exec_ns(struct task_struct *task)
+{
+	return rcu_dereference(task->exec_state)->user_ns;
+}
+
+static inline bool kgc_task_is_dumpable(struct task_struct *task)
+{
+	return READ_ONCE(rcu_dereference(task->exec_state)->dumpable) == TASK_DUMPABLE_OWNER;
+}
+#else
+static inline struct user_namespace *kgc_task_exec_ns(struct task_struct *task)
+{
+	return task->mm->user_ns;
+}
+
+static inline bool kgc_task_is_dumpable(struct task_struct *task)
+{
+	return get_dumpable(task->mm) == SUID_DUMP_USER;
+}
 #endif
 
 /* Moves the dirty bits of @nr pages from @first into @dirty, whose bit 0 is page @origin. */

@@ -3,6 +3,7 @@
 
 #include <linux/module.h>
 
+#include "compat.h"
 #include "netlink.h"
 
 static_assert(KGC_NR_OPTION_FIELDS == (int)KGC_NR_OPTIONS, "every option is shown");
@@ -199,7 +200,7 @@ static const struct genl_ops ops[] = {
 };
 
 static const struct genl_multicast_group groups[] = {
-	{ .name = KGC_MCGRP_PAUSES, .flags = GENL_MCAST_CAP_SYS_ADMIN },
+	{ .name = KGC_MCGRP_PAUSES, KGC_MCAST_SYS_ADMIN_ONLY },
 };
 
 struct genl_family kgc_family __ro_after_init = {

@@ -5,11 +5,11 @@
  */
 #include <linux/cred.h>
 #include <linux/pid_namespace.h>
-#include <linux/sched/coredump.h>
 #include <linux/sched/signal.h>
 #include <linux/user_namespace.h>
 #include <net/sock.h>
 
+#include "compat.h"
 #include "netlink.h"
 
 /* The opener counts, not the sender, which could be a set-user-ID program writing to its stdout. */
@@ -47,13 +47,12 @@ static bool is_same_user(const struct cred *viewer, const struct cred *owner)
 static bool may_see_task(const struct kgc_viewer *viewer, struct kgc_os *os,
 			 struct task_struct *task)
 {
-	if (!ns_contains(viewer->cred->user_ns, task->mm->user_ns))
+	if (!ns_contains(viewer->cred->user_ns, kgc_task_exec_ns(task)))
 		return false;
 	if (viewer->privileged)
 		return true;
 	return uid_eq(viewer->cred->euid, os->uid) &&
-	       is_same_user(viewer->cred, __task_cred(task)) &&
-	       get_dumpable(task->mm) == SUID_DUMP_USER;
+	       is_same_user(viewer->cred, __task_cred(task)) && kgc_task_is_dumpable(task);
 }
 
 /* Returns -ESRCH after an exit or an exec: the next program's rights say nothing of this heap. */

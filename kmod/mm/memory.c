@@ -13,13 +13,17 @@
 /* Above this, rounding up to a power of two wastes more than vmalloc() costs. */
 #define MAX_SLAB_BYTES SZ_8K
 
+static void *alloc_virtual(size_t size, gfp_t extra)
+{
+	return __vmalloc(size, (KGC_GFP & ~__GFP_RETRY_MAYFAIL) | KGC_VMALLOC_MAYFAIL | extra);
+}
+
 /* Zeroed and separately counted pages, contiguous if that is cheap. */
 void *kgc_frames_alloc(size_t size)
 {
 	gfp_t cheaply = (KGC_GFP & ~__GFP_RETRY_MAYFAIL) | __GFP_NORETRY;
 
-	return alloc_pages_exact(size, cheaply | __GFP_ZERO) ?:
-							       __vmalloc(size, KGC_GFP | __GFP_ZERO);
+	return alloc_pages_exact(size, cheaply | __GFP_ZERO) ?: alloc_virtual(size, __GFP_ZERO);
 }
 
 /* A page that someone else has pinned lives on until they let go. */
@@ -49,7 +53,7 @@ void *kgc_headroom_hold(size_t size)
 	mem_cgroup_put(memcg);
 	if (margin >= PFN_UP(size + HEADROOM))
 		return NULL;
-	return __vmalloc(HEADROOM, KGC_GFP) ?: ERR_PTR(-ENOMEM);
+	return alloc_virtual(HEADROOM, 0) ?: ERR_PTR(-ENOMEM);
 }
 
 void kgc_headroom_drop(void *held)
@@ -73,7 +77,7 @@ static void *alloc_for_owner(struct kgc_os *os, size_t bytes)
 	if (bytes <= MAX_SLAB_BYTES)
 		memory = kzalloc(bytes, KGC_GFP);
 	else
-		memory = __vmalloc(bytes, KGC_GFP | __GFP_ZERO);
+		memory = alloc_virtual(bytes, __GFP_ZERO);
 
 	set_active_memcg(previous);
 	mem_cgroup_put(memcg);

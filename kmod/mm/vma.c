@@ -134,7 +134,8 @@ static vm_fault_t fault_in_window(struct vm_fault *vmf, struct kgc_os *os, unsig
 			return fault_around(vmf, kgc_map_offset(area, index), backing->memory.map,
 					    KGC_MAP_BYTES);
 	}
-	return vmf_insert_mixed(vmf->vma, vmf->address, kgc_mixed_pfn(my_zero_pfn(vmf->address)));
+	return vmf_insert_mixed(vmf->vma, vmf->address,
+				kgc_mixed_pfn(page_to_pfn(ZERO_PAGE(vmf->address))));
 }
 
 /* Commits nothing, for a core dump faults on every hole. */
