@@ -51,6 +51,25 @@ is_stamped() {
 	[[ -f $1/.complete && $(<"$1/.complete") == "$2" ]]
 }
 
+# The Debian release that this machine runs; nothing on other systems.
+host_release() {
+	# shellcheck source=/dev/null
+	(. /etc/os-release && [[ $ID == debian ]] && echo "${VERSION_CODENAME-}") || true
+}
+
+# wrap_programs LAUNCHER DIR: make the programs under DIR start through a toolchain's launcher.
+wrap_programs() {
+	local program
+
+	find "$2" -type f -executable ! -name '*.so*' ! -name '*.elf' | while read -r program; do
+		cmp -s -n 4 "$program" <(printf '\177ELF') || continue
+		mv "$program" "$program.elf"
+		# shellcheck disable=SC2016 # The wrapper expands these.
+		printf '#!/bin/sh\nexec %s --argv0 "$0" %s "$@"\n' "'$1'" "'$program.elf'" >"$program"
+		chmod +x "$program"
+	done
+}
+
 # Make sub-builds independent of the variables and job server of a make that called this script.
 forget_parent_make() {
 	unset MAKEFLAGS MFLAGS MAKELEVEL MAKEOVERRIDES CC CFLAGS LDFLAGS
