@@ -1,0 +1,86 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+#
+# usage: run.sh [STEP...]
+# Runs the steps of each seed, or the given ones, on Debian's libgc and then on kgc. A test fails
+# if libgc survives and kgc does not.
+set -u
+. "$(dirname "$0")/../libgc/lib/tap.sh"
+
+SUBJECT=$LIBDIR/../../selftests/differential/subject
+first=${KGC_DIFFER_SEED:-1}
+count=${KGC_DIFFER_COUNT:-$([[ ${KGC_GUEST-} ]] && echo 4 || echo 24)}
+seconds=${KGC_DIFFER_TIMEOUT:-120}
+backends=${KGC_DIFFER_BACKENDS:-${KGC_BACKEND:-user}}
+tried=0 survived=0
+
+# survives STEPS [VARIABLE=VALUE]...: leaves the transcript in $SCRATCH.
+survives() {
+	local steps group status
+
+	read -ra steps <<<"$1"
+	timeout -s KILL "$seconds" env -C "$SCRATCH/root" "${@:2}" "$SUBJECT" "${steps[@]}" \
+		>"$SCRATCH/transcript" 2>&1 &
+	group=$!
+	wait "$group" 2>/dev/null
+	status=$?
+	# timeout leads a process group, in which a subject that failed may have left children.
+	kill -KILL -- "-$group" 2>/dev/null
+	case $status in
+	0) return 0 ;;
+	137) echo "killed, or not done after $seconds seconds" ;;
+	*) echo "exit status $status" ;;
+	esac >>"$SCRATCH/transcript"
+	return 1
+}
+
+ran_on_kgc() {
+	grep -qF "on $LIBDIR/libgc.so.1" "$SCRATCH/transcript"
+}
+
+# Without markers, whose locks a child that no fork handler saw could find held.
+libgc_survives() {
+	survives "$1" -u LD_LIBRARY_PATH GC_MARKERS=1 && ! ran_on_kgc
+}
+
+# kgc_survives BACKEND STEPS
+kgc_survives() {
+	survives "$2" LD_LIBRARY_PATH="$LIBDIR" KGC_BACKEND="$1" && ran_on_kgc && return
+	cat "$SCRATCH/transcript"
+	echo "rerun: KGC_BACKEND=$1 selftests/differential/run.sh $2"
+	return 1
+}
+
+# compare NAME STEPS
+compare() {
+	local backend
+
+	tried=$((tried + 1))
+	if ! libgc_survives "$2"; then
+		tail -n 5 "$SCRATCH/transcript" | sed 's/^/# /'
+		skip "$1" "libgc does not survive it"
+		return
+	fi
+	survived=$((survived + 1))
+	for backend in $backends; do
+		check "$1 on the $backend back end" kgc_survives "$backend" "$2"
+	done
+}
+
+libgc_survived_enough() {
+	echo "libgc survived $survived of $tried"
+	((survived && survived * 4 >= tried * 3))
+}
+
+ulimit -c 0
+mkdir "$SCRATCH/root"
+if (($#)); then
+	compare "the given steps" "$*"
+else
+	for ((seed = first; seed < first + count; seed++)); do
+		drawn=$("$SUBJECT" --draw "$seed") || exit
+		compare "seed $seed" "${drawn//$'\n'/ }"
+	done
+fi
+check "libgc survives three quarters of the sequences" libgc_survived_enough
+finish
