@@ -84,6 +84,7 @@ module-tests: $(call needs,$(MODULE_TESTS)) $(if $(TESTS),,user)
 module-tests: $(if $(call sources,kgcctl/*.sh),$(KGCCTL_SUBJECT) kgcctl-checkers)
 
 include selftests/fuzz/build.mk
+include selftests/differential/build.mk
 
 native-tests: $(if $(call sources,fuzz/*.sh),$(FUZZER))
 native-tests: $(call needs,$(call programs,$(BUILD),$(LIBGC_SUITE))) $(HARNESS)
