@@ -26,13 +26,12 @@ struct kgc_helper {
 	u64 joined_ns;
 };
 
-void kgc_gang_init(struct kgc_gang *gang, bool donated_only)
+void kgc_gang_init(struct kgc_gang *gang)
 {
 	spin_lock_init(&gang->lock);
 	INIT_LIST_HEAD(&gang->helpers);
 	init_waitqueue_head(&gang->idle);
 	init_waitqueue_head(&gang->done);
-	gang->donated_only = donated_only;
 }
 
 /* Spinning pays only on a CPU that nobody else wants. */
@@ -91,6 +90,11 @@ void kgc_os_gang_finish(struct kgc_os *os)
 		;
 	/* Not killable: the helpers use the caller's job and mm. They never wait for user space. */
 	wait_event(gang->done, all_done(gang));
+}
+
+bool kgc_os_gang_is_empty(struct kgc_os *os)
+{
+	return !os->gang.nr_kthreads && !READ_ONCE(os->gang.nr_donors);
 }
 
 void kgc_gang_rest(struct kgc_gang *gang)
@@ -228,9 +232,9 @@ static int serve(struct kgc_os *os, bool donor)
 	return err;
 }
 
-int kgc_gang_kthread(void *heap)
+int kgc_gang_serve(struct kgc_os *os)
 {
-	return serve(heap, false);
+	return serve(os, false);
 }
 
 int kgc_gang_donate(struct kgc_os *os, struct kgc_ioc_plain *arg)

@@ -23,11 +23,10 @@
  * @expect_more: the call that offered a foreground job has not returned yet
  * @idle: where helpers wait for a job
  * @done: where the thread that offered it waits for them
- * @donated_only: the heap was made with KGC_HEAP_DONATED
  * @nr_kthreads: length of @kthreads. It and the rest belong to the thread inside the collector.
  * @kthreads: started when first needed, and stopped with the heap
- * @nice: their nice value
- * @cpus: their CPU mask, allocated with the first of them
+ * @nice: the nice value that they should have
+ * @cpus: the CPU mask, allocated with the first of them
  */
 struct kgc_gang {
 	spinlock_t lock;
@@ -44,19 +43,18 @@ struct kgc_gang {
 	wait_queue_head_t idle;
 	wait_queue_head_t done;
 
-	bool donated_only;
 	unsigned int nr_kthreads;
 	struct task_struct *kthreads[KGC_MAX_WORKERS - 1];
 	int nice;
 	struct cpumask *cpus;
 };
 
-void kgc_gang_init(struct kgc_gang *gang, bool donated_only);
+void kgc_gang_init(struct kgc_gang *gang);
 /* No more foreground jobs are coming for now. */
 void kgc_gang_rest(struct kgc_gang *gang);
 int kgc_gang_donate(struct kgc_os *os, struct kgc_ioc_plain *arg);
 /* Works for the gang until the calling kthread is stopped. */
-int kgc_gang_kthread(void *heap);
+int kgc_gang_serve(struct kgc_os *os);
 /* CPU time that kthreads and donated threads have spent on the heap's jobs. */
 u64 kgc_gang_cpu_ns(struct kgc_os *os);
 

@@ -12,10 +12,11 @@
 
 static DEFINE_XARRAY_ALLOC1(heaps);
 static u32 next_id;
+static struct workqueue_struct *workqueue;
 
 void kgc_heap_trim_later(struct kgc_os *os)
 {
-	queue_delayed_work(system_unbound_wq, &os->trim, msecs_to_jiffies(KGC_TRIM_MS));
+	queue_delayed_work(workqueue, &os->trim, msecs_to_jiffies(KGC_TRIM_MS));
 }
 
 static void trim(struct work_struct *work)
@@ -32,15 +33,13 @@ static void trim(struct work_struct *work)
 		kgc_heap_trim_later(os);
 }
 
-/* May run under the mmap lock, so nothing that it waits for may wait for that. */
-static void release(struct kref *ref)
+static void destroy(struct kgc_os *os)
 {
-	struct kgc_os *os = container_of(ref, struct kgc_os, ref);
-
-	if (os->id)
+	if (os->id) {
 		xa_erase(&heaps, os->id);
-	cancel_delayed_work_sync(&os->trim);
-	kgc_watch_destroy(os);
+		cancel_delayed_work_sync(&os->trim);
+		kgc_watch_destroy(os);
+	}
 	if (os->gc)
 		kgc_gc_destroy(os->gc);
 	kgc_kthreads_stop(os);
@@ -51,6 +50,27 @@ static void release(struct kref *ref)
 	put_pid(os->pid);
 	mmdrop(os->mm);
 	kfree_rcu(os, rcu);
+}
+
+static void hold_funeral(struct work_struct *work)
+{
+	destroy(container_of(work, struct kgc_os, funeral));
+}
+
+static void release_here(struct kref *ref)
+{
+	destroy(container_of(ref, struct kgc_os, ref));
+}
+
+/* The last reference may be a mapping's, which is dropped under the mmap lock. */
+static void release(struct kref *ref)
+{
+	struct kgc_os *os = container_of(ref, struct kgc_os, ref);
+
+	if (os->id)
+		queue_work(workqueue, &os->funeral);
+	else
+		destroy(os);
 }
 
 void kgc_heap_get(struct kgc_os *os)
@@ -64,8 +84,14 @@ void kgc_heap_put(struct kgc_os *os)
 	kref_put(&os->ref, release);
 }
 
+void kgc_heap_put_and_wait(struct kgc_os *os)
+{
+	might_sleep();
+	kref_put(&os->ref, release_here);
+}
+
 /* A heap that lacks only its collector. */
-static struct kgc_os *alloc_heap(struct mm_struct *mm, u64 base, u64 reserved, bool donated_only)
+static struct kgc_os *alloc_heap(struct mm_struct *mm, u64 base, u64 reserved, u32 flags)
 {
 	struct kgc_quota *quota = kgc_quota_get_current();
 	struct kgc_os *os;
@@ -83,11 +109,13 @@ static struct kgc_os *alloc_heap(struct mm_struct *mm, u64 base, u64 reserved, b
 	kref_init(&os->ref);
 	mmgrab(mm);
 	os->mm = mm;
+	os->flags = flags;
 	os->quota = quota;
 	mutex_init(&os->lock);
+	INIT_WORK(&os->funeral, hold_funeral);
 	INIT_DELAYED_WORK(&os->trim, trim);
 	init_waitqueue_head(&os->pollers);
-	kgc_gang_init(&os->gang, donated_only);
+	kgc_gang_init(&os->gang);
 	kgc_watch_init(os);
 
 	err = kgc_area_init(os, base, reserved);
@@ -128,7 +156,7 @@ struct kgc_os *kgc_heap_create(const struct kgc_ioc_create *arg)
 	};
 	struct kgc_os *os;
 
-	os = alloc_heap(current->mm, arg->base, arg->reserved, arg->flags & KGC_HEAP_DONATED);
+	os = alloc_heap(current->mm, arg->base, arg->reserved, arg->flags);
 	if (IS_ERR(os))
 		return os;
 	params.os = os;
@@ -140,9 +168,10 @@ struct kgc_os *kgc_heap_clone(struct kgc_os *parent, struct mm_struct *mm)
 {
 	struct kgc_os *os;
 
-	os = alloc_heap(mm, parent->area.base, parent->area.reserved, parent->gang.donated_only);
+	os = alloc_heap(mm, parent->area.base, parent->area.reserved, parent->flags);
 	if (IS_ERR(os))
 		return os;
+	os->area.nr_mappable = READ_ONCE(parent->area.nr_mappable);
 	return finish_heap(os, kgc_gc_clone(parent->gc, os, os->status));
 }
 
@@ -195,4 +224,16 @@ struct kgc_os *kgc_heap_find_from(u32 id)
 struct kgc_os *kgc_heap_find(u32 id)
 {
 	return find_between(id, id);
+}
+
+int kgc_heaps_init(void)
+{
+	workqueue = alloc_workqueue("kgc", WQ_UNBOUND, 0);
+	return workqueue ? 0 : -ENOMEM;
+}
+
+/* A funeral lets go of the module shortly before it ends. */
+void kgc_heaps_exit(void)
+{
+	destroy_workqueue(workqueue);
 }

@@ -24,6 +24,27 @@
  *	    the collector's locks	(fork and the last munmap call it under mmap_lock)
  *	      kgc_area.lock
  *	        i_mmap_rwsem, page locks
+ *
+ * Lockdep cannot see a cycle through a wait for another task, so here is every such wait. The danger
+ * is the mmap lock: starting or ending a kthread takes cgroup_threadgroup_rwsem, whose writer waits
+ * for the mmap lock of each process that it moves between cpusets.
+ *
+ * kthread_create(), and the wait for its first run; kthread_stop() in kgc_kthreads_muster();
+ * set_cpus_allowed_ptr()
+ *	Under kgc_os.lock alone, which nobody takes under the mmap lock and no helper takes at all.
+ * kgc_os_gang_finish()
+ *	Likewise, and never under the space lock, which helpers take. A helper only tries the mmap
+ *	lock, takes no fault, and leaves its mmput() to a work item that nobody waits for.
+ * cancel_delayed_work_sync(), kgc_os_gang_finish() and kthread_stop() in destroy()
+ *	With no lock: in the last fput(), or on our workqueue. The trim only tries kgc_os.lock.
+ *	A heap that was never claimed has neither kthreads nor a trim, so a fork can end it in place.
+ * An idle helper, and a relay that is out of credit
+ *	With no lock. The first ends at a signal, the second at SIGKILL or after three seconds.
+ * destroy_workqueue()
+ *	In rmmod, with no lock.
+ *
+ * Under the mmap lock a fork waits for the space lock, and a fault for kgc_area.lock. Their holders
+ * make none of these waits and touch no user memory.
  */
 
 /**
@@ -34,12 +55,14 @@
  * @uid: its effective user at that time
  * @comm: its name at that time
  * @mm: the one address space that may use the heap, held by mmgrab()
+ * @flags: KGC_HEAP_*
  * @quota: that of the user who created or forked it
  * @status: what the owner sees at the start of the window
  * @gc: the collector
  * @lock: lets one thread at a time into the collector
  * @area: the heap's memory and mappings
  * @gang: its helpers
+ * @funeral: ends the heap for a caller that may not wait
  * @trim: gives empty chunks back after a pause
  * @pollers: those who wait for kgc_status.wanted
  * @watch: the state of those who watch the heap through netlink
@@ -54,6 +77,7 @@ struct kgc_os {
 	kuid_t uid;
 	char comm[TASK_COMM_LEN];
 	struct mm_struct *mm;
+	u32 flags;
 	struct kgc_quota *quota;
 	struct kgc_status *status;
 	struct kgc_gc *gc;
@@ -61,6 +85,7 @@ struct kgc_os {
 	struct mutex lock;
 	struct kgc_area area;
 	struct kgc_gang gang;
+	struct work_struct funeral;
 	struct delayed_work trim;
 	wait_queue_head_t pollers;
 	struct kgc_watch watch;
@@ -79,7 +104,12 @@ struct kgc_os *kgc_heap_find_from(u32 id);
 /* A reference to the heap with that id, or NULL. */
 struct kgc_os *kgc_heap_find(u32 id);
 void kgc_heap_get(struct kgc_os *os);
-/* May sleep. */
+/* May sleep, but waits for no other task. */
 void kgc_heap_put(struct kgc_os *os);
+/* For a caller that holds no lock: if this ends the heap, its memory is free on return. */
+void kgc_heap_put_and_wait(struct kgc_os *os);
+
+int kgc_heaps_init(void);
+void kgc_heaps_exit(void);
 
 #endif

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * The device and the heaps' files. Neither has a compat_ioctl, so 32-bit callers get ENOTTY, nor
- * an mmap: only the module maps a heap.
+ * an mmap: only the module maps a heap. A heap's mailbox leads to the same calls.
  */
 #include <linux/file.h>
 #include <linux/module.h>
@@ -12,7 +12,9 @@
 #include "heap.h"
 #include "ioctl.h"
 
-#define HEAP_FLAGS (KGC_HEAP_MOVING | KGC_HEAP_BASE_POINTERS | KGC_HEAP_DONATED)
+#define HEAP_FLAGS                                                                           \
+	(KGC_HEAP_MOVING | KGC_HEAP_BASE_POINTERS | KGC_HEAP_DONATED | KGC_HEAP_UNRESERVED | \
+	 KGC_HEAP_MAILBOX)
 
 /**
  * struct kgc_call - one ioctl under way
@@ -77,8 +79,8 @@ static int ioc_create(struct kgc_call *call)
 	arg->out_fd = -1;
 	if ((arg->flags & ~HEAP_FLAGS) || arg->__reserved)
 		return -EOPNOTSUPP;
-	return kgc_area_check_reservation(arg->base, arg->reserved) ?:
-		       make_heap_file(call, kgc_heap_create(arg), &arg->out_fd);
+	return kgc_area_check_range(arg) ?:
+					   make_heap_file(call, kgc_heap_create(arg), &arg->out_fd);
 }
 
 static int ioc_open(struct kgc_call *call)
@@ -86,6 +88,9 @@ static int ioc_open(struct kgc_call *call)
 	struct kgc_ioc_open *arg = &call->arg.open;
 
 	arg->out_fd = -1;
+	/* A mailbox gives the right to its own heap alone. */
+	if (call->os && arg->base != call->os->area.base)
+		return -EPERM;
 	return make_heap_file(call, kgc_vma_find_heap(arg->base), &arg->out_fd);
 }
 
@@ -119,9 +124,11 @@ DEFINE_COLLECTOR_IOCTL(walk_more, walk)
 
 enum {
 	ON_DEVICE = BIT(0),
-	LOCKED = BIT(1),
-	REPLIES = BIT(2), /* has out_* fields */
-	COLLECTS = BIT(3), /* may leave chunks empty */
+	ON_HEAP = BIT(1),
+	IN_MAILBOX = BIT(2),
+	LOCKED = BIT(3),
+	REPLIES = BIT(4), /* has out_* fields */
+	COLLECTS = BIT(5), /* may leave chunks empty */
 };
 
 struct kgc_ioctl {
@@ -133,31 +140,32 @@ struct kgc_ioctl {
 
 #define IOCTL(cmd, run, member, flags) \
 	[_IOC_NR(cmd)] = { cmd, flags, sizeof_field(struct kgc_call, arg.member), run }
+#define HEAP_IOCTL(cmd, run, member, flags) IOCTL(cmd, run, member, ON_HEAP | IN_MAILBOX | (flags))
 
 static const struct kgc_ioctl ioctls[] = {
 	IOCTL(KGC_IOC_CREATE, ioc_create, create, ON_DEVICE | REPLIES),
-	IOCTL(KGC_IOC_OPEN, ioc_open, open, ON_DEVICE | REPLIES),
-	IOCTL(KGC_IOC_SET, ioc_set, set, 0),
-	IOCTL(KGC_IOC_ADD_KIND, ioc_add_kind, kind, LOCKED | REPLIES),
-	IOCTL(KGC_IOC_REFILL, ioc_refill, refill, LOCKED | REPLIES),
-	IOCTL(KGC_IOC_PAUSE, ioc_pause, pause, LOCKED | REPLIES | COLLECTS),
-	IOCTL(KGC_IOC_RESUME, ioc_resume, pause, LOCKED | REPLIES | COLLECTS),
-	IOCTL(KGC_IOC_ABORT, ioc_abort, plain, LOCKED),
-	IOCTL(KGC_IOC_EVENTS, ioc_events, events, LOCKED | REPLIES),
-	IOCTL(KGC_IOC_WALK, ioc_walk, walk, LOCKED | REPLIES),
-	IOCTL(KGC_IOC_WALK_MORE, ioc_walk_more, walk, LOCKED | REPLIES),
-	IOCTL(KGC_IOC_RELAY, ioc_relay, relay, 0),
-	IOCTL(KGC_IOC_DONATE, ioc_donate, plain, 0),
+	IOCTL(KGC_IOC_OPEN, ioc_open, open, ON_DEVICE | IN_MAILBOX | REPLIES),
+	HEAP_IOCTL(KGC_IOC_SET, ioc_set, set, 0),
+	HEAP_IOCTL(KGC_IOC_ADD_KIND, ioc_add_kind, kind, LOCKED | REPLIES),
+	HEAP_IOCTL(KGC_IOC_REFILL, ioc_refill, refill, LOCKED | REPLIES),
+	HEAP_IOCTL(KGC_IOC_PAUSE, ioc_pause, pause, LOCKED | REPLIES | COLLECTS),
+	HEAP_IOCTL(KGC_IOC_RESUME, ioc_resume, pause, LOCKED | REPLIES | COLLECTS),
+	HEAP_IOCTL(KGC_IOC_ABORT, ioc_abort, plain, LOCKED),
+	HEAP_IOCTL(KGC_IOC_EVENTS, ioc_events, events, LOCKED | REPLIES),
+	HEAP_IOCTL(KGC_IOC_WALK, ioc_walk, walk, LOCKED | REPLIES),
+	HEAP_IOCTL(KGC_IOC_WALK_MORE, ioc_walk_more, walk, LOCKED | REPLIES),
+	HEAP_IOCTL(KGC_IOC_RELAY, ioc_relay, relay, 0),
+	HEAP_IOCTL(KGC_IOC_DONATE, ioc_donate, plain, 0),
 };
 
-static const struct kgc_ioctl *find_ioctl(unsigned int cmd, bool on_device)
+static const struct kgc_ioctl *find_ioctl(unsigned int cmd, unsigned int way)
 {
 	const struct kgc_ioctl *ioctl;
 
 	if (_IOC_NR(cmd) >= ARRAY_SIZE(ioctls))
 		return NULL;
 	ioctl = &ioctls[array_index_nospec(_IOC_NR(cmd), ARRAY_SIZE(ioctls))];
-	if (!ioctl->run || ioctl->cmd != cmd || on_device != !!(ioctl->flags & ON_DEVICE))
+	if (!ioctl->run || ioctl->cmd != cmd || !(ioctl->flags & way))
 		return NULL;
 	return ioctl;
 }
@@ -194,9 +202,9 @@ static int run(const struct kgc_ioctl *ioctl, struct kgc_call *call)
 	return err;
 }
 
-static long dispatch(struct kgc_os *os, unsigned int cmd, void __user *argp)
+static int dispatch(struct kgc_os *os, unsigned int way, unsigned int cmd, void __user *argp)
 {
-	const struct kgc_ioctl *ioctl = find_ioctl(cmd, !os);
+	const struct kgc_ioctl *ioctl = find_ioctl(cmd, way);
 	struct kgc_call call = { .os = os };
 	int err;
 
@@ -223,12 +231,26 @@ static long dispatch(struct kgc_os *os, unsigned int cmd, void __user *argp)
 
 static long device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
-	return dispatch(NULL, cmd, (void __user *)arg);
+	return dispatch(NULL, ON_DEVICE, cmd, (void __user *)arg);
 }
 
 static long heap_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
-	return dispatch(file->private_data, cmd, (void __user *)arg);
+	return dispatch(file->private_data, ON_HEAP, cmd, (void __user *)arg);
+}
+
+void kgc_mailbox_serve(struct kgc_os *os)
+{
+	struct kgc_mailbox __user *mailbox = u64_to_user_ptr(KGC_MAILBOX(os->area.base));
+	struct kgc_mailbox call;
+	int err;
+
+	if (!(os->flags & KGC_HEAP_MAILBOX) || copy_from_user(&call, mailbox, sizeof(call)) ||
+	    !call.cmd)
+		return;
+	err = kgc_heap_claim(os) ?: dispatch(os, IN_MAILBOX, call.cmd, u64_to_user_ptr(call.arg));
+	/* There is no way to restart the call. */
+	put_user(err == -ERESTARTNOHAND ? -EINTR : err, &mailbox->out_result);
 }
 
 static __poll_t heap_poll(struct file *file, poll_table *wait)
@@ -241,7 +263,7 @@ static __poll_t heap_poll(struct file *file, poll_table *wait)
 
 static int heap_release(struct inode *inode, struct file *file)
 {
-	kgc_heap_put(file->private_data);
+	kgc_heap_put_and_wait(file->private_data);
 	return 0;
 }
 

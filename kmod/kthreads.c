@@ -3,6 +3,7 @@
  * A heap's kthreads take its owner's CPU mask and nice value. They stay out of the owner's cgroup,
  * where the freezer would wait for them for ever.
  */
+#include <linux/completion.h>
 #include <linux/kthread.h>
 #include <linux/moduleparam.h>
 #include <linux/slab.h>
@@ -13,11 +14,14 @@ static bool donated_only;
 module_param(donated_only, bool, 0644);
 MODULE_PARM_DESC(donated_only, "Start no kthreads: use only threads that the owner donates");
 
+/* It goes by the kthread's real mask, which the kernel resets when cpuset partitions change. */
 static void place(struct kgc_gang *gang, struct task_struct *kthread)
 {
-	set_user_nice(kthread, gang->nice);
+	if (task_nice(kthread) != gang->nice)
+		set_user_nice(kthread, gang->nice);
 	/* This fails only if all those CPUs have gone offline, and then the owner moves too. */
-	set_cpus_allowed_ptr(kthread, gang->cpus);
+	if (!cpumask_equal(&kthread->cpus_mask, gang->cpus))
+		set_cpus_allowed_ptr(kthread, gang->cpus);
 }
 
 /*
@@ -28,38 +32,51 @@ static void follow_owner(struct kgc_os *os)
 {
 	struct kgc_gang *gang = &os->gang;
 	struct task_struct *owner;
-	bool changed;
 
 	rcu_read_lock();
 	owner = pid_task(os->pid, PIDTYPE_TGID) ?: current;
-	changed = gang->nice != task_nice(owner) || !cpumask_equal(gang->cpus, &owner->cpus_mask);
-	if (changed) {
-		gang->nice = task_nice(owner);
-		cpumask_copy(gang->cpus, &owner->cpus_mask);
-	}
+	gang->nice = task_nice(owner);
+	cpumask_copy(gang->cpus, &owner->cpus_mask);
 	rcu_read_unlock();
 
-	for (unsigned int i = 0; changed && i < gang->nr_kthreads; i++)
+	for (unsigned int i = 0; i < gang->nr_kthreads; i++)
 		place(gang, gang->kthreads[i]);
+}
+
+struct birth {
+	struct kgc_os *os;
+	struct completion running;
+};
+
+static int run_kthread(void *data)
+{
+	struct birth *birth = data;
+	struct kgc_os *os = birth->os;
+
+	complete(&birth->running);
+	return kgc_gang_serve(os);
 }
 
 static bool start_one(struct kgc_os *os)
 {
 	struct kgc_gang *gang = &os->gang;
+	struct birth birth = { .os = os };
 	struct task_struct *kthread;
 
 	if (!kgc_quota_charge(os->quota, KGC_QUOTA_KTHREADS, 1))
 		return false;
-	kthread = kthread_create(kgc_gang_kthread, os, "kgc/%d:%u", pid_nr(os->pid),
-				 gang->nr_kthreads + 1);
+	init_completion(&birth.running);
+	kthread = kthread_run(run_kthread, &birth, "kgc/%d:%u", pid_nr(os->pid),
+			      gang->nr_kthreads + 1);
 	if (IS_ERR(kthread)) {
 		kgc_quota_refund(os->quota, KGC_QUOTA_KTHREADS, 1);
 		return false;
 	}
 
+	/* Newer kernels give a kthread a mask of their own choosing when it first runs. */
+	wait_for_completion(&birth.running);
 	place(gang, kthread);
 	gang->kthreads[gang->nr_kthreads++] = kthread;
-	wake_up_process(kthread);
 	return true;
 }
 
@@ -67,7 +84,7 @@ void kgc_kthreads_muster(struct kgc_os *os, unsigned int wanted)
 {
 	struct kgc_gang *gang = &os->gang;
 
-	if (gang->donated_only || READ_ONCE(donated_only)) {
+	if (os->flags & KGC_HEAP_DONATED || READ_ONCE(donated_only)) {
 		kgc_kthreads_stop(os);
 		return;
 	}

@@ -18,12 +18,21 @@ static int __init kgc_init(void)
 	int err;
 
 	kgc_quota_init();
-	err = kgc_netlink_init();
+	err = kgc_heaps_init();
 	if (err)
 		return err;
+	err = kgc_netlink_init();
+	if (err)
+		goto exit_heaps;
 	err = misc_register(&device);
 	if (err)
-		kgc_netlink_exit();
+		goto exit_netlink;
+	return 0;
+
+exit_netlink:
+	kgc_netlink_exit();
+exit_heaps:
+	kgc_heaps_exit();
 	return err;
 }
 
@@ -32,6 +41,7 @@ static void __exit kgc_exit(void)
 {
 	misc_deregister(&device);
 	kgc_netlink_exit();
+	kgc_heaps_exit();
 }
 
 module_init(kgc_init);

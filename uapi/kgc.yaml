@@ -24,7 +24,7 @@ definitions:
   - name: cause
     type: enum
     entries: [caller, admin, nursery-full, old-full, marking-done, marker-outrun, young-futile,
-              writes-untracked, no-memory, fragmented]
+              writes-untracked, no-memory, fragmented, finalizers]
   - name: phase-id
     type: enum
     entries: [log, harvest, thread-roots, metadata-roots, other-roots, unit-barrier, weak-units,

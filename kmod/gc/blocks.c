@@ -23,7 +23,7 @@ static void describe(struct kgc_gc *gc, u32 page, u64 desc)
 		cond_resched();
 }
 
-static void list_block(struct kgc_gc *gc, u32 page, const struct kgc_kind *kind, bool listed)
+void kgc_block_list(struct kgc_gc *gc, u32 page, const struct kgc_kind *kind, bool listed)
 {
 	kgc_pages_assign(gc, KGC_SET_BLOCKS, page, 1, listed);
 	kgc_pages_assign(gc, KGC_SET_YOUNG, page, 1, listed);
@@ -59,7 +59,7 @@ bool kgc_block_make(struct kgc_gc *gc, const struct kgc_run *run, struct kgc_kin
 	}
 	kgc_pages_assign(gc, KGC_SET_USED, run->page, run->pages, true);
 	kgc_pages_assign(gc, KGC_SET_TOUCHED, run->page, run->pages, true);
-	list_block(gc, run->page, kind, true);
+	kgc_block_list(gc, run->page, kind, true);
 	gc->space.bytes.blocks += kgc_page_offset(run->pages);
 	return zeroed;
 }
@@ -70,7 +70,7 @@ void kgc_block_free(struct kgc_gc *gc, const struct kgc_span *span)
 	u32 page = kgc_page_of(span->offset);
 
 	lockdep_assert_held(&gc->space.lock);
-	list_block(gc, page, span->kind, false);
+	kgc_block_list(gc, page, span->kind, false);
 	for (u32 i = 0; i < span->pages; i++) {
 		describe(gc, page + i, KGC_CLASS_FREE);
 		kgc_place_of(gc, page + i)->chunk->free_pages++;

@@ -170,6 +170,12 @@ static inline bool kgc_pause_ages(const struct kgc_gc *gc)
 	return !gc->pause.major || gc->pause.report.cause == KGC_CAUSE_YOUNG_FUTILE;
 }
 
+/* Whether the last pause was for an allocation that failed. */
+static inline bool kgc_memory_is_short(const struct kgc_gc *gc)
+{
+	return gc->pause.report.cause == KGC_CAUSE_NO_MEMORY;
+}
+
 /* Whether the marks on old objects are the marker's. */
 static inline bool kgc_cycle_has_marks(const struct kgc_gc *gc)
 {

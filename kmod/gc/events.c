@@ -56,8 +56,10 @@ static void forget_events(struct kgc_gc *gc, const struct kgc_event *events, u32
 	struct kgc_shelf_ref *ref = &table->shelves.items[table->first_reported];
 
 	mutex_lock(&gc->space.lock);
-	for (u32 i = 0; i < count; i++)
+	for (u32 i = 0; i < count; i++) {
 		__clear_bit(events[i].id % KGC_SHELF_ENTRIES, ref->shelf->reported);
+		table->count -= events[i].type != KGC_EVENT_MOVED;
+	}
 	ref->reported = !bitmap_empty(ref->shelf->reported, KGC_SHELF_ENTRIES);
 	gc->nr_events -= count;
 	mutex_unlock(&gc->space.lock);

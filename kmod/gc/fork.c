@@ -35,6 +35,29 @@ void kgc_gc_fork_child(struct kgc_gc *gc)
 	start_child(gc);
 }
 
+/* Their lists and locks may be half-way through a change, so their memory is left as it is. */
+static void forget_helpers(struct kgc_gc *gc)
+{
+	memset(&gc->workers[1], 0, sizeof(gc->workers) - sizeof(gc->workers[0]));
+	gc->nr_allocated = 1;
+	gc->nr_workers = 1;
+	memset(&gc->job, 0, sizeof(gc->job));
+	gc->cycle.running = false;
+	for (u32 type = 0; type < KGC_NR_REF_TYPES; type++)
+		kgc_bag_init(&gc->cycle.found[type]);
+}
+
+void kgc_gc_fork_unprepared(struct kgc_gc *gc)
+{
+	forget_helpers(gc);
+	if (!mutex_trylock(&gc->space.lock)) {
+		mutex_init(&gc->space.lock);
+		mutex_lock(&gc->space.lock);
+		kgc_space_salvage(gc);
+	}
+	kgc_gc_fork_child(gc);
+}
+
 static void copy_chunk(struct kgc_gc *gc, const struct kgc_gc *parent, u32 index)
 {
 	const struct kgc_place *from = &parent->space.places[index];
@@ -82,7 +105,7 @@ static int commit_like(struct kgc_gc *gc, struct kgc_gc *parent)
 			return 0;
 		if (index < kgc_nr_places(gc) && kgc_chunk_at(gc, index))
 			continue;
-		err = kgc_os_killed() ? -EINTR : kgc_space_commit(gc, index);
+		err = kgc_os_killed() ? -EINTR : kgc_space_commit(gc, index, true);
 		if (err)
 			return err;
 	}

@@ -88,5 +88,7 @@ struct kgc_gc *kgc_gc_clone(struct kgc_gc *parent, struct kgc_os *os, struct kgc
 void kgc_gc_fork_prepare(struct kgc_gc *gc);
 void kgc_gc_fork_parent(struct kgc_gc *gc);
 void kgc_gc_fork_child(struct kgc_gc *gc);
+/* In the child of one that was not prepared, and met no call under way but kgc_gc_trim(). */
+void kgc_gc_fork_unprepared(struct kgc_gc *gc);
 
 #endif

@@ -54,7 +54,7 @@ static int apply(struct kgc_gc *gc, const struct kgc_log_record *record)
 	case KGC_LOG_ROOT:
 		return add_roots(gc, KGC_TABLE_ROOTS, record);
 	case KGC_LOG_LINK:
-		if (kgc_in_heap(gc, record->b) && record->b % sizeof(u64))
+		if (record->b - gc->base < gc->reserved && record->b % sizeof(u64))
 			return -EINVAL;
 		return add_weak(gc, KGC_TABLE_LINKS, record);
 	case KGC_LOG_FINALIZER:
@@ -73,6 +73,7 @@ int kgc_log_apply(struct kgc_gc *gc, struct kgc_safepoint *at)
 	struct kgc_log_record *batch = (struct kgc_log_record *)worker->scratch;
 
 	static_assert(sizeof(worker->scratch) == BATCH * sizeof(*batch));
+	kgc_policy_count_finalizers(gc, gc->tables[KGC_TABLE_FINALIZERS].count);
 	while (at->out_log_done < at->nr_log) {
 		size_t count = min_t(u64, at->nr_log - at->out_log_done, BATCH);
 		int err = kgc_os_read(batch, at->log + at->out_log_done * sizeof(*batch),

@@ -104,6 +104,8 @@ void kgc_finalizers_report(struct kgc_gc *gc);
 
 /* weak.c */
 void kgc_links_judge_short(struct kgc_gc *gc);
+/* For a pause that is given up. */
+void kgc_links_restore(struct kgc_gc *gc);
 void kgc_links_clear(struct kgc_gc *gc);
 void kgc_weak_tables_clean(struct kgc_gc *gc);
 

@@ -53,6 +53,8 @@ bool kgc_nursery_may_reuse(const struct kgc_gc *gc, const struct kgc_span *span,
 {
 	bool frugal = gc->nursery.frugal || kgc_cycle_state(gc) == KGC_CYCLE_SWEEPING;
 
+	if (kgc_memory_is_short(gc) || !kgc_space_admits(gc, KGC_CHUNK_PAGES / 8))
+		return free_slots;
 	if (!kgc_kind_has_cards(span->kind) || kgc_nursery_is_futile(gc))
 		return free_slots * 8 >= span->slots;
 	return free_slots * (frugal ? 4 : 2) >= span->slots;

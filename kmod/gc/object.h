@@ -123,9 +123,10 @@ static inline void kgc_heap_store_word(struct kgc_gc *gc, u64 offset, u64 word)
 	kgc_heap_store(gc, offset, &word, 1);
 }
 
+/* Beyond its top, the heap's range may hold other memory. */
 static inline bool kgc_in_heap(const struct kgc_gc *gc, u64 address)
 {
-	return address - gc->base < gc->reserved;
+	return (address - gc->base) >> KGC_CHUNK_SHIFT < kgc_nr_places(gc);
 }
 
 /* The block that covers @offset, which may be anything. */

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * A pause is a list of steps. Before each, whatever the last one marked is traced to the end,
- * which can take round trips to user space for its callbacks. Up to commit() nothing that the
- * owner sees has changed, and the pause can be given up.
+ * which can take round trips to user space for its callbacks. Up to commit() the pause can be
+ * given up, and leaves nothing changed that the owner sees.
  */
 #include "mark.h"
 
@@ -97,6 +97,7 @@ static void undo(struct kgc_gc *gc)
 	enum kgc_pause_kind kind = gc->pause.report.kind;
 
 	kgc_refs_forget(gc);
+	kgc_links_restore(gc);
 	if (kind == KGC_PAUSE_REMARK)
 		kgc_cycle_abandon(gc);
 	else

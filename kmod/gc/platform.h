@@ -24,9 +24,10 @@ struct kgc_memory {
 
 /*
  * Backs chunk @index and its map with zeroes, and shows both to the owner. Only the thread that
- * called into the collector commits, and never with that heap's space lock held.
+ * called into the collector commits, and never with that heap's space lock held. @dense says that
+ * the chunk is for small objects, and so will be written throughout.
  */
-int kgc_os_commit(struct kgc_os *os, u32 index, struct kgc_memory *memory);
+int kgc_os_commit(struct kgc_os *os, u32 index, bool dense, struct kgc_memory *memory);
 /* Takes no mmap lock. Called from kgc_gc_trim() and kgc_gc_destroy() too. */
 void kgc_os_release(struct kgc_os *os, u32 index);
 
@@ -60,6 +61,8 @@ struct kgc_gang_job {
  */
 void kgc_os_gang_start(struct kgc_os *os, struct kgc_gang_job *job);
 void kgc_os_gang_finish(struct kgc_os *os);
+/* Whether nobody is there to take an offer. */
+bool kgc_os_gang_is_empty(struct kgc_os *os);
 /* One round of a wait for another worker. It gives up the CPU more readily as @round grows. */
 void kgc_os_relax(unsigned int round);
 /* Whether the calling thread has been killed. */

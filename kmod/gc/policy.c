@@ -13,6 +13,9 @@
 #define MIN_BUDGET SZ_64K
 /* For a marker that is far behind, pauses come this much more often and are stretched as much. */
 #define HASTE 4
+#define MIN_FINALIZER_BUDGET SZ_128K
+/* Up to this many finalizers, each may hold something scarce, such as a descriptor. */
+#define FEW_FINALIZERS 1024
 
 /* Pinned memory is dearer: all of it is resident, and none can be swapped. */
 static u64 min_room(const struct kgc_gc *gc)
@@ -69,12 +72,17 @@ static u64 growth_in_cycle(const struct kgc_gc *gc)
 	return min(bytes + bytes / 4, policy->room);
 }
 
+static bool is_large(const struct kgc_gc *gc)
+{
+	return kgc_policy_bytes_to_mark(gc) > KGC_SMALL_HEAP;
+}
+
 /* A cycle that overruns its room keeps much garbage, and a small heap's full pause is short. */
 static bool cycle_pays(const struct kgc_gc *gc)
 {
 	if (kgc_option(gc, KGC_OPT_CONCURRENT) == KGC_CONCURRENT_NEVER)
 		return false;
-	return kgc_option(gc, KGC_OPT_NURSERY) || kgc_policy_bytes_to_mark(gc) > KGC_SMALL_HEAP ||
+	return kgc_option(gc, KGC_OPT_NURSERY) || is_large(gc) ||
 	       growth_in_cycle(gc) < gc->policy.room / 2;
 }
 
@@ -132,8 +140,34 @@ static u64 budget(const struct kgc_gc *gc)
 	return max_t(u64, min(bytes, room_below(gc, kgc_space_limit(gc)) / 4 * 3), MIN_BUDGET);
 }
 
+/* Boehm's collector collects this often at most, and programs have come to rely on it. */
+static u64 finalizer_budget(const struct kgc_gc *gc)
+{
+	return max_t(u64, (2 * kgc_policy_bytes_to_mark(gc) + gc->roots.bytes) / 3,
+		     MIN_FINALIZER_BUDGET);
+}
+
+void kgc_policy_count_finalizers(struct kgc_gc *gc, u32 count)
+{
+	gc->policy.finalizers = count;
+	gc->policy.fewest_finalizers = min(gc->policy.fewest_finalizers, count);
+}
+
+/* Whether enough finalizers have outlasted young pauses to be worth looking at the old objects. */
+static bool finalizers_pile_up(const struct kgc_gc *gc)
+{
+	const struct kgc_policy *policy = &gc->policy;
+	u64 more = policy->finalizers - policy->fewest_finalizers;
+	u64 allocated = gc->space.bytes.allocated - policy->allocated_at_major;
+
+	return more >= KGC_FINALIZER_BATCH &&
+	       2 * more + FEW_FINALIZERS >= policy->fewest_finalizers &&
+	       allocated + more * KGC_FINALIZER_BYTES >= finalizer_budget(gc);
+}
+
 void kgc_policy_publish(struct kgc_gc *gc)
 {
+	WRITE_ONCE(gc->status->finalizer_budget, finalizer_budget(gc));
 	WRITE_ONCE(gc->status->budget, budget(gc));
 	WRITE_ONCE(gc->status->goal_bytes, ceiling(gc));
 }
@@ -168,6 +202,10 @@ static enum kgc_pause_kind choose(struct kgc_gc *gc, struct kgc_report *report)
 			return because(report, KGC_CAUSE_MARKER_OUTRUN, KGC_PAUSE_FULL);
 	} else if (policy->fragmented) {
 		return because(report, KGC_CAUSE_FRAGMENTED, KGC_PAUSE_FULL);
+	} else if (finalizers_pile_up(gc)) {
+		return because(report, KGC_CAUSE_FINALIZERS,
+			       is_large(gc) && cycle_pays(gc) ? KGC_PAUSE_CONCURRENT_START :
+								KGC_PAUSE_FULL);
 	} else if (kgc_nursery_is_futile(gc)) {
 		return because(report, KGC_CAUSE_YOUNG_FUTILE, KGC_PAUSE_FULL);
 	} else if (kgc_option(gc, KGC_OPT_CONCURRENT) == KGC_CONCURRENT_ALWAYS) {
@@ -187,14 +225,18 @@ void kgc_policy_choose(struct kgc_gc *gc, u32 asked, u32 flags, struct kgc_repor
 		report->kind = KGC_PAUSE_YOUNG;
 }
 
-/* Returns 0 while the marker is on time. Otherwise the pause may stretch, or reach its goal. */
+/*
+ * Returns 0 while the marker is on time. If it is not, or has no thread to run on, the pause may
+ * stretch, or reach its goal.
+ */
 u64 kgc_policy_assist_until(const struct kgc_gc *gc)
 {
 	u64 goal_ns = kgc_option(gc, KGC_OPT_PAUSE_GOAL_US) * NSEC_PER_USEC;
 	u64 start = gc->pause.report.start_ns;
 	u32 stretch = marker_is_far_behind(gc) ? HASTE : 2;
 
-	if (gc->pause.report.cause == KGC_CAUSE_CALLER || !marker_is_behind(gc))
+	if (gc->pause.report.cause == KGC_CAUSE_CALLER ||
+	    !(marker_is_behind(gc) || kgc_os_gang_is_empty(gc->os)))
 		return 0;
 	return start + max(stretch * (ktime_get_ns() - start), goal_ns);
 }
@@ -259,6 +301,8 @@ void kgc_policy_swept_all(struct kgc_gc *gc, bool cycle)
 	u64 to_mark = kgc_policy_bytes_to_mark(gc) + gc->roots.bytes;
 
 	to_mark -= min(doubtful, to_mark / 2);
+	policy->allocated_at_major = bytes->allocated;
+	policy->fewest_finalizers = U32_MAX;
 	policy->occupied = occupied(gc);
 	policy->room = room_for(gc, to_mark);
 	/* A marker that fell behind needs more. */

@@ -22,6 +22,9 @@ struct kgc_span;
  * @cycle_start_ns: the end of the last concurrent start
  * @occupied_at_start: @occupied then
  * @tenured_in_cycle: since then
+ * @allocated_at_major: all that had been allocated by the last collection of the whole heap
+ * @finalizers: those that outlasted the last pause
+ * @fewest_finalizers: the least that this has been since that collection
  * @assisted: a pause has had to help the marker since then
  * @fragmented: the last cycle left a moving heap sparse
  */
@@ -35,6 +38,9 @@ struct kgc_policy {
 	u64 cycle_start_ns;
 	u64 occupied_at_start;
 	u64 tenured_in_cycle;
+	u64 allocated_at_major;
+	u32 finalizers;
+	u32 fewest_finalizers;
 	bool assisted;
 	bool fragmented;
 };
@@ -85,6 +91,7 @@ u64 kgc_policy_soft_age_ms(const struct kgc_gc *gc);
 u64 kgc_policy_assist_until(const struct kgc_gc *gc);
 void kgc_policy_pause_done(struct kgc_gc *gc, const struct kgc_report *report);
 void kgc_policy_swept_all(struct kgc_gc *gc, bool cycle);
+void kgc_policy_count_finalizers(struct kgc_gc *gc, u32 count);
 void kgc_policy_publish(struct kgc_gc *gc);
 
 /* nursery.c */

@@ -40,7 +40,7 @@ static bool take(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_ru
 			hand_out(gc, list_first_entry(pool, struct kgc_block, pool)->page, grant);
 			return true;
 		}
-		if (kgc_run_find(gc, run)) {
+		if (kgc_space_admits(gc, run->pages) && kgc_run_find(gc, run)) {
 			grant->flags = KGC_GRANT_EMPTY;
 			if (kgc_block_make(gc, run, kind, order->size_class))
 				grant->flags |= KGC_GRANT_ZEROED;

@@ -6,7 +6,24 @@ u64 kgc_space_limit(const struct kgc_gc *gc)
 {
 	u64 limit = kgc_option(gc, KGC_OPT_MAX_HEAP) ?: gc->reserved;
 
-	return clamp_t(u64, round_down(limit, KGC_CHUNK_SIZE), KGC_CHUNK_SIZE, gc->reserved);
+	return clamp_t(u64, limit, KGC_CHUNK_SIZE, gc->reserved);
+}
+
+/* Whether blocks may take @pages more. A heap whose limit is lowered can still use what it had. */
+bool kgc_space_admits(const struct kgc_gc *gc, u32 pages)
+{
+	const struct kgc_accounts *bytes = &gc->space.bytes;
+
+	return READ_ONCE(bytes->blocks) + kgc_page_offset(pages) <=
+	       max(kgc_space_limit(gc), bytes->committed - bytes->overdraft);
+}
+
+/* If even a full pause leaves the free pages too scattered, a large object gets chunks of its own. */
+static u64 committable(const struct kgc_gc *gc, u32 pages)
+{
+	u64 bytes = round_up(kgc_space_limit(gc), KGC_CHUNK_SIZE);
+
+	return pages > KGC_MAX_BLOCK_PAGES && kgc_memory_is_short(gc) ? 2 * bytes : bytes;
 }
 
 static bool make_place(struct kgc_gc *gc, u32 index)
@@ -26,7 +43,7 @@ static bool make_place(struct kgc_gc *gc, u32 index)
 	return made;
 }
 
-int kgc_space_commit(struct kgc_gc *gc, u32 index)
+int kgc_space_commit(struct kgc_gc *gc, u32 index, bool dense)
 {
 	struct kgc_space *space = &gc->space;
 	struct kgc_memory memory;
@@ -38,7 +55,7 @@ int kgc_space_commit(struct kgc_gc *gc, u32 index)
 	chunk = kgc_os_alloc(gc->os, sizeof(*chunk));
 	if (!chunk)
 		return -ENOMEM;
-	err = kgc_os_commit(gc->os, index, &memory);
+	err = kgc_os_commit(gc->os, index, dense, &memory);
 	if (err) {
 		kgc_os_free(chunk);
 		return err;
@@ -53,6 +70,8 @@ int kgc_space_commit(struct kgc_gc *gc, u32 index)
 	smp_store_release(&space->places[index].map, memory.map);
 	WRITE_ONCE(space->nr_places, max(space->nr_places, index + 1));
 	space->bytes.committed += KGC_CHUNK_SIZE;
+	space->bytes.overdraft = space->bytes.committed -
+				 min(space->bytes.committed, kgc_space_limit(gc));
 	kgc_run_freed(gc, index * KGC_CHUNK_PAGES);
 	kgc_gc_publish(gc);
 	mutex_unlock(&space->lock);
@@ -69,13 +88,13 @@ static int commit_holes(struct kgc_gc *gc, const struct kgc_run *run)
 	for (u32 i = first; i <= last; i++)
 		if (i >= kgc_nr_places(gc) || !kgc_chunk_at(gc, i))
 			bytes += KGC_CHUNK_SIZE;
-	if (bytes > kgc_space_limit(gc))
+	if (bytes > committable(gc, run->pages) || !kgc_space_admits(gc, run->pages))
 		return -ENOMEM;
 	for (u32 i = first; !err && i <= last; i++) {
 		if (kgc_os_killed())
 			return -EINTR;
 		if (i >= kgc_nr_places(gc) || !kgc_chunk_at(gc, i))
-			err = kgc_space_commit(gc, i);
+			err = kgc_space_commit(gc, i, run->pages <= KGC_MAX_BLOCK_PAGES);
 	}
 	return err;
 }
@@ -108,6 +127,7 @@ static void release(struct kgc_gc *gc, u32 index)
 	mutex_lock(&gc->space.lock);
 	gc->space.places[index] = (struct kgc_place){};
 	gc->space.bytes.committed -= KGC_CHUNK_SIZE;
+	gc->space.bytes.overdraft -= min(gc->space.bytes.overdraft, KGC_CHUNK_SIZE);
 	kgc_gc_publish(gc);
 	mutex_unlock(&gc->space.lock);
 	kgc_os_release(gc->os, index);

@@ -84,6 +84,7 @@ struct kgc_place {
 
 struct kgc_accounts {
 	u64 committed;
+	u64 overdraft; /* part of that, committed beyond the limit of the time */
 	u64 blocks;
 	u64 pooled; /* free bytes in the pools' blocks */
 	u64 old;
@@ -126,10 +127,14 @@ extern const struct kgc_class kgc_classes[KGC_SMALL_CLASSES];
 
 /* space.c */
 u64 kgc_space_limit(const struct kgc_gc *gc);
-int kgc_space_commit(struct kgc_gc *gc, u32 index);
+bool kgc_space_admits(const struct kgc_gc *gc, u32 pages);
+int kgc_space_commit(struct kgc_gc *gc, u32 index, bool dense);
 int kgc_space_grow(struct kgc_gc *gc, u32 pages);
 void kgc_space_release_empty(struct kgc_gc *gc);
 void kgc_space_destroy(struct kgc_gc *gc);
+
+/* salvage.c */
+void kgc_space_salvage(struct kgc_gc *gc);
 
 /* runs.c */
 struct kgc_run {
@@ -148,6 +153,7 @@ struct kgc_span;
 
 bool kgc_block_make(struct kgc_gc *gc, const struct kgc_run *run, struct kgc_kind *kind,
 		    u32 size_class);
+void kgc_block_list(struct kgc_gc *gc, u32 page, const struct kgc_kind *kind, bool listed);
 void kgc_block_free(struct kgc_gc *gc, const struct kgc_span *span);
 void kgc_block_set_fresh(struct kgc_gc *gc, const struct kgc_span *span, u32 fresh);
 void kgc_block_pool(struct kgc_gc *gc, const struct kgc_span *span);

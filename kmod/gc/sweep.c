@@ -141,6 +141,7 @@ static u32 merge_chunk(struct kgc_gc *gc, struct kgc_chunk *chunk, enum kgc_set 
 	}
 	if (blocks)
 		bitmap_zero(chunk->sets[KGC_SET_HANDED], KGC_CHUNK_PAGES);
+	barrier();
 	chunk->closed = false;
 	return blocks;
 }
@@ -232,6 +233,8 @@ bool kgc_sweep_next(struct kgc_gc *gc)
 		gc->space.unswept = chunk->index + 1;
 	} while (!chunk->closed);
 
+	/* A fork can come between any two stores, and kgc_space_salvage() goes by these. */
+	barrier();
 	kgc_for_each_span(&span, gc, chunk, KGC_SET_BLOCKS)
 		sweep_states(gc, &span, (struct rules){});
 	merge_chunk(gc, chunk, KGC_SET_BLOCKS);

@@ -40,6 +40,7 @@ int kgc_table_add(struct kgc_gc *gc, enum kgc_table_id table, const struct kgc_l
 	if (young)
 		__set_bit(index, ref->shelf->young);
 	ref->young |= young;
+	gc->tables[table].count++;
 	ref->shelf->entries[index] = (struct kgc_entry){
 		.a = record->a,
 		.b = record->b,
@@ -67,6 +68,7 @@ int kgc_table_remove(struct kgc_gc *gc, enum kgc_table_id table, u32 id)
 	if (!shelf || !test_bit(id % KGC_SHELF_ENTRIES, shelf->used))
 		return -ENOENT;
 	take_out(shelf, id % KGC_SHELF_ENTRIES);
+	gc->tables[table].count--;
 	return 0;
 }
 
@@ -184,6 +186,7 @@ void kgc_tables_find_orphans(struct kgc_gc *gc)
 int kgc_tables_clone(struct kgc_gc *gc, const struct kgc_gc *parent)
 {
 	for (u32 id = 0; id < KGC_NR_TABLES; id++) {
+		gc->tables[id].count = parent->tables[id].count;
 		for (u32 nr = 0; nr < parent->tables[id].shelves.len; nr++) {
 			const struct kgc_shelf_ref *from = &parent->tables[id].shelves.items[nr];
 			struct kgc_shelf_ref *to;

@@ -34,6 +34,7 @@ struct kgc_shelf_ref {
 
 struct kgc_table {
 	KGC_VEC(struct kgc_shelf_ref) shelves;
+	u32 count; /* entries, with those whose end the owner has yet to hear of */
 	u32 first_reported;
 	bool suspect; /* an old object has been freed, and any entry may be about it */
 };

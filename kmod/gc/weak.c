@@ -2,10 +2,28 @@
 /* Weak slots: links, whose target is a and whose slot is b, and the slots of weak tables. */
 #include "mark.h"
 
+enum verdict {
+	STANDS,
+	BROKEN,
+	BLANKED, /* broken, and what its slot held is in c until the pause commits */
+};
+
+/* A slot that is traced must not lead to its dead target when finalizers are put in order. */
 static void judge_short(struct kgc_worker *worker, const struct kgc_entry_ref *at)
 {
-	at->entry->verdict = !(at->entry->flags & KGC_LINK_LONG) &&
-			     kgc_address_is_dead(worker, at->entry->a);
+	struct kgc_entry *link = at->entry;
+	struct kgc_gc *gc = worker->gc;
+	struct kgc_object holder;
+
+	link->verdict = STANDS;
+	if (link->flags & KGC_LINK_LONG || !kgc_address_is_dead(worker, link->a))
+		return;
+	link->verdict = BROKEN;
+	if (!kgc_object_at(gc, link->b, &holder) || holder.kind->scan == KGC_SCAN_NONE)
+		return;
+	link->verdict = BLANKED;
+	link->c = kgc_heap_load(gc, link->b - gc->base);
+	kgc_heap_store_word(gc, link->b - gc->base, 0);
 }
 
 static void judge_work(struct kgc_worker *worker)
@@ -20,15 +38,31 @@ void kgc_links_judge_short(struct kgc_gc *gc)
 		kgc_job_run(gc, KGC_PHASE_LINKS, judge_work);
 }
 
+void kgc_links_restore(struct kgc_gc *gc)
+{
+	struct kgc_entry_ref at;
+
+	if (!gc->pause.finalizing)
+		return;
+	for (u32 id = 0; kgc_table_next(&gc->tables[KGC_TABLE_LINKS], &id, &at); id++) {
+		if (at.entry->verdict == BLANKED) {
+			kgc_heap_store_word(gc, at.entry->b - gc->base, at.entry->c);
+			at.entry->c = 0;
+		}
+		at.entry->verdict = STANDS;
+	}
+}
+
 static void clear_link(struct kgc_worker *worker, const struct kgc_entry_ref *at)
 {
 	struct kgc_entry *link = at->entry;
 	struct kgc_gc *gc = worker->gc;
 
+	if (link->verdict == BLANKED)
+		link->c = 0;
 	if (kgc_address_is_dead(worker, link->b)) {
 		kgc_entry_report(at, KGC_EVENT_DROPPED);
-	} else if ((gc->pause.finalizing && link->verdict) ||
-		   kgc_address_is_dead(worker, link->a)) {
+	} else if (link->verdict != STANDS || kgc_address_is_dead(worker, link->a)) {
 		if (kgc_in_heap(gc, link->b))
 			kgc_heap_store_word(gc, link->b - gc->base, 0);
 		kgc_entry_report(at, KGC_EVENT_DIED);

@@ -1,19 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * A heap's file, and its place in the owner's address space. The mappings grow by doubling, since
- * a core dump visits every page of them, committed or not.
+ * A heap's file, and its place in the owner's address space. The mappings grow with the heap, since
+ * a core dump visits every page of them, committed or not, and RLIMIT_AS counts it.
  */
 #include <linux/anon_inodes.h>
+#include <linux/compat.h>
+#include <linux/fadvise.h>
 #include <linux/file.h>
-#include <linux/log2.h>
 #include <linux/mman.h>
 #include <linux/module.h>
 #include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
 
 #include "compat.h"
 #include "heap.h"
+#include "ioctl.h"
 
-#define FIRST_EXTENT_CHUNKS 8
+#define MIN_EXTENT_CHUNKS 8
 
 /*
  * The harvest stops at a private or read-only mapping of the heap, so only map_extent() gets past
@@ -35,9 +38,30 @@ static int area_mmap(struct file *file, struct vm_area_struct *vma)
 	return 0;
 }
 
+/*
+ * madvise() has dropped the mmap lock. In the child of a fork @file is still the parent's, whose
+ * heap may be gone, so the file knows its place by itself: f_pos is the base, and i_size is where
+ * the window starts.
+ */
+static int area_fadvise(struct file *file, loff_t offset, loff_t length, int advice)
+{
+	struct kgc_os *os;
+
+	if (advice != POSIX_FADV_WILLNEED || offset != i_size_read(file_inode(file)) ||
+	    length != PAGE_SIZE || !current->mm || in_compat_syscall())
+		return 0;
+	os = kgc_vma_find_heap(file->f_pos);
+	if (!IS_ERR(os)) {
+		kgc_mailbox_serve(os);
+		kgc_heap_put(os);
+	}
+	return 0;
+}
+
 static const struct file_operations area_fops = {
 	.owner = THIS_MODULE,
 	.mmap = area_mmap,
+	.fadvise = area_fadvise,
 };
 
 static const struct address_space_operations area_aops = {
@@ -91,6 +115,15 @@ static struct file *create_file(struct kgc_os *os)
 	return file;
 }
 
+/* Each extent is two mappings, so they grow in length; but under a limit, hardly at all. */
+static u32 extent_end(const struct kgc_area *area, u32 index)
+{
+	u32 ahead = rlimit(RLIMIT_AS) == RLIM_INFINITY ? MIN_EXTENT_CHUNKS + index / 4 :
+							 1 + index / 64;
+
+	return min_t(u32, index + ahead, area->reserved >> KGC_CHUNK_SHIFT);
+}
+
 int kgc_area_init(struct kgc_os *os, u64 base, u64 reserved)
 {
 	struct kgc_area *area = &os->area;
@@ -98,7 +131,7 @@ int kgc_area_init(struct kgc_os *os, u64 base, u64 reserved)
 
 	area->base = base;
 	area->reserved = reserved;
-	area->nr_mappable = min_t(u32, FIRST_EXTENT_CHUNKS, reserved >> KGC_CHUNK_SHIFT);
+	area->nr_mappable = extent_end(area, 0);
 	xa_init_flags(&area->chunks, XA_FLAGS_ACCOUNT);
 	init_rwsem(&area->lock);
 
@@ -108,6 +141,8 @@ int kgc_area_init(struct kgc_os *os, u64 base, u64 reserved)
 	file = create_file(os);
 	if (IS_ERR(file))
 		return PTR_ERR(file);
+	file->f_pos = base;
+	i_size_write(file_inode(file), reserved);
 	area->file = file;
 	return 0;
 }
@@ -130,43 +165,62 @@ static bool is_placeholder(struct vm_area_struct *vma)
 	return vma_is_anonymous(vma) && !(vma->vm_flags & (VM_WRITE | VM_EXEC));
 }
 
-int kgc_area_check_reservation(u64 base, u64 reserved)
+static bool is_reserved(unsigned long start, unsigned long end)
 {
-	VMA_ITERATOR(vmi, current->mm, base);
+	VMA_ITERATOR(vmi, current->mm, start);
 	struct vm_area_struct *vma;
-	u64 end, next = base;
+
+	for_each_vma_range(vmi, vma, end) {
+		if (vma->vm_start > start || !is_placeholder(vma) || vma_is_accessible(vma))
+			break;
+		start = vma->vm_end;
+	}
+	return start >= end;
+}
+
+int kgc_area_check_range(const struct kgc_ioc_create *arg)
+{
+	u64 base = arg->base, reserved = arg->reserved, end;
+	bool good;
 
 	if (!base || !reserved || reserved > KGC_MAX_RESERVED ||
 	    !IS_ALIGNED(base | reserved, KGC_CHUNK_SIZE) ||
-	    check_add_overflow(base, KGC_SPAN(reserved), &end))
+	    check_add_overflow(base, KGC_SPAN(reserved), &end) || end > TASK_SIZE)
 		return -EINVAL;
 
 	if (mmap_read_lock_killable(current->mm))
 		return -EINTR;
-	for_each_vma_range(vmi, vma, end) {
-		if (vma->vm_start > next || !is_placeholder(vma) || vma_is_accessible(vma))
-			break;
-		next = vma->vm_end;
-	}
+	if (arg->flags & KGC_HEAP_UNRESERVED)
+		good = !find_vma_intersection(current->mm, base, end);
+	else
+		good = is_reserved(base, end);
 	mmap_read_unlock(current->mm);
-	return next >= end ? 0 : -EINVAL;
+	return good ? 0 : -EINVAL;
 }
 
-/* Spares what the owner has put in its reservation by mistake. A failed mmap may leave a gap. */
-static int check_replaceable(struct kgc_os *os, unsigned long start, unsigned long end)
+/*
+ * Returns the flag to map with, or an error if the owner has put something of its own in the way. A
+ * failed mmap may leave a gap in a reservation.
+ */
+static int choose_fixing(struct kgc_os *os, unsigned long start, unsigned long end)
 {
+	bool unreserved = os->flags & KGC_HEAP_UNRESERVED;
 	VMA_ITERATOR(vmi, os->mm, start);
+	int flag = MAP_FIXED_NOREPLACE;
 	struct vm_area_struct *vma;
 
 	if (mmap_read_lock_killable(os->mm))
 		return -EINTR;
 	for_each_vma_range(vmi, vma, end) {
-		if (!is_placeholder(vma) &&
+		if ((unreserved || !is_placeholder(vma)) &&
 		    (vma->vm_ops != &kgc_vm_ops || vma->vm_private_data != os))
 			break;
+		flag = MAP_FIXED;
 	}
 	mmap_read_unlock(os->mm);
-	return vma ? -EFAULT : 0;
+	if (vma)
+		return unreserved ? -ENOMEM : -EFAULT;
+	return flag;
 }
 
 /* Maps the offsets from @start to @end: the heap's own file, or zeroes if @file is NULL. */
@@ -176,20 +230,22 @@ static int map_extent(struct kgc_os *os, struct file *file, unsigned long start,
 	unsigned long prot = start < area->reserved ? PROT_READ | PROT_WRITE : PROT_READ;
 	unsigned long flags = file ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 	unsigned long address;
-	int err;
+	int fixing;
 
 	lockdep_assert_held(&os->lock);
 	if (start == end)
 		return 0;
-	err = check_replaceable(os, area->base + start, area->base + end);
-	if (err)
-		return err;
+	fixing = choose_fixing(os, area->base + start, area->base + end);
+	if (fixing < 0)
+		return fixing;
 
 	WRITE_ONCE(area->file->private_data, current);
-	address = vm_mmap(file, area->base + start, end - start, prot, flags | MAP_FIXED,
+	address = vm_mmap(file, area->base + start, end - start, prot, flags | fixing,
 			  file ? start : 0);
 	WRITE_ONCE(area->file->private_data, NULL);
-	return IS_ERR_VALUE(address) ? (int)address : 0;
+	if (!IS_ERR_VALUE(address))
+		return 0;
+	return (int)address == -EEXIST || (int)address == -EAGAIN ? -ENOMEM : (int)address;
 }
 
 /* In the child of a fork, this replaces the mappings that hang on the parent's file. */
@@ -200,11 +256,27 @@ int kgc_area_map(struct kgc_os *os)
 	int err;
 
 	err = map_extent(os, area->file, area->reserved, maps_end);
-	if (!err)
+	if (!err && !(os->flags & KGC_HEAP_UNRESERVED))
 		err = map_extent(os, NULL, maps_end, KGC_SPAN(area->reserved));
 	if (!err)
 		err = map_extent(os, area->file, 0, kgc_chunk_offset(area->nr_mappable));
 	area->mapped = !err;
+	WRITE_ONCE(os->status->mapped, kgc_chunk_offset(area->nr_mappable));
+	return err;
+}
+
+static int extend(struct kgc_os *os, u32 from, u32 to)
+{
+	struct kgc_area *area = &os->area;
+	unsigned long maps = kgc_map_offset(area, from), maps_end = kgc_map_offset(area, to);
+	int err = map_extent(os, area->file, maps, maps_end);
+
+	if (err)
+		return err;
+	err = map_extent(os, area->file, kgc_chunk_offset(from), kgc_chunk_offset(to));
+	/* The owner would not know to unmap it. */
+	if (err && os->flags & KGC_HEAP_UNRESERVED)
+		vm_munmap(area->base + maps, maps_end - maps);
 	return err;
 }
 
@@ -212,19 +284,19 @@ int kgc_area_map(struct kgc_os *os)
 int kgc_area_cover(struct kgc_os *os, u32 index)
 {
 	struct kgc_area *area = &os->area;
-	u32 from = area->nr_mappable, to;
-	int err = 0;
+	u32 from = area->nr_mappable, to = extent_end(area, index);
+	int err;
 
 	if (index < from)
 		return 0;
-	to = min(roundup_pow_of_two(index + 1UL), area->reserved >> KGC_CHUNK_SHIFT);
-
-	if (area->mapped)
-		err = map_extent(os, area->file, kgc_map_offset(area, from),
-				 kgc_map_offset(area, to));
-	if (area->mapped && !err)
-		err = map_extent(os, area->file, kgc_chunk_offset(from), kgc_chunk_offset(to));
-	if (!err)
-		area->nr_mappable = to;
-	return err;
+	err = area->mapped ? extend(os, from, to) : 0;
+	if (err == -ENOMEM && to > index + 1) {
+		to = index + 1;
+		err = extend(os, from, to);
+	}
+	if (err)
+		return err;
+	WRITE_ONCE(area->nr_mappable, to);
+	WRITE_ONCE(os->status->mapped, kgc_chunk_offset(to));
+	return 0;
 }

@@ -79,7 +79,7 @@ static void show(struct kgc_os *os, struct kgc_backing *backing, u32 index)
 	mmap_read_unlock(os->mm);
 }
 
-int kgc_os_commit(struct kgc_os *os, u32 index, struct kgc_memory *memory)
+int kgc_os_commit(struct kgc_os *os, u32 index, bool dense, struct kgc_memory *memory)
 {
 	struct kgc_area *area = &os->area;
 	struct kgc_backing *backing;

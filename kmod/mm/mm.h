@@ -72,7 +72,7 @@ static inline unsigned long kgc_map_offset(const struct kgc_area *area, u32 inde
 }
 
 /* area.c */
-int kgc_area_check_reservation(u64 base, u64 reserved);
+int kgc_area_check_range(const struct kgc_ioc_create *arg);
 /* Call kgc_area_destroy() even if this fails. */
 int kgc_area_init(struct kgc_os *os, u64 base, u64 reserved);
 void kgc_area_destroy(struct kgc_os *os);

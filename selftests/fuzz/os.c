@@ -52,7 +52,7 @@ static void unmap_guarded(void *memory, size_t size)
 	require(!munmap(memory - GUARD, size + 2 * GUARD));
 }
 
-int kgc_os_commit(struct kgc_os *os, u32 index, struct kgc_memory *memory)
+int kgc_os_commit(struct kgc_os *os, u32 index, bool dense, struct kgc_memory *memory)
 {
 	require(index < HEAP_CHUNKS && !os->chunks[index].words);
 	if (cued(CUE_NO_MEMORY))
@@ -114,6 +114,11 @@ void kgc_os_gang_finish(struct kgc_os *os)
 	while (os_run_helper(os))
 		;
 	os->job = NULL;
+}
+
+bool kgc_os_gang_is_empty(struct kgc_os *os)
+{
+	return false;
 }
 
 void kgc_os_relax(unsigned int round)

@@ -53,13 +53,20 @@
 #define KGC_HEAP_BASE_POINTERS 0x2
 /* Use no kthreads, only threads parked in KGC_IOC_DONATE. */
 #define KGC_HEAP_DONATED 0x4
+/*
+ * The range is not reserved, only left free, so that it does not count against RLIMIT_AS. The heap
+ * stops growing at a mapping in its way. kgc_status.mapped says how much there is to unmap.
+ */
+#define KGC_HEAP_UNRESERVED 0x8
+/* Take calls through a struct kgc_mailbox too. */
+#define KGC_HEAP_MAILBOX 0x10
 
 /**
  * struct kgc_ioc_create - KGC_IOC_CREATE, on the device
  * @size: sizeof(struct kgc_ioc_create)
  * @flags: KGC_HEAP_*
  * @base: a chunk-aligned address where the caller has reserved KGC_SPAN(@reserved) bytes with
- *	  PROT_NONE. The module maps the heap over that range as it grows.
+ *	  PROT_NONE, or left them free. The module maps the heap over that range as it grows.
  * @reserved: a multiple of KGC_CHUNK_SIZE up to KGC_MAX_RESERVED
  * @root_tag_mask: a word of a precise range, a code unit or a metadata group is a pointer if
  *		   (word & @root_tag_mask) == @root_tag ...
@@ -100,9 +107,30 @@ struct kgc_ioc_open {
 #define KGC_IOC_OPEN _IO(KGC_IOC_TYPE, 0x01)
 
 /**
+ * struct kgc_mailbox - a call that needs no descriptor, for a heap made with KGC_HEAP_MAILBOX
+ * @cmd: an ioctl of the heap's file, or KGC_IOC_OPEN
+ * @out_result: 0 or a negative errno
+ * @arg: its argument
+ *
+ * The owner keeps one at KGC_MAILBOX(base), and has the call made with madvise(MADV_WILLNEED) on
+ * the first page of the window. So whoever has the heap mapped can use it, whatever has become of
+ * its descriptors, credentials and file system. The first call in the child of a fork takes over
+ * the child's copy, as KGC_IOC_OPEN does.
+ */
+struct kgc_mailbox {
+	__u32 cmd;
+	__s32 out_result;
+	__aligned_u64 arg;
+};
+
+#define KGC_MAILBOX(base) ((base)-KGC_CHUNK_SIZE)
+
+/**
  * enum kgc_option - settings that can change while the heap is in use
  * @KGC_OPT_WORKERS: workers in a pause, the caller included: 1 to KGC_MAX_WORKERS
- * @KGC_OPT_MAX_HEAP: limit on committed bytes; 0 for the reserved size
+ * @KGC_OPT_MAX_HEAP: limit on the bytes in blocks; 0 for the reserved size. Committed bytes stay
+ *	within it, rounded up to a chunk, except that a large object for which even a
+ *	KGC_PAUSE_NO_MEMORY pause left no run of pages may take them up to twice that.
  * @KGC_OPT_MIN_HEAP: bytes that may be used before a collection is due
  * @KGC_OPT_PAUSE_GOAL_US: young pauses longer than this shrink the nursery
  * @KGC_OPT_SOFT_MS_PER_MIB: how long an unused soft reference lasts for each free MiB
@@ -309,7 +337,7 @@ enum kgc_table_id {
  * @KGC_LOG_ROOT: the words from a to b are roots; flags are KGC_RANGE_*
  * @KGC_LOG_LINK: clear the slot at b when the object at a dies; flags are KGC_LINK_*. The module
  *	clears a slot in the heap, and drops the link if the slot's holder dies. Any other slot
- *	(0 too) is the caller's to clear, on KGC_EVENT_DIED.
+ *	(0 too) is the caller's to clear, on KGC_EVENT_DIED. c should be 0.
  * @KGC_LOG_FINALIZER: keep and report the object at a when it is unreachable; b is a root until
  *	then; flags is an enum kgc_finalizer_order
  * @KGC_LOG_UNIT: a code unit from a to b. c points at a __u32 count and as many __u32 offsets
@@ -331,7 +359,7 @@ enum kgc_log_op {
 	KGC_LOG_GROUP,
 };
 
-#define KGC_LINK_LONG 0x1 /* cleared after finalization, not before */
+#define KGC_LINK_LONG 0x1 /* cleared after finalization, not before its order is decided */
 #define KGC_UNIT_READ_ONLY 0x1 /* cannot be patched, so its objects do not move */
 
 /**

@@ -108,6 +108,10 @@ enum kgc_cycle_state {
 	KGC_CYCLE_SWEEPING,
 };
 
+/* See kgc_status.finalizer_budget. */
+#define KGC_FINALIZER_BATCH 128
+#define KGC_FINALIZER_BYTES 256
+
 #define KGC_STATUS_OPTIONS 32
 #define KGC_STATUS_PAUSE_KINDS 8
 
@@ -130,6 +134,9 @@ enum kgc_cycle_state {
  * @dirty_cards: dirty cards that they found
  * @pauses: completed pauses by enum kgc_pause_kind
  * @options: current values by enum kgc_option
+ * @finalizer_budget: a second budget, for when KGC_FINALIZER_BATCH finalizers have been added since
+ *		      the last collection. Each counts as KGC_FINALIZER_BYTES allocated.
+ * @mapped: bytes of the heap that are mapped, and with them KGC_WINDOW_SIZE(@mapped) of the window
  *
  * The rest of its page is zero, so a field that the module does not know reads as 0.
  */
@@ -151,6 +158,8 @@ struct kgc_status {
 	__u64 dirty_cards;
 	__u64 pauses[KGC_STATUS_PAUSE_KINDS];
 	__u64 options[KGC_STATUS_OPTIONS];
+	__u64 finalizer_budget;
+	__u64 mapped;
 };
 
 #endif

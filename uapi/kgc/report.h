@@ -27,7 +27,8 @@
 	X(YOUNG_FUTILE, "young-futile")		\
 	X(UNTRACKED, "writes-untracked")	\
 	X(NO_MEMORY, "no-memory")		\
-	X(FRAGMENTED, "fragmented")
+	X(FRAGMENTED, "fragmented")		\
+	X(FINALIZERS, "finalizers")
 
 /* The comment says what the phase's work counts. */
 #define KGC_PHASES(X)								\

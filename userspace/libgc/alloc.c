@@ -3,6 +3,7 @@
 #include "libgc.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 #define MAX_TABULATED 2048
 /* Cells that wait on a program's list survive collections, so a longer list only ages them. */
@@ -47,11 +48,10 @@ struct request {
 static void *attempt(const struct request *request)
 {
 	if (!request->list)
-		return kgc_alloc(lgc_self->kgc, request->native, request->bytes);
-	if (!lk_alloc_list(lgc_self->kgc, request->native, request->bytes, LIST_BYTES,
-			   request->list))
-		return NULL;
-	return *request->list;
+		return kgc_alloc_slow(lgc_self->kgc, request->native, request->bytes);
+	/* By the time this returns, a mark procedure may have emptied the list again. */
+	return lk_alloc_list(lgc_self->kgc, request->native, request->bytes, LIST_BYTES,
+			     request->list);
 }
 
 /* libkgc has tried a full collection, unless the program's settings refused it one. */
@@ -101,7 +101,9 @@ static void *allocate(unsigned int native, size_t bytes, void **list)
 static inline void *bump(struct kgc_thread *thread, unsigned int native, unsigned int size_class,
 			 size_t bytes)
 {
-	struct kgc_run *run = &thread->runs[native][size_class];
+	struct kgc_run *run = likely(native < LK_INLINE_KINDS) ?
+				      &thread->runs[native][size_class] :
+				      lk_outer_run(thread, native, size_class);
 	uintptr_t object;
 
 	kgc_defer_begin(thread);
@@ -183,7 +185,12 @@ void *lgc_alloc_kind(int kind, size_t size)
 
 void *lgc_out_of_memory(size_t size)
 {
-	lgc_warn("GC Warning: Out of memory for an object of %lu bytes\n", size);
+	char format[320];
+
+	/* A warning has one argument, and libkgc's messages hold no per cent sign. */
+	snprintf(format, sizeof(format),
+		 "GC Warning: Out of memory for an object of %%lu bytes: %s\n", kgc_error());
+	lgc_warn(format, size);
 	return GC_oom_fn(size);
 }
 

@@ -69,7 +69,6 @@ static void visit_roots(struct kgc_visitor *visitor, void *unused)
 		announce(GC_EVENT_POST_STOP_WORLD);
 		announce(GC_EVENT_MARK_START);
 	}
-	lgc_follow_stackbottom();
 	lgc_visit_results(visitor);
 	lgc_visit_toggles(visitor);
 	lgc_visit_roots(visitor);
@@ -107,8 +106,11 @@ void lgc_collect_init(void)
 		.may_pause = may_pause,
 		.before_stop = before_stop,
 		.segment = lgc_visit_segment,
+		.correct_sp = lgc_correct_sp,
 		.before_restart = before_restart,
 		.after_restart = after_restart,
+		.buried = lgc_forget_thread,
+		.forked = lgc_markers_forked,
 	};
 
 	lk_set_hooks(lgc_heap, &hooks);
@@ -121,6 +123,7 @@ struct order {
 	enum kgc_pause_kind kind;
 	unsigned int flags;
 	GC_stop_func stop_func;
+	bool if_due;
 };
 
 static void *carry_out(void *data)
@@ -129,7 +132,7 @@ static void *carry_out(void *data)
 	int saved = errno, error;
 
 	lgc_self->stop_func = order->stop_func;
-	if (order->kind == KGC_PAUSE_AUTO)
+	if (order->if_due)
 		error = kgc_collect_if_due(lgc_self->kgc);
 	else
 		error = kgc_collect(lgc_self->kgc, order->kind, order->flags);
@@ -140,17 +143,22 @@ static void *carry_out(void *data)
 	return error < 0 ? NULL : data;
 }
 
-static bool collect(enum kgc_pause_kind kind, unsigned int flags, GC_stop_func stop_func)
+static bool place(struct order order)
 {
-	struct order order = { kind, flags, stop_func };
-
 	lgc_need_thread();
 	return GC_call_with_gc_active(carry_out, &order);
 }
 
+static bool collect(enum kgc_pause_kind kind, unsigned int flags, GC_stop_func stop_func)
+{
+	return place((struct order){ kind, flags, stop_func, false });
+}
+
+/* With no thread of ours, this may be the last chance to give memory back. */
 int GC_try_to_collect(GC_stop_func stop_func)
 {
-	return collect(KGC_PAUSE_FULL, force_unmap ? KGC_PAUSE_RELEASE : 0, stop_func);
+	lgc_need_heap();
+	return collect(KGC_PAUSE_FULL, force_unmap || lgc_alone ? KGC_PAUSE_RELEASE : 0, stop_func);
 }
 
 void GC_gcollect(void)
@@ -176,9 +184,9 @@ void lgc_collect_for_memory(void)
 int GC_collect_a_little(void)
 {
 	const struct kgc_status *status = kgc_heap_status(lgc_need_heap());
+	bool slice = incremental && lgc_alone && status->cycle == KGC_CYCLE_MARKING;
 
-	if (status->wanted || lk_bytes_since_collection(lgc_heap) >= status->budget)
-		collect(KGC_PAUSE_AUTO, 0, NULL);
+	place((struct order){ .kind = KGC_PAUSE_AUTO, .if_due = !slice });
 	return incremental && !GC_dont_gc && !lgc_collections_held_back() &&
 	       (status->cycle == KGC_CYCLE_MARKING || status->cycle == KGC_CYCLE_MARKED);
 }

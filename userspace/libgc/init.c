@@ -7,14 +7,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The release of libgc whose ABI this is, whichever headers it was built with. */
+#define ABI_VERSION (8 << 16 | 2 << 8 | 12)
+
 struct kgc_heap *lgc_heap;
 bool lgc_interior;
 
 int GC_all_interior_pointers = 1;
-int GC_parallel;
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
-static unsigned int markers;
 
 static bool env_flag(const char *name)
 {
@@ -51,15 +52,6 @@ static void read_switches(void)
 	GC_free_space_divisor = env_number("GC_FREE_SPACE_DIVISOR") ?: GC_free_space_divisor;
 }
 
-static void set_workers(void)
-{
-	uint64_t workers = env_number("GC_MARKERS") ?: markers ?: env_number("GC_NPROCS");
-
-	if (workers && !*(secure_getenv("KGC_WORKERS") ?: ""))
-		kgc_heap_set(lgc_heap, KGC_OPT_WORKERS,
-			     workers < KGC_MAX_WORKERS ? workers : KGC_MAX_WORKERS);
-}
-
 static void start_log(void)
 {
 	if (!env_flag("GC_PRINT_STATS") && !env_flag("GC_PRINT_VERBOSE_STATS"))
@@ -68,8 +60,9 @@ static void start_log(void)
 		GC_err_printf("libgc: GC_PRINT_STATS: %s\n", kgc_error());
 }
 
-static void set_sizes(uint64_t limit)
+static void set_sizes(void)
 {
+	uint64_t limit = env_number("GC_MAXIMUM_HEAP_SIZE");
 	uint64_t initial = env_number("GC_INITIAL_HEAP_SIZE");
 
 	lgc_size_init();
@@ -79,15 +72,11 @@ static void set_sizes(uint64_t limit)
 		GC_err_printf("libgc: ignoring GC_INITIAL_HEAP_SIZE, which is over the limit\n");
 }
 
-static struct kgc_heap *create_heap(uint64_t limit)
+static struct kgc_heap *create_heap(void)
 {
 	struct kgc_config config = { .flags = lgc_interior ? 0 : KGC_HEAP_BASE_POINTERS };
-	struct kgc_heap *heap;
+	struct kgc_heap *heap = lk_heap_create(&config, KGC_MAX_RESERVED);
 
-	if (limit > LK_DEFAULT_RESERVE)
-		config.reserve = (limit < KGC_MAX_RESERVED ? limit : KGC_MAX_RESERVED) &
-				 -KGC_CHUNK_SIZE;
-	heap = kgc_heap_create(&config);
 	if (!heap) {
 		GC_err_printf("libgc: %s\n", kgc_error());
 		GC_on_abort(NULL);
@@ -98,14 +87,13 @@ static struct kgc_heap *create_heap(uint64_t limit)
 
 static void start(void)
 {
-	uint64_t limit = env_number("GC_MAXIMUM_HEAP_SIZE");
 	struct kgc_heap *heap;
 	int saved = errno;
 
 	read_switches();
 	lgc_interior = GC_all_interior_pointers;
 	lgc_signals_init();
-	heap = create_heap(limit);
+	heap = create_heap();
 
 	/* Another thread that sees the heap waits here, on its way to attach or to register. */
 	lk_lock(heap);
@@ -114,8 +102,8 @@ static void start(void)
 	lgc_kinds_init();
 	lgc_collect_init();
 	lgc_threads_init();
-	set_sizes(limit);
-	set_workers();
+	set_sizes();
+	lgc_markers_init(env_number("GC_MARKERS"), env_number("GC_NPROCS"));
 	start_log();
 	if (env_flag("GC_ENABLE_INCREMENTAL"))
 		GC_enable_incremental();
@@ -140,7 +128,7 @@ void GC_deinit(void)
 
 unsigned int GC_get_version(void)
 {
-	return GC_VERSION_MAJOR << 16 | GC_VERSION_MINOR << 8 | GC_VERSION_MICRO;
+	return ABI_VERSION;
 }
 
 void GC_set_all_interior_pointers(int on)
@@ -155,22 +143,6 @@ void GC_set_all_interior_pointers(int on)
 int GC_get_all_interior_pointers(void)
 {
 	return GC_all_interior_pointers;
-}
-
-void GC_set_markers_count(unsigned int count)
-{
-	markers = count;
-}
-
-/* The gang starts by itself, with the first pause that is worth it. */
-void GC_start_mark_threads(void)
-{
-	GC_parallel = (int)kgc_heap_status(lgc_need_heap())->options[KGC_OPT_WORKERS] - 1;
-}
-
-int GC_get_parallel(void)
-{
-	return GC_parallel;
 }
 
 void GC_alloc_lock(void)

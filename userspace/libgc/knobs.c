@@ -50,21 +50,24 @@ int GC_get_pages_executable(void)
 	return 0;
 }
 
-/* libkgc's fork handlers are always installed. */
+/* libkgc's fork handlers are always installed, and the next three nest with them. */
 void GC_set_handle_fork(int mode)
 {
 }
 
 void GC_atfork_prepare(void)
 {
+	lk_fork_prepare();
 }
 
 void GC_atfork_parent(void)
 {
+	lk_fork_finish();
 }
 
 void GC_atfork_child(void)
 {
+	lk_fork_finish();
 }
 
 /* Dirty bits see every store, and no page is protected to get them. */

@@ -28,10 +28,16 @@
 /* Debian's libgc exports these, though no installed header declares them. */
 GC_API GC_push_other_roots_proc GC_push_other_roots;
 GC_API GC_abort_func GC_on_abort;
+GC_API void GC_incr_bytes_allocd(size_t bytes);
+GC_API void GC_incr_bytes_freed(size_t bytes);
 GC_API void GC_noop1(GC_word word);
 GC_API __printf(1, 2) void GC_printf(const char *format, ...);
 GC_API __printf(1, 2) void GC_err_printf(const char *format, ...);
 GC_API __printf(1, 2) void GC_log_printf(const char *format, ...);
+
+/* The headers have these from version 8.2.4 on. */
+GC_API void GC_set_sp_corrector(void (*corrector)(void **sp, void *thread));
+GC_API void (*GC_get_sp_corrector(void))(void **sp, void *thread);
 
 #pragma GCC visibility push(hidden)
 
@@ -91,6 +97,16 @@ static inline void lgc_unlock(struct kgc_heap *const *heap)
 		return variable;                     \
 	}
 
+/* markers.c */
+
+/* @asked is $GC_MARKERS and @cpus is $GC_NPROCS, or 0. */
+void lgc_markers_init(uint64_t asked, uint64_t cpus);
+/* The program has shown that it does not mind threads. */
+void lgc_allow_markers(void);
+void lgc_markers_forked(void);
+/* Whether the library must do without threads of its own. */
+extern bool lgc_alone;
+
 /* message.c */
 
 /* Warning procedures take a format with at most one word to fill in. */
@@ -148,7 +164,12 @@ extern __thread struct kgc_thread *lgc_bumper;
 
 void lgc_threads_init(void);
 struct lgc_thread *lgc_attach(void);
-void lgc_follow_stackbottom(void);
+/* For a new thread. Only a signal handler can have used the library on it yet. */
+void lgc_register(const struct lk_stack *stack);
+void lgc_forget_thread(struct kgc_thread *thread);
+uintptr_t lgc_correct_sp(pthread_t thread, uintptr_t sp);
+/* With the world stopped. */
+void lgc_visit_stacks(void);
 
 static inline struct lgc_thread *lgc_need_thread(void)
 {

@@ -8,6 +8,8 @@
 struct birth {
 	GC_fn_type fn;
 	void *arg;
+	struct lk_stack stack;
+	sem_t described;
 	sem_t registered;
 };
 
@@ -72,13 +74,24 @@ static void drop_result(pthread_t thread, const void *value)
 	}
 }
 
+static void await(sem_t *event)
+{
+	int cancel;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+	while (sem_wait(event))
+		;
+	pthread_setcancelstate(cancel, NULL);
+}
+
 static void *run_thread(void *data)
 {
 	struct birth *birth = data;
 	GC_fn_type fn;
 	void *arg;
 
-	lgc_need_thread()->registered = true;
+	await(&birth->described);
+	lgc_register(&birth->stack);
 	fn = birth->fn;
 	arg = birth->arg;
 	sem_post(&birth->registered);
@@ -88,17 +101,20 @@ static void *run_thread(void *data)
 int GC_pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(*fn)(void *), void *arg)
 {
 	struct birth birth = { .fn = fn, .arg = arg };
-	int error, cancel;
+	int error;
 
 	/* This frame keeps @arg alive until the new thread's own stack is a root. */
 	lgc_need_thread();
 	GC_start_mark_threads();
+	sem_init(&birth.described, 0, 0);
 	sem_init(&birth.registered, 0, 0);
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
 	error = pthread_create(thread, attr, run_thread, &birth);
-	while (!error && sem_wait(&birth.registered))
-		;
-	pthread_setcancelstate(cancel, NULL);
+	if (!error) {
+		birth.stack = lk_stack_of(*thread);
+		sem_post(&birth.described);
+		await(&birth.registered);
+	}
+	sem_destroy(&birth.described);
 	sem_destroy(&birth.registered);
 	return error;
 }

@@ -21,12 +21,15 @@ struct ranges {
 	size_t capacity;
 };
 
-static void push_nothing(void)
+/* A callback that chains to this may set a stack's bottom just for the call. */
+static void push_stacks(void)
 {
+	if (lgc_visitor)
+		lgc_visit_stacks();
 }
 
 int GC_no_dls;
-GC_push_other_roots_proc GC_push_other_roots = push_nothing;
+GC_push_other_roots_proc GC_push_other_roots = push_stacks;
 
 static struct ranges roots, exclusions;
 static GC_has_static_roots_func library_filter;
@@ -128,10 +131,18 @@ static void visit_unexcluded(struct kgc_visitor *visitor, uintptr_t start, uintp
 		kgc_visit_range(visitor, (void *)start, (void *)end, 0);
 }
 
+static bool is_shared_libgc(const char *file)
+{
+	return !strncmp(basename(file), "libgc.so", strlen("libgc.so"));
+}
+
 static bool is_root_segment(const char *file, void *start, void *end)
 {
-	/* What this library's own variables point at is not for that reason in use. */
-	if ((void *)&roots >= start && (void *)&roots < end)
+	/*
+	 * What this library's own variables point at is not for that reason in use. Linked
+	 * statically, it shares its segment with the program's.
+	 */
+	if ((void *)&roots >= start && (void *)&roots < end && is_shared_libgc(file))
 		return false;
 	return !library_filter || library_filter(file, start, (char *)end - (char *)start);
 }
@@ -150,6 +161,7 @@ void lgc_visit_roots(struct kgc_visitor *visitor)
 	if (GC_push_other_roots)
 		GC_push_other_roots();
 	lgc_visitor = NULL;
+	lgc_visit_stacks();
 }
 
 static int holds_address(struct dl_phdr_info *file, size_t size, void *address)

@@ -25,6 +25,7 @@ static GC_word applied_divisor = DEFAULT_DIVISOR;
 static uint64_t default_growth;
 static uint64_t full_ns;
 static bool measuring;
+static size_t declared_freed;
 
 static size_t effective_limit(void)
 {
@@ -87,8 +88,11 @@ void lgc_follow_divisor(void)
 
 static size_t heap_size(void)
 {
-	size_t committed = status->committed_bytes;
+	size_t committed = status->committed_bytes, used = status->block_bytes;
 
+	/* The limit is on blocks, and the chunks that hold them may come to more. */
+	if (committed > effective_limit())
+		committed = used > effective_limit() ? used : effective_limit();
 	return committed > promised ? committed : promised;
 }
 
@@ -122,6 +126,7 @@ void lgc_count_collection(const struct kgc_report *report)
 		last_reclaimed = report->used_before - report->used_after;
 	if (measuring && report->kind == KGC_PAUSE_FULL)
 		full_ns += report->pause_ns;
+	declared_freed = 0;
 	lgc_for_each_thread(thread)
 		thread->freed_bytes = 0;
 }
@@ -174,12 +179,25 @@ size_t GC_get_unmapped_bytes(void)
 
 size_t GC_get_expl_freed_bytes_since_gc(void)
 {
-	size_t bytes = 0;
+	size_t bytes;
 
 	lgc_guard();
+	bytes = declared_freed;
 	lgc_for_each_thread(thread)
 		bytes += thread->freed_bytes;
 	return bytes;
+}
+
+void GC_incr_bytes_allocd(size_t bytes)
+{
+	lk_count_bytes(lgc_need_heap(), bytes);
+}
+
+void GC_incr_bytes_freed(size_t bytes)
+{
+	lgc_guard();
+
+	declared_freed += bytes;
 }
 
 static void put(GC_word *result, size_t value)

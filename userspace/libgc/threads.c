@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Which threads use the heap, and on what stacks. Boehm's collector lets a thread allocate without
- * registering, and scans nothing of it. Here a thread needs runs of its own, so it is attached.
+ * registering, and scans nothing of it. Here it is attached as a guest, and scanned if it can be.
  */
 #include "libgc.h"
-
-#include <stdlib.h>
 
 char *GC_stackbottom;
 
@@ -17,6 +15,9 @@ __thread struct kgc_thread *lgc_bumper;
 static struct lgc_thread *primordial;
 static pthread_key_t exit_key;
 
+typedef void sp_corrector_fn(void **sp, void *thread);
+static sp_corrector_fn *sp_corrector;
+
 static void update_bumper(void)
 {
 	struct kgc_thread *thread = lgc_self ? lgc_self->kgc : NULL;
@@ -24,21 +25,25 @@ static void update_bumper(void)
 	lgc_bumper = thread && !GC_find_leak && !lk_is_blocking(thread) ? thread : NULL;
 }
 
-static struct lgc_thread *attach(void)
+static struct lgc_thread *attach(bool registered, const struct lk_stack *stack)
 {
-	struct lgc_thread *self = calloc(1, sizeof(*self));
+	struct kgc_thread *kgc = lk_attach(lgc_heap, !registered, stack);
+	struct lgc_thread *self;
 
-	if (!self)
-		lgc_die("out of memory for a new thread");
-	self->id = pthread_self();
-	self->kgc = kgc_attach(lgc_heap, 0);
-	if (!self->kgc)
+	_Static_assert(sizeof(*self) <= LK_THREAD_ROOM, "a thread's record fits in its attachment");
+	if (!kgc)
 		lgc_die("cannot register a thread: %s", kgc_error());
-	self->own_bottom = lk_stack_high(self->kgc);
+	self = lk_thread_room(kgc);
+	self->id = pthread_self();
+	self->kgc = kgc;
+	self->registered = registered;
+	self->own_bottom = lk_stack_high(kgc);
 	self->bottom = self->own_bottom;
 	pthread_setspecific(exit_key, self);
 
 	lgc_guard();
+	if (lgc_threads)
+		lgc_allow_markers();
 	self->next = lgc_threads;
 	lgc_threads = self;
 	lgc_self = self;
@@ -49,17 +54,26 @@ static struct lgc_thread *attach(void)
 struct lgc_thread *lgc_attach(void)
 {
 	GC_init();
-	return lgc_self ?: attach();
+	return lgc_self ?: attach(false, NULL);
 }
 
-static void forget(struct lgc_thread *thread)
+void lgc_register(const struct lk_stack *stack)
 {
-	struct lgc_thread **link = &lgc_threads;
+	if (!lgc_self)
+		attach(true, stack);
+	else
+		GC_register_my_thread(&(struct GC_stack_base){ (void *)stack->high });
+}
+
+void lgc_forget_thread(struct kgc_thread *kgc)
+{
+	struct lgc_thread **link = &lgc_threads, *thread = lk_thread_room(kgc);
 
 	lgc_guard();
-	while (*link != thread)
+	while (*link && *link != thread)
 		link = &(*link)->next;
-	*link = thread->next;
+	if (*link)
+		*link = thread->next;
 	if (thread == primordial)
 		primordial = NULL;
 }
@@ -67,12 +81,11 @@ static void forget(struct lgc_thread *thread)
 static void detach(struct lgc_thread *self)
 {
 	lgc_free_spares(self);
-	forget(self);
+	lgc_forget_thread(self->kgc);
 	lgc_self = NULL;
 	lgc_bumper = NULL;
 	pthread_setspecific(exit_key, NULL);
 	kgc_detach(self->kgc);
-	free(self);
 }
 
 /* Lets a round of the program's own destructors go first, as they may still use the heap. */
@@ -88,27 +101,11 @@ static void on_thread_exit(void *data)
 	pthread_setspecific(exit_key, self);
 }
 
-static void forget_other_threads(void)
-{
-	for (struct lgc_thread *thread = lgc_threads, *next; thread; thread = next) {
-		next = thread->next;
-		if (thread != lgc_self)
-			free(thread);
-	}
-	lgc_threads = lgc_self;
-	if (lgc_self)
-		lgc_self->next = NULL;
-	if (primordial != lgc_self)
-		primordial = NULL;
-}
-
 void lgc_threads_init(void)
 {
-	if (pthread_key_create(&exit_key, on_thread_exit) ||
-	    pthread_atfork(NULL, NULL, forget_other_threads))
-		lgc_die("cannot install the handlers for thread exit and fork");
-	primordial = attach();
-	primordial->registered = true;
+	if (pthread_key_create(&exit_key, on_thread_exit))
+		lgc_die("cannot install the handler for thread exit");
+	primordial = attach(true, NULL);
 	if (!GC_stackbottom)
 		GC_stackbottom = primordial->own_bottom;
 }
@@ -130,10 +127,20 @@ static void use_stack(struct lgc_thread *thread, char *bottom)
 }
 
 /* Crystal assigns the variable on each switch of fibers, with no call. */
-void lgc_follow_stackbottom(void)
+void lgc_visit_stacks(void)
 {
 	if (primordial)
 		use_stack(primordial, GC_stackbottom);
+	lk_visit_threads(lgc_heap);
+}
+
+uintptr_t lgc_correct_sp(pthread_t thread, uintptr_t sp)
+{
+	void *corrected = (void *)sp;
+
+	if (sp_corrector)
+		sp_corrector(&corrected, (void *)thread);
+	return (uintptr_t)corrected;
 }
 
 void GC_set_stackbottom(void *handle, const struct GC_stack_base *base)
@@ -180,11 +187,6 @@ void *GC_call_with_stack_base(GC_stack_base_func fn, void *arg)
 	return fn(&base, arg);
 }
 
-void GC_allow_register_threads(void)
-{
-	GC_start_mark_threads();
-}
-
 int GC_register_my_thread(const struct GC_stack_base *base)
 {
 	struct lgc_thread *self = lgc_need_thread();
@@ -192,6 +194,7 @@ int GC_register_my_thread(const struct GC_stack_base *base)
 	if (self->registered)
 		return GC_DUPLICATE;
 	self->registered = true;
+	lk_admit_guest(self->kgc);
 	use_stack(self, base->mem_base);
 	return GC_SUCCESS;
 }
@@ -255,3 +258,7 @@ void *GC_call_with_gc_active(GC_fn_type fn, void *arg)
 		return fn(arg);
 	return kgc_unblocked(lgc_self->kgc, enter, &(struct call){ fn, arg });
 }
+
+/* clang-format off */
+LGC_CALLBACK_ACCESSORS(sp_corrector_fn *, sp_corrector, sp_corrector)
+/* clang-format on */

@@ -5,6 +5,7 @@
 
 #include <kgc/ioctl.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 struct lk_backend {
 	const struct lk_backend_ops *ops;
@@ -13,15 +14,17 @@ struct lk_backend {
 /**
  * struct lk_backend_ops - a back end; results are 0 or a negative errno
  * @name: as in $KGC_BACKEND
- * @create: takes over the range that @arg describes, which the caller unmaps after @destroy
- * @destroy: ends the heap
+ * @create: takes over the free range that @arg describes
+ * @destroy: ends the heap and unmaps it
  * @call: an ioctl of the heap file
  * @wait: sleeps until kgc_status.wanted is not 0, or for about @ms
- * @paused: optional; the world runs again after a pause
+ * @paused: optional; the world runs again after a pause. It starts a thread only if @may_spawn.
+ * @notice: optional; what the user ought to know about the heap's speed, or NULL
  * @idle: optional; no thread is attached any more, so the back end's own must end
  * @fork_prepare: optional
  * @fork_parent: optional
- * @fork_child: makes the child's copy of the heap its own
+ * @fork_child: makes the child's copy of the heap its own. Unless it was @prepared, the back end's
+ *	threads may have been at work, and the parent may share the table of descriptors.
  */
 struct lk_backend_ops {
 	const char *name;
@@ -29,14 +32,18 @@ struct lk_backend_ops {
 	void (*destroy)(struct lk_backend *backend);
 	int (*call)(struct lk_backend *backend, unsigned long request, void *arg);
 	void (*wait)(struct lk_backend *backend, unsigned int ms);
-	void (*paused)(struct lk_backend *backend);
+	void (*paused)(struct lk_backend *backend, bool may_spawn);
+	const char *(*notice)(struct lk_backend *backend);
 	void (*idle)(struct lk_backend *backend);
 	void (*fork_prepare)(struct lk_backend *backend);
 	void (*fork_parent)(struct lk_backend *backend);
-	int (*fork_child)(struct lk_backend *backend);
+	int (*fork_child)(struct lk_backend *backend, bool prepared);
 };
 
 extern const struct lk_backend_ops lk_kernel_backend, lk_user_backend;
+
+/* Unmaps what kgc_status.mapped covers. */
+void lk_range_unmap(const struct kgc_status *status, uintptr_t base);
 
 /* Updates @on from a variable that may be 0 or 1, or fails with the error set. */
 int lk_read_switch(const char *name, bool *on);

@@ -11,8 +11,41 @@
 #define LIBKGC_EMBED_H
 
 #include <kgc.h>
+#include <pthread.h>
 
-#define LK_DEFAULT_RESERVE (64ULL << 30)
+/* kgc_heap_create(), with another default for kgc_config.reserve. Less is taken if it must be. */
+struct kgc_heap *lk_heap_create(const struct kgc_config *config, uint64_t default_reserve);
+
+/* Whether the library may start threads other than that of KGC_ATTACH. It may at first. */
+void lk_allow_helpers(struct kgc_heap *heap, bool allowed);
+
+/* For a way of forking that runs no handlers: before it, and after it on each side. They nest. */
+void lk_fork_prepare(void);
+void lk_fork_finish(void);
+
+struct lk_stack {
+	uintptr_t low; /* 0 if not known */
+	uintptr_t high;
+};
+
+/* This calls malloc(), which gives a thread's first call an arena of 64 MiB of address space. */
+struct lk_stack lk_stack_of(pthread_t thread);
+
+#define LK_INLINE_KINDS 16
+#define LK_THREAD_ROOM 512
+
+/*
+ * kgc_attach() with flags of 0, for a thread whose kgc_thread.runs end at LK_INLINE_KINDS. @stack
+ * may be NULL. A @guest never asked to be stopped, and keeps its signal mask. It is stopped if it
+ * can be, and otherwise its stack is not scanned. It allocates under the lock.
+ */
+struct kgc_thread *lk_attach(struct kgc_heap *heap, bool guest, const struct lk_stack *stack);
+/* The caller is a guest no longer. */
+void lk_admit_guest(struct kgc_thread *thread);
+/* LK_THREAD_ROOM zeroed bytes that last as long as the attachment. */
+void *lk_thread_room(struct kgc_thread *thread);
+/* The run of a kind from LK_INLINE_KINDS up. */
+struct kgc_run *lk_outer_run(struct kgc_thread *thread, unsigned int kind, unsigned int size_class);
 
 /*
  * The allocation lock. It is recursive, so its holder may call any function of <kgc.h>, but gets
@@ -22,17 +55,20 @@ void lk_lock(struct kgc_heap *heap);
 void lk_unlock(struct kgc_heap *heap);
 
 /**
- * struct lk_hooks - calls around each pause, in this order; any may be NULL
+ * struct lk_hooks - calls around each pause, in this order, and two others; any may be NULL
  * @may_pause: lock held. False makes the pause fail as if collection were disabled.
  * @before_stop: lock held, world running.
  * @segment: lock and loader's lock held, world running; also for walks. Called for each writable
  *	segment while kgc_scan_data_segments() is on, to report those parts of it that are roots.
  *	No library is unmapped between this and the stop.
+ * @correct_sp: world stopped. Returns where the scan of a thread's stack is to start.
  * @before_restart: world stopped, links cleared and finalizers queued. Not after a failure.
  * @after_restart: lock held, world running. @error is 0 or the pause's negative errno.
+ * @buried: lock held. The thread has vanished, or was left behind by a fork.
+ * @forked: lock held, in a new process.
  *
  * The kgc_on_roots() function runs after @segment with the world stopped, before the stacks' bounds
- * are read, so it may call kgc_set_stack() for any thread. The kgc_on_pause() function runs last,
+ * are read, unless it calls lk_visit_threads(). So it may call kgc_set_stack() for any thread. The kgc_on_pause() function runs last,
  * with the lock released; it need not return. With KGC_ATTACH, all of them may run on a thread of
  * libkgc's own, for which kgc_current() is NULL.
  */
@@ -40,9 +76,14 @@ struct lk_hooks {
 	bool (*may_pause)(void);
 	void (*before_stop)(void);
 	void (*segment)(struct kgc_visitor *visitor, const char *file, void *start, void *end);
+	uintptr_t (*correct_sp)(pthread_t thread, uintptr_t sp);
 	void (*before_restart)(const struct kgc_report *report);
 	void (*after_restart)(int error);
+	void (*buried)(struct kgc_thread *thread);
+	void (*forked)(void);
 };
+
+void lk_visit_threads(struct kgc_heap *heap);
 
 /* @hooks must outlive the heap. */
 void lk_set_hooks(struct kgc_heap *heap, const struct lk_hooks *hooks);
@@ -68,16 +109,18 @@ bool lk_run_advance(struct kgc_thread *thread, unsigned int kind, unsigned int s
 
 /*
  * Like kgc_alloc(), but stores in *@list one object or more, up to about @max_bytes, linked through
- * their first words. No pause comes between their allocation and that store. Returns how many.
+ * their first words. No pause comes between their allocation and that store. Returns the first.
  */
-size_t lk_alloc_list(struct kgc_thread *thread, unsigned int kind, size_t size, size_t max_bytes,
-		     void **list);
+void *lk_alloc_list(struct kgc_thread *thread, unsigned int kind, size_t size, size_t max_bytes,
+		    void **list);
 
-/* Bytes handed to threads, a block at a time: since the last collection, and ever. */
-uint64_t lk_bytes_since_collection(const struct kgc_heap *heap);
-uint64_t lk_bytes_ever(const struct kgc_heap *heap);
+/* Bytes allocated since the last collection, and ever. They wait for no lock. */
+uint64_t lk_bytes_since_collection(struct kgc_heap *heap);
+uint64_t lk_bytes_ever(struct kgc_heap *heap);
+/* Adds to both, and brings the next pause nearer. */
+void lk_count_bytes(struct kgc_heap *heap, size_t bytes);
 
-/* The address range reserved for objects. */
+/* The address range that objects may come to lie in. */
 void *lk_heap_base(const struct kgc_heap *heap);
 size_t lk_heap_reserved(const struct kgc_heap *heap);
 
@@ -97,7 +140,7 @@ void lk_sift_finalizers(struct kgc_heap *heap, size_t skip,
 /* Calls @fn, under the lock, for each link, and with no slot for each finalizer. */
 void lk_list_weak_entries(struct kgc_heap *heap, void (*fn)(void *object, void **slot));
 
-/* Starts a log as KGC_LOG would, unless there is one. @path may be "stderr". */
+/* Starts a log as KGC_LOG would, unless there is one. */
 int lk_log_to(struct kgc_heap *heap, const char *path);
 
 #endif

@@ -104,7 +104,7 @@ static const char *parse_time(const char *text, uint64_t *us)
 	return NULL;
 }
 
-int lk_config_from_environment(struct kgc_config *config)
+int lk_config_from_environment(struct kgc_config *config, uint64_t default_reserve)
 {
 	uint64_t backend = KGC_BACKEND_DEFAULT, max_heap = 0;
 
@@ -112,7 +112,7 @@ int lk_config_from_environment(struct kgc_config *config)
 	    read_variable("KGC_MAX_HEAP", lk_parse_size, &max_heap) < 0)
 		return -EINVAL;
 	config->backend = config->backend ?: backend;
-	if (!config->reserve && max_heap > LK_DEFAULT_RESERVE)
+	if (!config->reserve && max_heap > default_reserve)
 		config->reserve = MIN(max_heap, KGC_MAX_RESERVED);
 	return 0;
 }

@@ -6,8 +6,13 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+/* A limit that leaves less than this is taken for the reason that a table could not grow. */
+#define TABLE_BYTES (64UL << 20)
 
 /* Kept small, because a library that dlopen() loads has little static thread-local storage. */
 static __thread char message[224];
@@ -27,11 +32,34 @@ void lk_set_error(int error, const char *format, ...)
 	errno = -error;
 }
 
+static bool refused_by(int resource, int protection, size_t bytes)
+{
+	struct rlimit limit;
+	void *memory;
+
+	if (getrlimit(resource, &limit) || limit.rlim_cur == RLIM_INFINITY)
+		return false;
+	memory = mmap(NULL, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (memory == MAP_FAILED)
+		return true;
+	munmap(memory, bytes);
+	return false;
+}
+
+const char *lk_shortage(size_t bytes)
+{
+	if (refused_by(RLIMIT_AS, PROT_NONE, bytes))
+		return "the process has reached its limit on address space (ulimit -v)";
+	if (refused_by(RLIMIT_DATA, PROT_READ | PROT_WRITE, bytes))
+		return "the process has reached its limit on data (ulimit -d)";
+	return "the system, or the cgroup under its memory.max, has no more memory";
+}
+
 static const char *meaning(int error)
 {
 	switch (-error) {
 	case ENOMEM:
-		return "the heap is at its limit, or the system or the cgroup has no more memory";
+		return lk_shortage(TABLE_BYTES);
 	case EDQUOT:
 		return "this user has reached the kgc module's limit on pinned memory";
 	case EMFILE:
@@ -39,7 +67,9 @@ static const char *meaning(int error)
 	case ENOSPC:
 		return "the heap has reached one of the KGC_MAX_* limits";
 	case EOWNERDEAD:
-		return "the heap was forked or killed in the middle of a pause";
+		return "the heap was forked or killed while another thread was at work on it";
+	case ENOLINK:
+		return "the module is out of reach: there is no ioctl() to it, and madvise() is refused";
 	case ENOTTY:
 	case E2BIG:
 		return "the kgc module is older than this library";
@@ -58,7 +88,7 @@ int lk_fail_to(int error, const char *action)
 
 int lk_no_memory(void)
 {
-	return lk_fail(-ENOMEM, "the system has no memory for libkgc's own tables");
+	return lk_fail(-ENOMEM, "libkgc's own tables cannot grow: %s", lk_shortage(TABLE_BYTES));
 }
 
 void lk_print_error(void)

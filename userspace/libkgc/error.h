@@ -2,6 +2,8 @@
 #ifndef LIBKGC_ERROR_H
 #define LIBKGC_ERROR_H
 
+#include <stddef.h>
+
 /* Sets kgc_error() and errno. */
 __attribute__((format(printf, 2, 3), cold)) void lk_set_error(int error, const char *format, ...);
 
@@ -15,6 +17,8 @@ __attribute__((format(printf, 2, 3), cold)) void lk_set_error(int error, const c
 
 /* For a failure of the back end: says what @error means there, after "cannot @action". */
 int lk_fail_to(int error, const char *action);
+/* Why the process cannot have @bytes more memory. */
+const char *lk_shortage(size_t bytes);
 /* For want of memory for the library's own tables. */
 int lk_no_memory(void);
 /* Prints kgc_error() on standard error. */

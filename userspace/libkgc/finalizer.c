@@ -25,6 +25,31 @@ static struct lk_entry *add(struct kgc_heap *heap, const struct lk_entry *like)
 	return NULL;
 }
 
+/* A finalizer may stand for something scarcer than memory, which only a pause gives back. */
+bool lk_finalizers_press(const struct kgc_heap *heap)
+{
+	uint64_t count = lk_load(&heap->new_finalizers);
+
+	return count >= KGC_FINALIZER_BATCH &&
+	       lk_load(&heap->charged) + count * KGC_FINALIZER_BYTES >=
+		       lk_load(&heap->status->finalizer_budget);
+}
+
+/* Without its runs, the thread's next allocation comes to where pauses start. */
+static void count_new(struct kgc_heap *heap)
+{
+	struct lk_thread *own;
+
+	lk_store(&heap->new_finalizers, heap->new_finalizers + 1);
+	if (heap->pressed || !lk_finalizers_press(heap))
+		return;
+	heap->pressed = true;
+	own = lk_own_thread(heap);
+	if (own)
+		lk_runs_retire(&own->allocator);
+	lk_runs_retire(&heap->common);
+}
+
 static int set(struct kgc_heap *heap, void *object, const struct kgc_finalizer *new,
 	       struct kgc_finalizer *old)
 {
@@ -37,11 +62,16 @@ static int set(struct kgc_heap *heap, void *object, const struct kgc_finalizer *
 		old->order = entry->flags;
 	}
 	if (!new || !new->fn) {
-		if (entry)
+		if (entry) {
 			lk_registry_remove(finalizers_of(heap), entry);
+			lk_store(&heap->new_finalizers,
+				 heap->new_finalizers - !!heap->new_finalizers);
+		}
 		return 0;
 	}
 
+	if (!entry)
+		count_new(heap);
 	entry = entry ?: add(heap, &like);
 	if (!entry)
 		return -errno;

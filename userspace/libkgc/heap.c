@@ -6,46 +6,10 @@
 #include <sys/mman.h>
 
 #define HEAP_FLAGS (KGC_HEAP_MOVING | KGC_HEAP_BASE_POINTERS | KGC_HEAP_DONATED)
-#define MIN_DEFAULT_RESERVE (16ULL << 20)
+#define DEFAULT_RESERVE (64ULL << 30)
+#define MIN_DEFAULT_RESERVE (1ULL << 30)
 
 struct kgc_heap *lk_heaps;
-
-static bool reserve_exactly(struct kgc_heap *heap, uint64_t bytes)
-{
-	size_t span = roundup(KGC_SPAN(bytes), KGC_CHUNK_SIZE), slack;
-	char *start = mmap(NULL, span + KGC_CHUNK_SIZE, PROT_NONE,
-			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-	if (start == MAP_FAILED)
-		return false;
-	slack = -(uintptr_t)start % KGC_CHUNK_SIZE;
-	if (slack)
-		munmap(start, slack);
-	munmap(start + slack + KGC_SPAN(bytes), span + KGC_CHUNK_SIZE - slack - KGC_SPAN(bytes));
-	heap->base = (uintptr_t)start + slack;
-	heap->reserved = bytes;
-	heap->status = (void *)(heap->base + bytes);
-	return true;
-}
-
-/* Under a limit on address space, the default leaves the program at least half of what there is. */
-static int reserve_range(struct kgc_heap *heap, uint64_t asked)
-{
-	uint64_t bytes = asked ? roundup(asked, KGC_CHUNK_SIZE) : LK_DEFAULT_RESERVE;
-
-	if (reserve_exactly(heap, bytes))
-		return 0;
-	while (!asked && bytes > MIN_DEFAULT_RESERVE) {
-		bytes /= 2;
-		if (!reserve_exactly(heap, bytes))
-			continue;
-		munmap((void *)heap->base, KGC_SPAN(bytes));
-		if (reserve_exactly(heap, bytes / 2))
-			return 0;
-	}
-	return lk_fail(-ENOMEM, "cannot reserve %lu MiB of address space; is ulimit -v set?",
-		       bytes >> 20);
-}
 
 static int start_backend(struct kgc_heap *heap, const struct kgc_config *config)
 {
@@ -94,8 +58,7 @@ static void release(struct kgc_heap *heap)
 {
 	if (heap->backend)
 		heap->backend->ops->destroy(heap->backend);
-	if (heap->base)
-		munmap((void *)heap->base, KGC_SPAN(heap->reserved));
+	lk_allocator_free(&heap->common);
 	for (int table = 0; table < KGC_NR_TABLES; table++)
 		lk_registry_free(&heap->registries[table]);
 	for (int use = 0; use < LK_NR_SLOT_USES; use++)
@@ -114,15 +77,35 @@ static void release(struct kgc_heap *heap)
 	munmap(heap, sizeof(*heap));
 }
 
-struct kgc_heap *kgc_heap_create(const struct kgc_config *config)
+/* The world lock keeps another heap from choosing the same range. */
+static int establish(struct kgc_heap *heap, const struct kgc_config *config, uint64_t by_default)
+{
+	uint64_t asked = roundup(config->reserve, KGC_CHUNK_SIZE);
+	int error;
+
+	lk_lock_world();
+	error = lk_range_choose(heap, asked ?: by_default, asked ?: MIN_DEFAULT_RESERVE) ?:
+			start_backend(heap, config);
+	error = error ?: lk_options_from_environment(heap);
+	if (error) {
+		release(heap);
+	} else {
+		heap->next = lk_heaps;
+		lk_heaps = heap;
+	}
+	lk_unlock_world();
+	return error;
+}
+
+struct kgc_heap *lk_heap_create(const struct kgc_config *config, uint64_t default_reserve)
 {
 	static const struct lk_hooks no_hooks;
 	struct kgc_config chosen = config ? *config : (struct kgc_config){};
 	int error, saved = errno;
 	struct kgc_heap *heap;
 
-	if (check_config(&chosen) || lk_config_from_environment(&chosen) ||
-	    lk_install_fork_handlers())
+	if (check_config(&chosen) || lk_config_from_environment(&chosen, default_reserve) ||
+	    lk_watch_for_forks())
 		return NULL;
 	heap = lk_map(sizeof(*heap));
 	if (!heap) {
@@ -132,25 +115,21 @@ struct kgc_heap *kgc_heap_create(const struct kgc_config *config)
 	heap->flags = chosen.flags;
 	heap->root_tag = chosen.root_tag;
 	heap->hooks = &no_hooks;
+	heap->may_spawn = true;
+	heap->common.heap = heap;
 	heap->kinds[KGC_KIND_CONSERVATIVE].scan = KGC_SCAN_CONSERVATIVE;
 	heap->nr_kinds = KGC_KIND_CONSERVATIVE + 1;
 	for (int table = 0; table < KGC_NR_TABLES; table++)
 		heap->registries[table].table = table;
 
-	error = reserve_range(heap, chosen.reserve) ?: start_backend(heap, &chosen);
-	error = error ?: lk_options_from_environment(heap);
-	if (error) {
-		release(heap);
-		errno = -error;
-		return NULL;
-	}
+	error = establish(heap, &chosen, default_reserve);
+	errno = error ? -error : saved;
+	return error ? NULL : heap;
+}
 
-	lk_lock_world();
-	heap->next = lk_heaps;
-	lk_heaps = heap;
-	lk_unlock_world();
-	errno = saved;
-	return heap;
+struct kgc_heap *kgc_heap_create(const struct kgc_config *config)
+{
+	return lk_heap_create(config, DEFAULT_RESERVE);
 }
 
 int kgc_heap_destroy(struct kgc_heap *heap)

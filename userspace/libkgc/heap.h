@@ -14,6 +14,7 @@
 #include "sys.h"
 #include "thread.h"
 
+#include <errno.h>
 #include <sys/param.h>
 
 struct lk_kind {
@@ -62,9 +63,11 @@ struct lk_unloaded {
 struct lk_log {
 	bool on;
 	bool json;
+	bool noticed; /* this process has logged the back end's notice */
+	int stream; /* the standard descriptor that it goes to, or 0 */
 	struct lk_file file;
 	size_t length;
-	char path[PATH_MAX]; /* empty for standard error */
+	char path[PATH_MAX];
 	char line[8192];
 };
 
@@ -83,18 +86,27 @@ struct kgc_heap {
 	struct lk_mutex lock;
 	unsigned int lock_depth;
 	const void *lock_owner;
+	bool torn; /* it was cloned while another thread held the lock */
 
 	struct lk_thread *threads;
+	unsigned int nr_threads;
+	struct lk_allocator common; /* for the threads that have no blocks of their own */
 	struct lk_thread *polling_threads; /* under the world lock */
 	uint64_t stopped_ns; /* likewise: when the first thread was asked to stop */
+	sigset_t stopper_mask; /* likewise: what the thread that asked had masked until then */
 
 	/* These may be read without the lock. */
 	unsigned int nr_kinds;
 	unsigned int disabled;
 	uint64_t charged; /* bytes that count against kgc_status.budget */
-	uint64_t taken; /* bytes handed to threads since the last collection */
-	uint64_t taken_ever;
+	uint64_t taken; /* bytes handed to threads and not given back, ever */
+	uint64_t taken_before; /* that figure at the last collection */
+	uint64_t unused; /* the part of it that threads were last seen to hold */
+	uint64_t allocated; /* the greatest that the difference has been */
+	uint64_t new_finalizers; /* since the last collection */
 	size_t nr_ready;
+
+	bool pressed; /* those finalizers have called for a pause */
 
 	struct lk_registry registries[KGC_NR_TABLES];
 	struct lk_vec journal; /* of struct kgc_log_record */
@@ -108,6 +120,8 @@ struct kgc_heap {
 	unsigned int weak_set_kind;
 
 	bool scan_segments;
+	bool threads_visited;
+	int threads_error;
 	struct kgc_visitor visitor;
 	struct kgc_visitor answers; /* apart, as roots may be read after a callback */
 	const struct lk_hooks *hooks;
@@ -117,6 +131,7 @@ struct kgc_heap {
 	void *pause_data;
 
 	/* The library's own threads; the counts are atomic. */
+	bool may_spawn;
 	bool own_donors;
 	bool watched;
 	unsigned int nr_donors;
@@ -135,12 +150,15 @@ extern struct kgc_heap *lk_heaps;
 
 static inline int lk_call(struct kgc_heap *heap, unsigned long request, void *arg)
 {
+	if (heap->torn)
+		return -EOWNERDEAD;
 	return heap->backend->ops->call(heap->backend, request, arg);
 }
 
+/* Beyond its top, the heap's range may hold other memory. */
 static inline bool lk_in_heap(const struct kgc_heap *heap, uintptr_t address)
 {
-	return address - heap->base < heap->reserved;
+	return address - heap->base < lk_load_acquire(&heap->status->top);
 }
 
 /* The map of the chunk that holds @address. */
@@ -157,12 +175,24 @@ static inline unsigned int lk_page_in_chunk(uintptr_t address)
 
 /* lock.c */
 extern __thread unsigned int lk_locks_held;
+/* For callers that must not wait. */
+bool lk_trylock(struct kgc_heap *heap);
 /* Safepoint for each of the caller's heaps. */
 void lk_lock_world(void);
 void lk_unlock_world(void);
+/* In a new process: frees the locks of threads that are gone. The second says if there was one. */
+void lk_reset_world_lock(void);
+bool lk_reset_lock(struct kgc_heap *heap);
+
+/* range.c: the caller has the world lock. Takes the largest size that fits. */
+int lk_range_choose(struct kgc_heap *heap, uint64_t most, uint64_t least);
+bool lk_range_is_free(uintptr_t start, size_t size);
+
+/* shortage.c: for the @error of a refill of @bytes. Sets the error, naming the limit. */
+int lk_fail_to_allocate(const struct kgc_heap *heap, int error, uint64_t bytes, const char *action);
 
 /* environment.c */
-int lk_config_from_environment(struct kgc_config *config);
+int lk_config_from_environment(struct kgc_config *config, uint64_t default_reserve);
 int lk_options_from_environment(struct kgc_heap *heap);
 
 /* lookup.c: these set the error, naming the argument by @what. */
@@ -230,6 +260,7 @@ void lk_link_event(struct kgc_heap *heap, struct lk_entry *entry, const struct k
 void lk_finalizer_event(struct kgc_heap *heap, struct lk_entry *entry,
 			const struct kgc_event *event);
 void lk_owner_event(struct kgc_heap *heap, struct lk_entry *entry, const struct kgc_event *event);
+bool lk_finalizers_press(const struct kgc_heap *heap);
 void lk_visit_ready(struct kgc_heap *heap);
 void lk_run_unloads(struct kgc_heap *heap);
 
@@ -248,6 +279,18 @@ void lk_end_helpers(struct kgc_heap *heap);
 void lk_wait_for_helpers(struct kgc_heap *heap);
 
 /* fork.c */
-int lk_install_fork_handlers(void);
+int lk_watch_for_forks(void);
+/* The id of the process that the heaps belong to. */
+extern pid_t lk_pid;
+/* Points at a word that every new address space finds zeroed. */
+extern const bool *lk_same_process;
+void lk_adopt_heaps(void);
+
+/* Comes before every lock, as fork handlers do not see _Fork() or a bare clone(). */
+static inline void lk_check_process(void)
+{
+	if (__builtin_expect(!lk_load_acquire(lk_same_process), 0))
+		lk_adopt_heaps();
+}
 
 #endif

@@ -17,6 +17,7 @@ static int donate(struct kgc_heap *heap, unsigned int flags)
 	struct kgc_ioc_plain arg = { .size = sizeof(arg), .flags = flags };
 	int error;
 
+	lk_check_process();
 	do
 		error = lk_call(heap, KGC_IOC_DONATE, &arg);
 	while (error == -EINTR);
@@ -37,8 +38,12 @@ int kgc_donate(struct kgc_heap *heap)
 
 int kgc_dismiss(struct kgc_heap *heap)
 {
-	int error = donate(heap, KGC_DONATE_DISMISS);
+	int error;
 
+	/* A thread must not be stopped inside the back end. */
+	lk_lock(heap);
+	error = donate(heap, KGC_DONATE_DISMISS);
+	lk_unlock(heap);
 	return error ? lk_fail_to(error, "dismiss the donated threads") : 0;
 }
 
@@ -58,13 +63,21 @@ void lk_start_donors(struct kgc_heap *heap)
 	bool marks = lk_load(&options[KGC_OPT_CONCURRENT]) != KGC_CONCURRENT_NEVER;
 	unsigned int wanted = lk_load(&options[KGC_OPT_WORKERS]) - 1 ?: marks;
 
-	while (heap->own_donors && heap->threads && lk_load(&heap->nr_donors) < wanted) {
+	while (heap->own_donors && heap->may_spawn && heap->threads &&
+	       lk_load(&heap->nr_donors) < wanted) {
 		lk_add(&heap->nr_donors, 1);
 		if (lk_spawn(run_donor, heap, "kgc-worker")) {
 			lk_add(&heap->nr_donors, -1);
 			return;
 		}
 	}
+}
+
+void lk_allow_helpers(struct kgc_heap *heap, bool allowed)
+{
+	lk_lock(heap);
+	heap->may_spawn = allowed;
+	lk_unlock(heap);
 }
 
 static bool watcher_wanted(const struct kgc_heap *heap)

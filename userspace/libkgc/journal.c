@@ -48,10 +48,10 @@ int lk_journal_seal(struct kgc_heap *heap, struct kgc_safepoint *at)
 	uint64_t *address;
 
 	for (struct lk_thread *thread = heap->threads; thread; thread = thread->next) {
-		if (!lk_runs_retire(thread))
+		if (!lk_runs_retire(&thread->allocator))
 			return lk_no_memory();
 	}
-	if (!lk_pools_retire(heap))
+	if (!lk_runs_retire(&heap->common) || !lk_pools_retire(heap))
 		return lk_no_memory();
 	for (int table = 0; table < KGC_NR_TABLES; table++) {
 		if (!lk_registry_flush(&heap->registries[table], journal))

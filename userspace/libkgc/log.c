@@ -56,7 +56,7 @@ static void put_by_ref_type(struct lk_log *log, const char *name, const __u64 *c
 	put(log, "}");
 }
 
-static void put_json(struct kgc_heap *heap, __u64 stopped_ns)
+static void put_json(struct kgc_heap *heap, __u64 stopped_ns, const char *notice)
 {
 	const struct kgc_report *report = &heap->report;
 	struct lk_log *log = &heap->log;
@@ -71,6 +71,8 @@ static void put_json(struct kgc_heap *heap, __u64 stopped_ns)
 	for (size_t i = 0; i < sizeof(counters) / sizeof(*counters); i++)
 		put(log, ",\"%s\":%llu", counters[i].name,
 		    *(const __u64 *)((const void *)report + counters[i].offset));
+	if (notice)
+		put(log, ",\"notice\":\"%s\"", notice);
 	put_by_ref_type(log, "discovered", report->discovered);
 	put_by_ref_type(log, "cleared", report->cleared);
 
@@ -89,11 +91,13 @@ static void put_json(struct kgc_heap *heap, __u64 stopped_ns)
 	put(log, "}}\n");
 }
 
-static void put_text(struct kgc_heap *heap, __u64 stopped_ns)
+static void put_text(struct kgc_heap *heap, __u64 stopped_ns, const char *notice)
 {
 	const struct kgc_report *report = &heap->report;
 	struct lk_log *log = &heap->log;
 
+	if (notice)
+		put(log, "kgc: process %d: %s\n", getpid(), notice);
 	put(log, "kgc[%d] %s #%llu %s (%s) %llu us, %lluK->%lluK of %lluK", getpid(),
 	    kgc_heap_backend(heap), report->sequence, name_of(kinds, report->kind),
 	    name_of(causes, report->cause), stopped_ns / 1000, report->used_before >> 10,
@@ -123,7 +127,7 @@ static void put_text(struct kgc_heap *heap, __u64 stopped_ns)
 
 static int log_fd(struct lk_log *log)
 {
-	int fd = *log->path ? lk_file_fd(&log->file) : STDERR_FILENO;
+	int fd = log->stream ?: lk_file_fd(&log->file);
 
 	if (fd >= 0)
 		return fd;
@@ -134,15 +138,19 @@ static int log_fd(struct lk_log *log)
 void lk_log_pause(struct kgc_heap *heap, uint64_t stopped_ns)
 {
 	struct lk_log *log = &heap->log;
+	const char *notice = NULL;
 	int fd;
 
 	if (!log->on)
 		return;
+	if (!log->noticed && heap->backend->ops->notice)
+		notice = heap->backend->ops->notice(heap->backend);
+	log->noticed |= !!notice;
 	log->length = 0;
 	if (log->json)
-		put_json(heap, stopped_ns);
+		put_json(heap, stopped_ns, notice);
 	else
-		put_text(heap, stopped_ns);
+		put_text(heap, stopped_ns, notice);
 
 	fd = log_fd(log);
 	if (fd < 0 || TEMP_FAILURE_RETRY(write(fd, log->line, log->length)) < 0) {
@@ -159,8 +167,12 @@ static int open_log(struct lk_log *log, const char *path)
 	size_t length = 0;
 	int fd;
 
-	*log->path = '\0';
+	log->stream = 0;
 	if (!strcmp(path, "stderr"))
+		log->stream = STDERR_FILENO;
+	else if (!strcmp(path, "stdout") || !strcmp(path, "-"))
+		log->stream = STDOUT_FILENO;
+	if (log->stream)
 		return 0;
 	if (*path != '/' && getcwd(log->path, sizeof(log->path) - 1)) {
 		length = strlen(log->path);

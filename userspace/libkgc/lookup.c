@@ -15,7 +15,7 @@ bool kgc_lookup(const struct kgc_heap *heap, const void *pointer, struct kgc_obj
 	unsigned int size_class, slot = 0, state;
 	uint64_t desc, size;
 
-	if (address - heap->base >= lk_load_acquire(&heap->status->top))
+	if (!lk_in_heap(heap, address))
 		return false;
 	desc = descriptor(heap, block);
 	if (KGC_DESC_CLASS(desc) != KGC_CLASS_LARGE && KGC_DESC_RUN(desc)) {

@@ -4,10 +4,30 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
 
 static int stop_signal = SIGPWR;
 static bool handler_installed;
 static struct lk_mutex signal_lock;
+
+/* A masked fault would kill the process, and another heap's pause may need the stop signal. */
+void lk_hold_signals(sigset_t *old)
+{
+	static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS };
+	sigset_t held;
+
+	sigfillset(&held);
+	for (size_t i = 0; i < sizeof(faults) / sizeof(*faults); i++)
+		sigdelset(&held, faults[i]);
+	if (lk_load(&handler_installed))
+		sigdelset(&held, lk_stop_signal());
+	pthread_sigmask(SIG_BLOCK, &held, old);
+}
+
+void lk_admit_signals(const sigset_t *old)
+{
+	pthread_sigmask(SIG_SETMASK, old, NULL);
+}
 
 static void wait_for_restart(struct lk_thread *thread)
 {
@@ -19,11 +39,13 @@ static void wait_for_restart(struct lk_thread *thread)
 static void park(uintptr_t sp, void *arg)
 {
 	struct lk_thread *thread = arg;
+	unsigned int state = LK_ASKED;
 
 	if (lk_load_acquire(&thread->state) != LK_ASKED)
 		return;
 	lk_save_context(thread, sp, true);
-	lk_store_release(&thread->state, LK_PARKED);
+	if (!lk_cas(&thread->state, &state, LK_PARKED))
+		return;
 	lk_futex_wake(&thread->state, 1);
 	wait_for_restart(thread);
 }
@@ -34,6 +56,7 @@ static void on_stop_signal(int signal)
 	int saved = errno;
 
 	for (struct lk_thread *thread = lk_own_threads; thread; thread = thread->next_own) {
+		lk_store(&thread->deaf, false);
 		if (!(thread->flags & KGC_THREAD_POLLS) && !thread->public.deferring)
 			lk_with_registers(park, thread);
 	}
@@ -50,6 +73,7 @@ void *kgc_stop(struct kgc_thread *thread, void *object)
 	if (self->flags & KGC_THREAD_POLLS && lk_locks_held)
 		return object;
 
+	lk_check_process();
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
 	lk_keep(thread, &kept, object, NULL);
@@ -67,10 +91,10 @@ bool lk_block(struct lk_thread *thread, uintptr_t sp)
 	/* The signal handler would save a context of its own over this one. */
 	kgc_defer_begin(&thread->public);
 	lk_save_context(thread, sp, false);
-	if (!lk_cas(&thread->state, &state, LK_BLOCKED)) {
-		lk_store_release(&thread->state, LK_HELD);
+	while (!lk_cas(&thread->state, &state, state == LK_RUNNING ? LK_BLOCKED : LK_HELD))
+		;
+	if (state != LK_RUNNING)
 		lk_futex_wake(&thread->state, 1);
-	}
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	thread->public.deferring = 0;
 	return state != LK_RUNNING;
@@ -80,10 +104,16 @@ bool lk_block(struct lk_thread *thread, uintptr_t sp)
 void lk_unblock(struct lk_thread *thread)
 {
 	unsigned int state = LK_BLOCKED;
+	sigset_t mask;
 
+	if (lk_cas(&thread->state, &state, LK_RUNNING))
+		return;
+	lk_check_process();
+	lk_hold_signals(&mask);
 	while (!lk_cas(&thread->state, &state, state == LK_HELD ? LK_PARKED : LK_RUNNING))
 		;
 	wait_for_restart(thread);
+	lk_admit_signals(&mask);
 }
 
 static void begin_blocking(struct lk_thread *thread, uintptr_t sp)
@@ -173,21 +203,31 @@ int kgc_set_stop_signal(int signal)
 int lk_prepare_stop_signal(void)
 {
 	struct sigaction action = { .sa_handler = on_stop_signal, .sa_flags = SA_RESTART };
-	int error = 0;
-	sigset_t one;
+	int error;
 
-	if (!lk_load_acquire(&handler_installed)) {
-		sigfillset(&action.sa_mask);
-		lk_mutex_lock(&signal_lock);
-		error = sigaction(stop_signal, &action, NULL) ? -errno : 0;
-		lk_store_release(&handler_installed, !error);
-		lk_mutex_unlock(&signal_lock);
-	}
-	if (error)
-		return lk_fail_to(error, "install the stop signal's handler");
+	if (lk_load_acquire(&handler_installed))
+		return 0;
+	/* sigfillset() leaves out the signal that cancels a thread, and runs its cleanup. */
+	memset(&action.sa_mask, 0xff, sizeof(action.sa_mask));
+	lk_mutex_lock(&signal_lock);
+	error = sigaction(stop_signal, &action, NULL) ? -errno : 0;
+	lk_store_release(&handler_installed, !error);
+	lk_mutex_unlock(&signal_lock);
+	return error ? lk_fail_to(error, "install the stop signal's handler") : 0;
+}
+
+void lk_unmask_stop_signal(void)
+{
+	sigset_t one;
 
 	sigemptyset(&one);
 	sigaddset(&one, lk_stop_signal());
 	pthread_sigmask(SIG_UNBLOCK, &one, NULL);
-	return 0;
+}
+
+bool lk_stop_signal_is_masked(void)
+{
+	sigset_t mask;
+
+	return !pthread_sigmask(SIG_BLOCK, NULL, &mask) && sigismember(&mask, lk_stop_signal());
 }

@@ -116,7 +116,10 @@ static int collect(struct lk_safepoint *safepoint, struct kgc_safepoint *at)
 	if (lk_load(&heap->status->collections) != collections) {
 		heap->pending = (void *)(uintptr_t)arg.out_pending;
 		lk_store(&heap->charged, 0);
-		lk_store(&heap->taken, 0);
+		lk_store(&heap->taken_before, heap->taken);
+		lk_store(&heap->unused, 0);
+		lk_store(&heap->new_finalizers, 0);
+		heap->pressed = false;
 	}
 	if (pause->flags & KGC_PAUSE_NO_MEMORY)
 		lk_pools_cool(&heap->pools);
@@ -142,7 +145,7 @@ static void done(struct lk_safepoint *safepoint)
 	pause->unloaded = heap->unloaded.used;
 	lk_notify(heap);
 	if (heap->backend->ops->paused)
-		heap->backend->ops->paused(heap->backend);
+		heap->backend->ops->paused(heap->backend, heap->may_spawn);
 	if (heap->hooks->after_restart)
 		heap->hooks->after_restart(safepoint->error);
 }
@@ -174,13 +177,14 @@ int lk_pause(struct kgc_heap *heap, enum kgc_pause_kind kind, unsigned int flags
 static bool is_due(const struct kgc_heap *heap)
 {
 	return lk_load(&heap->charged) >= lk_load(&heap->status->budget) ||
-	       lk_load(&heap->status->wanted) & ~KGC_WANT_WALK;
+	       lk_load(&heap->status->wanted) & ~KGC_WANT_WALK || lk_finalizers_press(heap);
 }
 
 int lk_pause_if_due(struct kgc_heap *heap)
 {
 	int error = 0;
 
+	lk_check_process();
 	if (lk_load(&heap->disabled) || lk_locks_held)
 		return 0;
 	if (lk_load(&heap->status->wanted) & KGC_WANT_WALK)

@@ -6,6 +6,7 @@
 #include "heap.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "states are searched a word at a time");
 _Static_assert(KGC_CLASS_LARGE < KGC_RUNS_PER_KIND, "every class has a run and a pool");
@@ -59,11 +60,9 @@ static bool next_run(struct lk_cursor *cursor, unsigned int *first, unsigned int
 	return true;
 }
 
-bool lk_run_advance(struct kgc_thread *thread, unsigned int kind, unsigned int size_class)
+static bool advance(struct lk_cursor *cursor)
 {
-	struct lk_cursor *cursor = &lk_thread_of(thread)->cursors[kind][size_class];
-	struct kgc_run *run = &thread->runs[kind][size_class];
-	size_t size = KGC_CLASS_SIZE(size_class);
+	size_t size = cursor->size;
 	unsigned int first, end;
 	uintptr_t start;
 
@@ -72,90 +71,157 @@ bool lk_run_advance(struct kgc_thread *thread, unsigned int kind, unsigned int s
 	start = cursor->block + first * size;
 	if (!(cursor->flags & KGC_GRANT_ZEROED))
 		memset((void *)start, 0, (end - first) * size);
-	run->cursor = start;
+	cursor->run->cursor = start;
 	/* lk_runs_abandon() relies on all below the limit being zeroed. */
-	lk_store_release(&run->limit, cursor->block + end * size);
+	lk_store_release(&cursor->run->limit, cursor->block + end * size);
+	lk_store_release(&cursor->ahead, cursor->ahead - (end - first) * size);
 	return true;
 }
 
+bool lk_cursor_has_room(struct lk_cursor *cursor)
+{
+	return cursor->run->cursor != cursor->run->limit || advance(cursor);
+}
+
+bool lk_run_advance(struct kgc_thread *thread, unsigned int kind, unsigned int size_class)
+{
+	struct lk_row *row = lk_thread_of(thread)->allocator.rows[kind];
+
+	return row && advance(&row->cursors[size_class]);
+}
+
+struct kgc_run *lk_outer_run(struct kgc_thread *thread, unsigned int kind, unsigned int size_class)
+{
+	struct lk_row *row = lk_thread_of(thread)->allocator.rows[kind];
+	static struct kgc_run empty;
+
+	return row ? &row->runs[size_class] : &empty;
+}
+
+struct lk_cursor *lk_cursor_get(struct lk_allocator *allocator, unsigned int kind,
+				unsigned int size_class)
+{
+	struct lk_row *row = allocator->rows[kind];
+	struct lk_cursor *cursor;
+
+	if (!row) {
+		row = kind <= KGC_KIND_CONSERVATIVE ? &allocator->built_in[kind] :
+						      lk_map(sizeof(*row));
+		if (!row) {
+			lk_no_memory();
+			return NULL;
+		}
+		allocator->rows[kind] = row;
+		allocator->nr_rows = MAX(allocator->nr_rows, kind + 1);
+	}
+	cursor = &row->cursors[size_class];
+	if (!cursor->run) {
+		cursor->size = KGC_CLASS_SIZE(size_class);
+		cursor->run = kind < allocator->inline_kinds ?
+				      &allocator->inline_runs[kind][size_class] :
+				      &row->runs[size_class];
+	}
+	return cursor;
+}
+
+void lk_allocator_free(struct lk_allocator *allocator)
+{
+	for (unsigned int kind = KGC_KIND_CONSERVATIVE + 1; kind < allocator->nr_rows; kind++) {
+		if (allocator->rows[kind])
+			munmap(allocator->rows[kind], sizeof(struct lk_row));
+	}
+}
+
 /*
- * A block is charged when it is used up. Each pause takes the threads' blocks away, so if they were
+ * A block is charged when it is given up. Each pause takes the threads' blocks away, so if they were
  * charged up front, a program with many size classes could spend its budget on one object of each.
  */
-void lk_run_install(struct lk_thread *thread, const struct kgc_order *order,
-		    const struct kgc_grant *grant)
+static void charge(struct kgc_heap *heap, const struct lk_cursor *cursor)
 {
-	struct lk_cursor *cursor = &thread->cursors[order->kind][order->size_class];
-	struct kgc_run *run = &thread->public.runs[order->kind][order->size_class];
-	struct kgc_heap *heap = thread->public.heap;
+	lk_store(&heap->charged, heap->charged + cursor->granted);
+}
+
+void lk_cursor_install(struct lk_allocator *allocator, struct lk_cursor *cursor,
+		       const struct kgc_order *order, const struct kgc_grant *grant)
+{
+	struct kgc_heap *heap = allocator->heap;
 	const struct kgc_map *map = lk_map_of(heap, grant->address);
 
 	if (!cursor->block) {
-		cursor->next_used = thread->used_cursors;
-		thread->used_cursors = cursor;
+		cursor->next_used = allocator->used;
+		allocator->used = cursor;
+		cursor->served = 0;
 	}
-	lk_store(&heap->charged, heap->charged + cursor->uncharged);
-	cursor->uncharged = lk_grant_bytes(order, grant);
+	charge(heap, cursor);
+	cursor->served = MIN(cursor->served + cursor->granted, LK_COMMON_BYTES);
+	cursor->granted = lk_grant_bytes(order, grant);
+	cursor->ahead = cursor->granted;
 	cursor->block = grant->address;
 	cursor->states = (void *)&map->state[lk_page_in_chunk(grant->address) * KGC_PAGE_SLOTS];
 	cursor->slots = slots_in(order->size_class);
 	cursor->searched = 0;
 	cursor->free = 0;
 	cursor->flags = grant->flags | (heap->kinds[order->kind].unzeroed ? KGC_GRANT_ZEROED : 0);
-	*run = (struct kgc_run){ grant->address, grant->address };
+	*cursor->run = (struct kgc_run){ grant->address, grant->address };
 	if (grant->flags & KGC_GRANT_EMPTY)
 		return;
 	for (unsigned int slot = 0; slot < cursor->slots; slot += WINDOW)
 		__builtin_prefetch(cursor->states + slot / 8);
 }
 
-struct place {
-	unsigned int kind;
-	unsigned int size_class;
-	struct kgc_run *run;
-};
-
-static struct place place_of(struct lk_thread *thread, const struct lk_cursor *cursor)
+/* In this order, a thread that is moving to its next run can only make the result too high. */
+static uint64_t unused_bytes(const struct lk_cursor *cursor)
 {
-	size_t index = ((uintptr_t)cursor - (uintptr_t)thread->cursors) / sizeof(*cursor);
-	unsigned int kind = index / KGC_RUNS_PER_KIND, size_class = index % KGC_RUNS_PER_KIND;
+	uint64_t ahead = lk_load_acquire(&cursor->ahead);
+	uintptr_t limit = lk_load(&cursor->run->limit), next = lk_load(&cursor->run->cursor);
 
-	return (struct place){ kind, size_class, &thread->public.runs[kind][size_class] };
+	return MIN(ahead + limit - MIN(limit, next), cursor->granted);
 }
 
-bool lk_runs_retire(struct lk_thread *thread)
+uint64_t lk_runs_unused(const struct lk_allocator *allocator)
 {
+	uint64_t bytes = 0;
+
+	for (const struct lk_cursor *cursor = allocator->used; cursor; cursor = cursor->next_used)
+		bytes += unused_bytes(cursor);
+	return bytes;
+}
+
+bool lk_runs_retire(struct lk_allocator *allocator)
+{
+	struct kgc_heap *heap = allocator->heap;
 	struct lk_cursor *cursor;
 
-	while ((cursor = thread->used_cursors)) {
-		struct place at = place_of(thread, cursor);
-		uintptr_t end = cursor->block + cursor->slots * KGC_CLASS_SIZE(at.size_class);
+	while ((cursor = allocator->used)) {
+		uint64_t unused = unused_bytes(cursor);
+		bool busy = cursor->served + cursor->granted - unused >= LK_COMMON_BYTES;
 
-		if (at.run->cursor < end &&
-		    !lk_journal_add(thread->public.heap, KGC_LOG_RETIRE, at.run->cursor))
+		if (cursor->run->cursor < cursor->block + cursor->slots * cursor->size &&
+		    !lk_journal_add(heap, KGC_LOG_RETIRE, cursor->run->cursor))
 			return false;
-		thread->used_cursors = cursor->next_used;
-		*cursor = (struct lk_cursor){};
-		*at.run = (struct kgc_run){};
+		charge(heap, cursor);
+		lk_store(&heap->taken, heap->taken - unused);
+		allocator->used = cursor->next_used;
+		*cursor->run = (struct kgc_run){};
+		*cursor = (struct lk_cursor){
+			.run = cursor->run,
+			.size = cursor->size,
+			.served = busy ? LK_COMMON_BYTES : 0,
+		};
 	}
 	return true;
 }
 
-void lk_runs_zero(struct lk_thread *thread)
+void lk_runs_zero(struct lk_allocator *allocator)
 {
-	for (struct lk_cursor *cursor = thread->used_cursors; cursor; cursor = cursor->next_used) {
-		struct place at = place_of(thread, cursor);
-
-		while (lk_run_advance(&thread->public, at.kind, at.size_class))
+	for (struct lk_cursor *cursor = allocator->used; cursor; cursor = cursor->next_used) {
+		while (advance(cursor))
 			;
 	}
 }
 
-void lk_runs_abandon(struct lk_thread *thread)
+void lk_runs_abandon(struct lk_allocator *allocator)
 {
-	for (struct lk_cursor *cursor = thread->used_cursors; cursor; cursor = cursor->next_used) {
-		struct kgc_run *run = place_of(thread, cursor).run;
-
-		run->cursor = run->limit;
-	}
+	for (struct lk_cursor *cursor = allocator->used; cursor; cursor = cursor->next_used)
+		cursor->run->cursor = cursor->run->limit;
 }

@@ -39,22 +39,31 @@ static int visit_segments(struct dl_phdr_info *info, size_t size, void *arg)
 static int list_segments_and_stop(struct dl_phdr_info *info, size_t size, void *heap)
 {
 	dl_iterate_phdr(visit_segments, heap);
-	lk_stop_other_threads(heap);
-	return 1;
+	return lk_stop_other_threads(heap) ?: 1;
+}
+
+void lk_visit_threads(struct kgc_heap *heap)
+{
+	if (heap->threads_visited)
+		return;
+	heap->threads_visited = true;
+	for (struct lk_thread *thread = heap->threads; thread; thread = thread->next) {
+		if (!thread->absent && !heap->threads_error)
+			heap->threads_error = lk_visit_thread(&heap->visitor, thread);
+	}
 }
 
 static int gather(struct kgc_heap *heap, struct kgc_safepoint *at)
 {
 	struct kgc_visitor *visitor = &heap->visitor;
 
+	heap->threads_visited = false;
+	heap->threads_error = 0;
 	if (heap->roots_fn)
 		heap->roots_fn(visitor, heap->roots_data);
-	for (struct lk_thread *thread = heap->threads; thread; thread = thread->next) {
-		int error = lk_visit_thread(visitor, thread);
-
-		if (error)
-			return error;
-	}
+	lk_visit_threads(heap);
+	if (heap->threads_error)
+		return heap->threads_error;
 	lk_visit_handles(heap);
 	lk_visit_ready(heap);
 	return lk_visitor_seal(visitor, at) ?: lk_journal_seal(heap, at);
@@ -65,15 +74,16 @@ static void stop_and_run(struct lk_safepoint *safepoint, uintptr_t sp)
 	struct kgc_heap *heap = safepoint->heap;
 	struct lk_thread *own = lk_own_thread(heap);
 	struct kgc_safepoint at = {};
+	int error;
 
 	if (own && !own->blocking)
 		lk_save_context(own, sp, true);
 	lk_visitor_reset(&heap->visitor);
 	if (heap->scan_segments)
-		dl_iterate_phdr(list_segments_and_stop, heap);
+		error = dl_iterate_phdr(list_segments_and_stop, heap);
 	else
-		lk_stop_other_threads(heap);
-	safepoint->error = gather(heap, &at) ?: safepoint->fn(safepoint, &at);
+		error = lk_stop_other_threads(heap);
+	safepoint->error = error < 0 ? error : gather(heap, &at) ?: safepoint->fn(safepoint, &at);
 }
 
 static void run(uintptr_t sp, void *arg)
@@ -97,8 +107,7 @@ static void run(uintptr_t sp, void *arg)
 	safepoint->stopped_ns = lk_now_ns() - heap->stopped_ns;
 	if (going && safepoint->done)
 		safepoint->done(safepoint);
-	lk_unlock(heap);
-	lk_unlock_world();
+	lk_end_stop(heap);
 }
 
 int lk_at_safepoint(struct lk_safepoint *safepoint)

@@ -31,31 +31,28 @@ static bool find_main_stack(struct lk_stack *stack)
 	return within(stack, (uintptr_t)__builtin_frame_address(0));
 }
 
-static int find_thread_stack(struct lk_stack *stack)
+struct lk_stack lk_stack_of(pthread_t thread)
 {
 	pthread_attr_t attr;
 	size_t size;
 	void *low;
-	int error;
 
-	error = pthread_getattr_np(pthread_self(), &attr);
-	if (error)
-		return lk_fail_to(-error, "find the thread's stack");
+	/* A sandbox or a limit can fail this. glibc keeps a thread's descriptor above its stack. */
+	if (pthread_getattr_np(thread, &attr))
+		return (struct lk_stack){ 0, thread };
 	pthread_attr_getstack(&attr, &low, &size);
 	pthread_attr_destroy(&attr);
-	*stack = (struct lk_stack){ (uintptr_t)low, (uintptr_t)low + size };
-	return 0;
+	return (struct lk_stack){ (uintptr_t)low, (uintptr_t)low + size };
 }
 
-int lk_stack_init(struct lk_thread *thread)
+void lk_stack_init(struct lk_thread *thread, const struct lk_stack *known)
 {
-	int error = 0;
-
-	if (thread->tid != getpid() || !find_main_stack(&thread->own_stack))
-		error = find_thread_stack(&thread->own_stack);
+	if (known)
+		thread->own_stack = *known;
+	else if (thread->tid != getpid() || !find_main_stack(&thread->own_stack))
+		thread->own_stack = lk_stack_of(thread->id);
 	thread->own_stack_grows = within(&thread->own_stack, (uintptr_t)__libc_stack_end - 1);
 	thread->stack = thread->own_stack;
-	return error;
 }
 
 void kgc_set_stack(struct kgc_thread *thread, void *low, void *high)
@@ -118,10 +115,15 @@ void lk_save_context(struct lk_thread *thread, uintptr_t sp, bool thorough)
 
 static bool is_mapped(uintptr_t end, size_t bytes)
 {
-	return bytes < end && !syscall(SYS_msync, end - bytes, bytes, MS_ASYNC);
+	if (bytes >= end)
+		return false;
+	if (!syscall(SYS_msync, end - bytes, bytes, MS_ASYNC))
+		return true;
+	/* A sandbox that refuses one of these may allow the other. */
+	return errno != ENOMEM && !madvise((void *)(end - bytes), bytes, MADV_NORMAL);
 }
 
-/* The kernel keeps a gap below the main stack, so the first hole is where it ends. */
+/* The kernel keeps a gap below the main stack, so the first hole is where it ends. 0: unknown. */
 static uintptr_t mapped_low(uintptr_t high)
 {
 	size_t page = getpagesize(), mapped = 0, step = page;
@@ -133,7 +135,7 @@ static uintptr_t mapped_low(uintptr_t high)
 		if (is_mapped(end, mapped + step))
 			mapped += step;
 	}
-	return end - mapped;
+	return mapped ? end - mapped : 0;
 }
 
 static void visit(struct kgc_visitor *visitor, uintptr_t low, uintptr_t high)
@@ -141,10 +143,27 @@ static void visit(struct kgc_visitor *visitor, uintptr_t low, uintptr_t high)
 	kgc_visit_range(visitor, (void *)low, (void *)high, KGC_RANGE_THREAD);
 }
 
+/* Visits the thread's stack from @low up, or from where it begins if that is higher. */
+static int visit_from(struct kgc_visitor *visitor, const struct lk_thread *thread, uintptr_t low)
+{
+	const struct lk_stack *stack = &thread->stack;
+	uintptr_t begin = stack->low;
+
+	if (thread->own_stack_grows && stack->low == thread->own_stack.low)
+		begin = mapped_low(stack->high);
+	if (!begin)
+		return lk_fail(-EFAULT, "thread %d has left a stack whose low end is not known",
+			       thread->tid);
+	visit(visitor, MAX(low, begin), stack->high);
+	return 0;
+}
+
 int lk_visit_thread(struct kgc_visitor *visitor, const struct lk_thread *thread)
 {
+	const struct lk_hooks *hooks = thread->public.heap->hooks;
 	const struct lk_context *context = &thread->context;
 	const struct lk_stack *stack = &thread->stack;
+	uintptr_t sp = context->sp;
 
 	if (thread->flags == KGC_THREAD_PRECISE) {
 		for (const struct lk_kept *kept = thread->kept; kept; kept = kept->outer) {
@@ -154,20 +173,17 @@ int lk_visit_thread(struct kgc_visitor *visitor, const struct lk_thread *thread)
 		return 0;
 	}
 
+	if (hooks->correct_sp)
+		sp = hooks->correct_sp(thread->id, sp);
 	if (context->signal_stack_high) {
 		visit(visitor, context->sp, context->signal_stack_high);
-	} else if (within(stack, context->sp)) {
-		visit(visitor, context->sp, stack->high);
-		return 0;
+		return visit_from(visitor, thread, 0);
 	}
-
-	/* The thread runs elsewhere, and where it left this stack is not known. */
-	if (!stack->low)
-		return lk_fail(-EFAULT, "thread %d has left a stack whose low end was not given",
-			       thread->tid);
-	if (thread->own_stack_grows && stack->low == thread->own_stack.low)
-		visit(visitor, mapped_low(stack->high), stack->high);
-	else
-		visit(visitor, stack->low, stack->high);
+	/* If the thread runs elsewhere, where it left this stack is not known. */
+	if (!within(stack, sp))
+		return visit_from(visitor, thread, 0);
+	if (sp != context->sp && stack->low)
+		return visit_from(visitor, thread, sp);
+	visit(visitor, sp, stack->high);
 	return 0;
 }

@@ -26,6 +26,16 @@ void *lk_map(size_t size)
 	return memory;
 }
 
+int lk_map_at(uintptr_t start, size_t size)
+{
+	if (mmap((void *)start, size, PROT_READ | PROT_WRITE,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1,
+		 0) == MAP_FAILED)
+		return -ENOMEM;
+	madvise((void *)start, size, MADV_NOHUGEPAGE);
+	return 0;
+}
+
 uint64_t lk_now_ns(void)
 {
 	struct timespec now;
@@ -73,15 +83,35 @@ int lk_spawn(void *(*fn)(void *), void *arg, const char *name)
 	return 0;
 }
 
-void lk_mutex_lock(struct lk_mutex *mutex)
+bool lk_mutex_spin(struct lk_mutex *mutex)
 {
 	for (int spin = 0; spin < MUTEX_SPINS; spin++) {
 		if (lk_load(&mutex->word) == LK_MUTEX_FREE && lk_mutex_trylock(mutex))
-			return;
+			return true;
 		lk_cpu_relax();
 	}
-	while (__atomic_exchange_n(&mutex->word, LK_MUTEX_CONTENDED, __ATOMIC_ACQUIRE))
-		lk_futex_wait(&mutex->word, LK_MUTEX_CONTENDED, 0);
+	return false;
+}
+
+static bool contend(struct lk_mutex *mutex)
+{
+	return !__atomic_exchange_n(&mutex->word, LK_MUTEX_CONTENDED, __ATOMIC_ACQUIRE);
+}
+
+bool lk_mutex_wait(struct lk_mutex *mutex, unsigned int ms)
+{
+	if (contend(mutex))
+		return true;
+	lk_futex_wait(&mutex->word, LK_MUTEX_CONTENDED, ms);
+	return contend(mutex);
+}
+
+void lk_mutex_lock(struct lk_mutex *mutex)
+{
+	if (lk_mutex_spin(mutex))
+		return;
+	while (!lk_mutex_wait(mutex, 0))
+		;
 }
 
 static void close_uncancelled(int fd)

@@ -3,6 +3,7 @@
 #ifndef LIBKGC_SYS_H
 #define LIBKGC_SYS_H
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -18,6 +19,8 @@
 
 /* Zeroed memory that costs nothing until it is touched, or NULL. */
 void *lk_map(size_t size);
+/* The same at @start, unless something is there. Returns 0 or -ENOMEM. */
+int lk_map_at(uintptr_t start, size_t size);
 uint64_t lk_now_ns(void);
 void lk_sleep_us(unsigned int us);
 
@@ -59,6 +62,9 @@ static inline bool lk_mutex_trylock(struct lk_mutex *mutex)
 	return lk_cas(&mutex->word, &old, LK_MUTEX_HELD);
 }
 
+/* These two return whether they got it: after spinning a little, and after up to about @ms. */
+bool lk_mutex_spin(struct lk_mutex *mutex);
+bool lk_mutex_wait(struct lk_mutex *mutex, unsigned int ms);
 void lk_mutex_lock(struct lk_mutex *mutex);
 
 static inline void lk_mutex_unlock(struct lk_mutex *mutex)

@@ -54,15 +54,32 @@ static int detach_at_exit(void)
 	return error ? lk_fail_to(-error, "arrange to detach the thread at its exit") : 0;
 }
 
-static int prepare(struct lk_thread *thread)
+static int prepare(struct lk_thread *thread, const struct lk_stack *stack)
 {
 	int error = detach_at_exit();
 
-	if (!error && !(thread->flags & KGC_THREAD_POLLS))
-		error = lk_prepare_stop_signal();
-	if (!error && thread->flags != KGC_THREAD_PRECISE)
-		error = lk_stack_init(thread);
+	if (thread->flags != KGC_THREAD_PRECISE)
+		lk_stack_init(thread, stack);
+	if (error || thread->flags & KGC_THREAD_POLLS)
+		return error;
+	error = lk_prepare_stop_signal();
+	if (thread->guest)
+		thread->deaf = lk_stop_signal_is_masked();
+	else if (!error)
+		lk_unmask_stop_signal();
 	return error;
+}
+
+static size_t thread_size(unsigned int inline_kinds)
+{
+	return offsetof(struct lk_thread, public.runs) +
+	       inline_kinds * sizeof(struct kgc_run[KGC_RUNS_PER_KIND]);
+}
+
+static void free_thread(struct lk_thread *thread)
+{
+	lk_allocator_free(&thread->allocator);
+	munmap(thread, thread_size(thread->allocator.inline_kinds));
 }
 
 static void lock_lists(struct kgc_heap *heap, bool polls)
@@ -89,6 +106,7 @@ static int join(struct kgc_heap *heap, struct lk_thread *thread)
 	if (!error) {
 		thread->next = heap->threads;
 		heap->threads = thread;
+		lk_store(&heap->nr_threads, heap->nr_threads + 1);
 		if (polls) {
 			thread->next_polling = heap->polling_threads;
 			heap->polling_threads = thread;
@@ -101,19 +119,17 @@ static int join(struct kgc_heap *heap, struct lk_thread *thread)
 	return error;
 }
 
-struct kgc_thread *kgc_attach(struct kgc_heap *heap, unsigned int flags)
+static struct kgc_thread *attach(struct kgc_heap *heap, unsigned int flags,
+				 unsigned int inline_kinds, bool guest,
+				 const struct lk_stack *stack)
 {
 	struct lk_thread *thread;
 
-	if (flags && flags != KGC_THREAD_POLLS && flags != KGC_THREAD_PRECISE) {
-		lk_set_error(-EINVAL, "%#x is not a KGC_THREAD_* value", flags);
-		return NULL;
-	}
 	if (lk_own_thread(heap)) {
 		lk_set_error(-EEXIST, "the thread is already attached to this heap");
 		return NULL;
 	}
-	thread = lk_map(sizeof(*thread));
+	thread = lk_map(thread_size(inline_kinds));
 	if (!thread) {
 		lk_no_memory();
 		return NULL;
@@ -121,11 +137,46 @@ struct kgc_thread *kgc_attach(struct kgc_heap *heap, unsigned int flags)
 	thread->public.heap = heap;
 	thread->flags = flags;
 	thread->tid = gettid();
-	if (prepare(thread) || join(heap, thread)) {
-		munmap(thread, sizeof(*thread));
+	thread->id = pthread_self();
+	thread->guest = guest;
+	thread->allocator.heap = heap;
+	thread->allocator.inline_runs = thread->public.runs;
+	thread->allocator.inline_kinds = inline_kinds;
+	if (prepare(thread, stack) || join(heap, thread)) {
+		free_thread(thread);
 		return NULL;
 	}
 	return &thread->public;
+}
+
+struct kgc_thread *kgc_attach(struct kgc_heap *heap, unsigned int flags)
+{
+	if (flags && flags != KGC_THREAD_POLLS && flags != KGC_THREAD_PRECISE) {
+		lk_set_error(-EINVAL, "%#x is not a KGC_THREAD_* value", flags);
+		return NULL;
+	}
+	return attach(heap, flags, KGC_MAX_KINDS, false, NULL);
+}
+
+struct kgc_thread *lk_attach(struct kgc_heap *heap, bool guest, const struct lk_stack *stack)
+{
+	return attach(heap, 0, LK_INLINE_KINDS, guest, stack);
+}
+
+void lk_admit_guest(struct kgc_thread *thread)
+{
+	struct lk_thread *self = lk_thread_of(thread);
+
+	lk_lock(thread->heap);
+	self->guest = false;
+	lk_store(&self->deaf, false);
+	lk_unlock(thread->heap);
+	lk_unmask_stop_signal();
+}
+
+void *lk_thread_room(struct kgc_thread *thread)
+{
+	return lk_thread_of(thread)->room;
 }
 
 #define unlink_thread(head, thread, member)                \
@@ -141,19 +192,21 @@ static void leave(struct lk_thread *thread)
 	struct kgc_heap *heap = thread->public.heap;
 
 	unlink_thread(&heap->threads, thread, next);
+	lk_store(&heap->nr_threads, heap->nr_threads - 1);
 	if (thread->flags & KGC_THREAD_POLLS)
 		unlink_thread(&heap->polling_threads, thread, next_polling);
-	/* Short-lived threads never use a block up, and would otherwise never cause a pause. */
-	for (struct lk_cursor *cursor = thread->used_cursors; cursor; cursor = cursor->next_used)
-		lk_store(&heap->charged, heap->charged + cursor->uncharged);
-	if (!lk_runs_retire(thread))
-		lk_runs_zero(thread);
-	munmap(thread, sizeof(*thread));
+	if (!lk_runs_retire(&thread->allocator))
+		lk_runs_zero(&thread->allocator);
+	free_thread(thread);
 }
 
 void lk_thread_bury(struct lk_thread *thread)
 {
-	lk_runs_abandon(thread);
+	const struct lk_hooks *hooks = thread->public.heap->hooks;
+
+	if (hooks->buried)
+		hooks->buried(&thread->public);
+	lk_runs_abandon(&thread->allocator);
 	leave(thread);
 }
 

@@ -3,12 +3,16 @@
 #ifndef LIBKGC_THREAD_H
 #define LIBKGC_THREAD_H
 
-#include <kgc.h>
+#include "embed.h"
+#include "run.h"
+#include "sys.h"
+
+#include <pthread.h>
 #include <sys/types.h>
 
 /*
  * The pausing thread makes RUNNING into ASKED and BLOCKED into HELD, and at the restart PARKED into
- * RUNNING and HELD into BLOCKED. Every other change is the thread's own.
+ * RUNNING and HELD into BLOCKED. It may take ASKED back. Every other change is the thread's own.
  */
 enum lk_thread_state {
 	LK_RUNNING,
@@ -18,27 +22,10 @@ enum lk_thread_state {
 	LK_HELD,
 };
 
-struct lk_stack {
-	uintptr_t low; /* 0 if not known */
-	uintptr_t high;
-};
-
 /* Where a thread stopped. Its registers lie on the stack above @sp. */
 struct lk_context {
 	uintptr_t sp;
 	uintptr_t signal_stack_high; /* 0 unless it is on an alternate signal stack */
-};
-
-/* The block behind a struct kgc_run. */
-struct lk_cursor {
-	struct lk_cursor *next_used;
-	uintptr_t block; /* 0 if there is none */
-	const uint64_t *states;
-	uint64_t free; /* slots after the run, among the last 64 searched */
-	uint16_t slots;
-	uint16_t searched;
-	uint16_t flags; /* KGC_GRANT_*; KGC_GRANT_ZEROED also if the kind needs no zeroing */
-	uint32_t uncharged; /* bytes that count against the budget once the block is used up */
 };
 
 /* Keeps in place what a precise thread passed to a call that is a safepoint. It is on the stack. */
@@ -51,6 +38,11 @@ struct lk_thread {
 	unsigned int state;
 	unsigned int flags;
 	pid_t tid;
+	pthread_t id;
+	bool guest; /* see lk_attach() */
+	bool deaf; /* a guest that the stop signal does not reach */
+	bool absent; /* it was not stopped for this pause; under the world lock */
+	uint64_t mask_read_at; /* while it is deaf: the collections that there had been then */
 	bool blocking; /* inside kgc_blocking() */
 	uintptr_t blocked_sp; /* where that began */
 	struct lk_context context;
@@ -61,9 +53,9 @@ struct lk_thread {
 	struct lk_thread *next; /* in its heap, under the heap's lock */
 	struct lk_thread *next_polling; /* in its heap, under the world lock */
 	struct lk_thread *next_own; /* in lk_own_threads */
-	struct lk_cursor *used_cursors;
-	struct kgc_thread public;
-	struct lk_cursor cursors[KGC_MAX_KINDS][KGC_RUNS_PER_KIND];
+	uint64_t room[LK_THREAD_ROOM / sizeof(uint64_t)];
+	struct lk_allocator allocator;
+	struct kgc_thread public; /* mapped as far as the allocator's inline kinds */
 };
 
 /* The calling thread's attachments. */
@@ -94,7 +86,8 @@ struct lk_thread *lk_own_thread(const struct kgc_heap *heap);
 void lk_thread_bury(struct lk_thread *thread);
 
 /* stack.c */
-int lk_stack_init(struct lk_thread *thread);
+/* @known may be NULL. */
+void lk_stack_init(struct lk_thread *thread, const struct lk_stack *known);
 /* Calls @fn with the caller's registers saved on the stack above its first argument. */
 void lk_with_registers(void (*fn)(uintptr_t sp, void *arg), void *arg);
 /* With @thorough, it spends a system call to find a signal stack that lies inside the stack. */
@@ -103,23 +96,30 @@ int lk_visit_thread(struct kgc_visitor *visitor, const struct lk_thread *thread)
 
 /* park.c: the side of the thread that is stopped */
 int lk_prepare_stop_signal(void);
+void lk_unmask_stop_signal(void);
+bool lk_stop_signal_is_masked(void);
+/* Keep the program's handlers off this thread, and let them back. */
+void lk_hold_signals(sigset_t *old);
+void lk_admit_signals(const sigset_t *old);
 bool lk_block(struct lk_thread *thread, uintptr_t sp);
 void lk_unblock(struct lk_thread *thread);
 
 /* world.c: the side of the thread that stops the others; it holds the world lock */
 void lk_stop_polling_threads(struct kgc_heap *heap);
 /* Takes the heap's lock for granted too. */
-void lk_stop_other_threads(struct kgc_heap *heap);
+int lk_stop_other_threads(struct kgc_heap *heap);
+void lk_release_thread(struct lk_thread *thread);
 void lk_restart_threads(struct kgc_heap *heap);
+/* Drops both locks, and then lets the caller's signals in. */
+void lk_end_stop(struct kgc_heap *heap);
 
-/* run.c */
-void lk_run_install(struct lk_thread *thread, const struct kgc_order *order,
-		    const struct kgc_grant *grant);
-/* Gives back what is left of the thread's blocks. It is stopped, gone, or the caller. */
-bool lk_runs_retire(struct lk_thread *thread);
-/* If they cannot be given back: makes the rest of them harmless garbage. */
-void lk_runs_zero(struct lk_thread *thread);
-/* For a thread that vanished at an unknown point: what it may have used stays allocated. */
-void lk_runs_abandon(struct lk_thread *thread);
+/* task.c */
+struct lk_task {
+	char name[16]; /* printable */
+	bool asleep;
+	bool masks; /* the signal is waiting for it, masked */
+};
+
+bool lk_task_look(pid_t tid, int signal, struct lk_task *task);
 
 #endif

@@ -38,7 +38,7 @@ enum kgc_backend {
  * struct kgc_config - what cannot change once a heap exists; zeroes ask for the defaults
  * @flags: KGC_HEAP_MOVING, KGC_HEAP_BASE_POINTERS, KGC_HEAP_DONATED
  * @backend: where the collector runs
- * @reserve: bytes of address space, which cost nothing until used; 64 GiB by default
+ * @reserve: the most that it can grow to, which costs nothing until used; 64 GiB by default
  * @root_tag_mask: a word of a handle, a precise range, a code unit or a metadata group is a pointer
  *		   if (word & @root_tag_mask) == @root_tag ...
  * @root_tag: ... and it points at word & ~@root_tag_mask. An address outside the heap is ignored.

@@ -115,6 +115,12 @@ void kgc_os_free(void *memory)
 	lk_mutex_unlock(&arena->lock);
 }
 
+void lk_arena_salvage(struct lk_arena *arena)
+{
+	if (arena->lock.word != LK_MUTEX_FREE)
+		*arena = (struct lk_arena){};
+}
+
 void lk_arena_destroy(struct lk_arena *arena)
 {
 	while (arena->slabs) {

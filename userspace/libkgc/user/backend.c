@@ -62,7 +62,7 @@ static int user_call(struct lk_backend *backend, unsigned long request, void *ar
 	lk_store_release(&os->gang.in_pause, pausing);
 	error = call_collector(os->gc, request, arg);
 	if (!error && request == KGC_IOC_REFILL)
-		lk_tracker_disarm(os, arg);
+		lk_harvest_disarm(os, arg);
 	lk_store(&os->gang.in_pause, false);
 	lk_mutex_unlock(&os->lock);
 	return error;
@@ -89,9 +89,16 @@ void kgc_os_pause_done(struct kgc_os *os, int error, const struct kgc_report *re
 {
 }
 
-static void user_paused(struct lk_backend *backend)
+static void user_paused(struct lk_backend *backend, bool may_spawn)
 {
-	lk_timer_arm(os_of(backend));
+	lk_timer_arm(os_of(backend), may_spawn);
+}
+
+static const char *user_notice(struct lk_backend *backend)
+{
+	const char *notice = os_of(backend)->tracker.notice;
+
+	return *notice ? notice : NULL;
 }
 
 static void user_idle(struct lk_backend *backend)
@@ -115,16 +122,24 @@ static void user_fork_parent(struct lk_backend *backend)
 	lk_mutex_unlock(&os->lock);
 }
 
-static int user_fork_child(struct lk_backend *backend)
+static int user_fork_child(struct lk_backend *backend, bool prepared)
 {
 	struct kgc_os *os = os_of(backend);
 
-	/* Through the inherited descriptor, a scan would clear the parent's record of writes. */
-	lk_tracker_close(&os->tracker);
 	os->gang = (struct lk_gang){};
 	os->timer = (struct lk_timer){ .enabled = os->timer.enabled };
-	kgc_gc_fork_child(os->gc);
-	lk_mutex_unlock(&os->lock);
+	os->lock = (struct lk_mutex){};
+	if (prepared) {
+		kgc_gc_fork_child(os->gc);
+		lk_tracker_close(&os->tracker);
+	} else {
+		lk_arena_salvage(&os->arena);
+		kgc_gc_fork_unprepared(os->gc);
+	}
+	/* Through the inherited descriptor, a scan would clear the parent's record of writes. */
+	os->tracker.pagemap = (struct lk_file){};
+	os->tracker.faults = (struct lk_file){};
+	lk_tracker_check(os);
 	return 0;
 }
 
@@ -135,7 +150,7 @@ static void user_destroy(struct lk_backend *backend)
 	if (os->gc)
 		kgc_gc_destroy(os->gc);
 	lk_tracker_close(&os->tracker);
-	kgc_os_free(os->tracker.chunks);
+	lk_range_unmap(os->status, os->base);
 	lk_arena_destroy(&os->arena);
 	munmap(os, sizeof(*os));
 }
@@ -164,14 +179,11 @@ static int start_collector(struct kgc_os *os, const struct kgc_ioc_create *arg)
 	};
 	struct kgc_gc *gc;
 
-	os->tracker.chunks =
-		kgc_os_alloc(os, (os->reserved >> KGC_CHUNK_SHIFT) * sizeof(*os->tracker.chunks));
-	if (!os->tracker.chunks || lk_memory_init(os))
-		return -ENOMEM;
 	gc = kgc_gc_create(&params);
 	if (IS_ERR(gc))
 		return (int)PTR_ERR(gc);
 	os->gc = gc;
+	lk_tracker_check(os);
 	return 0;
 }
 
@@ -187,6 +199,10 @@ static int user_create(struct kgc_ioc_create *arg, struct lk_backend **backend)
 	os = lk_map(sizeof(*os));
 	if (!os)
 		return lk_no_memory();
+	if (lk_map_at(arg->base + arg->reserved, KGC_WINDOW_SIZE(0))) {
+		munmap(os, sizeof(*os));
+		return lk_no_memory();
+	}
 	os->backend.ops = &lk_user_backend;
 	os->base = arg->base;
 	os->reserved = arg->reserved;
@@ -209,6 +225,7 @@ const struct lk_backend_ops lk_user_backend = {
 	.call = user_call,
 	.wait = user_wait,
 	.paused = user_paused,
+	.notice = user_notice,
 	.idle = user_idle,
 	.fork_prepare = user_fork_prepare,
 	.fork_parent = user_fork_parent,

@@ -106,14 +106,21 @@ void lk_gang_work(struct lk_gang *gang)
 	unsigned int dismissals = load(&gang->dismissals);
 	uint64_t served = 0;
 
+	lk_add(&gang->members, 1);
 	for (;;) {
 		unsigned int rung = load(&gang->bell);
 
 		if (load(&gang->dismissals) != dismissals)
-			return;
+			break;
 		if (!serve(gang, &served))
 			wait_for_bell(gang, rung);
 	}
+	lk_add(&gang->members, -1);
+}
+
+bool kgc_os_gang_is_empty(struct kgc_os *os)
+{
+	return !load(&os->gang.members);
 }
 
 void lk_gang_dismiss(struct lk_gang *gang)

@@ -2,12 +2,14 @@
 /* Chunks, and the owner's memory, which here is the collector's too. */
 #include "os.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 
 /* Nothing is mapped this low. A bad address above it is a segmentation fault. */
 #define NULL_PAGE 4096
+#define MAX_CPU_PAGE (64 << 10)
 
 static void *chunk_at(const struct kgc_os *os, u32 index)
 {
@@ -19,44 +21,62 @@ static void *map_at(const struct kgc_os *os, u32 index)
 	return (void *)os->status + KGC_MAP_OFFSET(index);
 }
 
-static int open_up(void *start, void *end)
+struct lk_chunk *lk_chunk_at(const struct kgc_os *os, u32 index)
 {
-	return mprotect(start, end - start, PROT_READ | PROT_WRITE) ? -ENOMEM : 0;
+	static_assert(sizeof(struct kgc_map) <= KGC_MAP_STRIDE - MAX_CPU_PAGE);
+	return (struct lk_chunk *)map_at(os, index + 1) - 1;
 }
 
-/* A small program must stay small, and half of each map's stride is never used. */
-int lk_memory_init(struct kgc_os *os)
+/* Maps the chunks up to @end, and their part of the window. */
+static int extend(struct kgc_os *os, u32 end)
 {
-	madvise(chunk_at(os, 0), KGC_SPAN(os->reserved), MADV_NOHUGEPAGE);
-	return open_up(os->status, map_at(os, 0));
-}
+	u32 first = os->status->mapped >> KGC_CHUNK_SHIFT;
+	size_t bytes = (end - first) * KGC_CHUNK_SIZE;
 
-/* Doubling costs few system calls, and keeps the rest of the reservation out of core dumps. */
-static int make_accessible(struct kgc_os *os, u32 index)
-{
-	u32 first = os->accessible >> KGC_CHUNK_SHIFT, all = os->reserved >> KGC_CHUNK_SHIFT;
-	u32 end = 2 * first > all ? all : 2 * first;
-
-	if (index < first)
-		return 0;
-	if (end <= index || open_up(chunk_at(os, first), chunk_at(os, end))) {
-		end = index + 1;
-		if (open_up(chunk_at(os, first), chunk_at(os, end)))
-			return -ENOMEM;
-	}
-	if (open_up(map_at(os, first), map_at(os, end)))
+	if (lk_map_at((uintptr_t)chunk_at(os, first), bytes))
 		return -ENOMEM;
-	if (first <= 1 && end > 1)
-		madvise(chunk_at(os, 1), os->reserved - KGC_CHUNK_SIZE, MADV_HUGEPAGE);
-	os->accessible = end * KGC_CHUNK_SIZE;
+	if (lk_map_at((uintptr_t)map_at(os, first), (end - first) * KGC_MAP_STRIDE)) {
+		munmap(chunk_at(os, first), bytes);
+		return -ENOMEM;
+	}
+	lk_store(&os->status->mapped, end * KGC_CHUNK_SIZE);
+	lk_tracker_extend(os, (uintptr_t)chunk_at(os, first), bytes);
 	return 0;
 }
 
-int kgc_os_commit(struct kgc_os *os, u32 index, struct kgc_memory *memory)
+/* Going a little ahead saves system calls, and takes little from the rest under a limit. */
+static int cover(struct kgc_os *os, u32 index)
 {
+	u32 ahead = index + 1 + index / 16, all = os->reserved >> KGC_CHUNK_SHIFT;
+
+	if (index < os->status->mapped >> KGC_CHUNK_SHIFT)
+		return 0;
+	return extend(os, ahead < all ? ahead : all) ? extend(os, index + 1) : 0;
+}
+
+/* The advice is taken back at once, or each chunk could end up a mapping of its own. */
+static void make_huge(char *chunk)
+{
+	if (madvise(chunk, KGC_CHUNK_SIZE, MADV_HUGEPAGE))
+		return;
+	lk_store(chunk, 0);
+	madvise(chunk, KGC_CHUNK_SIZE, MADV_NOHUGEPAGE);
+}
+
+/* A small program must stay small, and the pages of a large object may never be used. */
+int kgc_os_commit(struct kgc_os *os, u32 index, bool dense, struct kgc_memory *memory)
+{
+	if (cover(os, index))
+		return -ENOMEM;
+	/* A fork may have cut its release short. */
+	if (lk_chunk_at(os, index)->committed)
+		kgc_os_release(os, index);
+	lk_chunk_at(os, index)->committed = true;
+	if (dense && index)
+		make_huge(chunk_at(os, index));
 	memory->words = chunk_at(os, index);
 	memory->map = map_at(os, index);
-	return make_accessible(os, index);
+	return 0;
 }
 
 /* A program that has locked its memory keeps the pages, but they must still read as zeroes. */
@@ -69,7 +89,8 @@ static void discard(void *memory, size_t bytes)
 void kgc_os_release(struct kgc_os *os, u32 index)
 {
 	discard(chunk_at(os, index), KGC_CHUNK_SIZE);
-	discard(map_at(os, index), KGC_MAP_STRIDE);
+	discard(map_at(os, index), sizeof(struct kgc_map));
+	lk_store_release(&lk_chunk_at(os, index)->committed, false);
 }
 
 bool kgc_os_pinned(struct kgc_os *os, u32 index, u32 first_page, u32 nr_pages)

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The thread that gives empty chunks back after a pause. It ends when there are none left. */
+/*
+ * The thread that gives empty chunks back after a pause. It ends when there are none left. Where
+ * there can be no thread, the pauses do it.
+ */
 #include "os.h"
 
 static bool sleep_unless_cancelled(struct lk_timer *timer)
@@ -27,15 +30,26 @@ static void *run(void *arg)
 	return NULL;
 }
 
-/* If the thread cannot be started, the next pause tries again. */
-void lk_timer_arm(struct kgc_os *os)
+static void trim_if_due(struct kgc_os *os)
+{
+	uint64_t now = lk_now_ns();
+
+	if (now - os->timer.trimmed_ns < KGC_TRIM_MS * 1000000ULL)
+		return;
+	os->timer.trimmed_ns = now;
+	kgc_gc_trim(os->gc);
+}
+
+void lk_timer_arm(struct kgc_os *os, bool may_spawn)
 {
 	struct lk_timer *timer = &os->timer;
 
 	lk_mutex_lock(&os->lock);
 	if (timer->enabled && !timer->armed) {
-		timer->armed = !lk_spawn(run, os, "kgc-trim");
+		timer->armed = may_spawn && !lk_spawn(run, os, "kgc-trim");
 		lk_add(&timer->nr_threads, timer->armed);
+		if (!timer->armed)
+			trim_if_due(os);
 	}
 	lk_mutex_unlock(&os->lock);
 }

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Cards from userfaultfd's asynchronous write-protection, read and re-armed by PAGEMAP_SCAN. A page
- * that was never armed reads as written.
+ * The two descriptors that the harvest needs. They are opened as early as can be, because they go on
+ * working after a chroot, a change of user or a filter on open() would refuse them.
  */
 #include "os.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <linux/userfaultfd.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -17,262 +17,126 @@
 /* Linux 6.7's interface, under names that do not clash with newer headers. */
 #define FEATURE_WP_UNPOPULATED (1 << 13)
 #define FEATURE_WP_ASYNC (1 << 15)
-#define SCAN_WP_MATCHING 0x1
-#define SCAN_CHECK_WPASYNC 0x2
-#define CATEGORY_WRITTEN 0x2
 
-struct region {
-	uint64_t start;
-	uint64_t end;
-	uint64_t categories;
-};
+/* This needs no privilege, and asynchronous faults are resolved for system calls too. */
+#define FAULT_FLAGS (O_CLOEXEC | UFFD_USER_MODE_ONLY)
 
-struct scan {
-	uint64_t size;
-	uint64_t flags;
-	uint64_t start;
-	uint64_t end;
-	uint64_t walk_end;
-	uint64_t regions;
-	uint64_t max_regions;
-	uint64_t max_pages;
-	uint64_t inverted;
-	uint64_t all_of;
-	uint64_t any_of;
-	uint64_t returned;
-};
+#define ALLOW_FAULTS "allow the userfaultfd system call or /dev/userfaultfd"
 
-#define IOC_SCAN _IOWR('f', 16, struct scan)
-
-#define WORD_BITS (CHAR_BIT * sizeof(long))
-#define CHUNK_WORDS (KGC_CHUNK_PAGES / WORD_BITS)
-
-static bool has(const unsigned long *pages, unsigned int page)
+/* Returns false. A shortage may pass, and until then every page reads as written. */
+static bool fail(struct lk_tracker *tracker, int error, const char *what, const char *remedy)
 {
-	return pages[page / WORD_BITS] >> page % WORD_BITS & 1;
-}
+	bool passing = error == EMFILE || error == ENFILE || error == ENOMEM;
 
-/* The first of @pages from @page on, or KGC_CHUNK_PAGES. */
-static unsigned int next_of(const unsigned long *pages, unsigned int page)
-{
-	for (; page < KGC_CHUNK_PAGES; page = (page | (WORD_BITS - 1)) + 1) {
-		unsigned long rest = pages[page / WORD_BITS] >> page % WORD_BITS;
-
-		if (rest)
-			return page + __builtin_ctzl(rest);
+	/* A child that holds our last descriptor keeps the heap registered with that one. */
+	if (error == EBUSY)
+		return false;
+	snprintf(
+		tracker->notice, sizeof(tracker->notice),
+		"writes are not tracked, so every pause reads the whole heap: %s (%s); %s, or use the kgc module",
+		what, strerrordesc_np(error) ?: "?",
+		passing ? "leave two descriptors free" : remedy);
+	if (!passing) {
+		lk_store(&tracker->lost, true);
+		lk_tracker_close(tracker);
 	}
-	return KGC_CHUNK_PAGES;
+	return false;
 }
 
-/* One past the last of @pages below @end; there is one. */
-static unsigned int end_of(const unsigned long *pages, unsigned int end)
+static int open_path(const char *path)
 {
-	while (!has(pages, end - 1))
-		end--;
-	return end;
+	return syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
 }
 
-/* Adds to @written the written pages from @first to @end, widened to the CPU's pages. */
-static int scan(int pagemap, uintptr_t chunk, unsigned int first, unsigned int end, bool rearm,
-		unsigned long *written)
+/* Unlike /proc/self, this still works when the main thread has exited. */
+static bool open_pagemap(struct lk_tracker *tracker)
 {
-	struct region regions[KGC_CHUNK_PAGES / 2 + 1];
-	uint64_t cpu_page = getpagesize();
-	struct scan arg = {
-		.size = sizeof(arg),
-		.flags = SCAN_CHECK_WPASYNC | (rearm ? SCAN_WP_MATCHING : 0),
-		.start = (chunk + first * KGC_PAGE_SIZE) & -cpu_page,
-		.end = (chunk + end * KGC_PAGE_SIZE + cpu_page - 1) & -cpu_page,
-		.regions = (uintptr_t)regions,
-		.max_regions = sizeof(regions) / sizeof(*regions),
-		.all_of = CATEGORY_WRITTEN,
-		.returned = CATEGORY_WRITTEN,
-	};
-	long count = syscall(SYS_ioctl, pagemap, IOC_SCAN, &arg);
+	int fd;
 
-	if (count < 0 || arg.walk_end != arg.end)
-		return -EIO;
-	for (struct region *region = regions; region < regions + count; region++) {
-		for (uint64_t page = (region->start - chunk) >> KGC_PAGE_SHIFT;
-		     page < (region->end - chunk) >> KGC_PAGE_SHIFT; page++)
-			written[page / WORD_BITS] |= 1UL << page % WORD_BITS;
+	lk_store(&tracker->pagemap.fd, 0);
+	fd = lk_file_adopt(&tracker->pagemap, open_path("/proc/thread-self/pagemap"));
+	return fd >= 0 || fail(tracker, -fd, "/proc/self/pagemap cannot be opened",
+			       "keep /proc mounted and the process dumpable");
+}
+
+/* A container can be given the device without a change to its seccomp profile. */
+static int new_userfaultfd(void)
+{
+	int fd = syscall(SYS_userfaultfd, FAULT_FLAGS), error = errno, device;
+
+	if (fd >= 0)
+		return fd;
+	device = open_path("/dev/userfaultfd");
+	if (device >= 0) {
+		fd = ioctl(device, USERFAULTFD_IOC_NEW, FAULT_FLAGS);
+		syscall(SYS_close, device);
 	}
-	return 0;
+	errno = error;
+	return fd;
 }
 
-/*
- * A page that is armed needlessly costs a fault, which is dearer than a system call. So look first,
- * and then re-arm the stretches between the written pages that are not wanted.
- */
-static int harvest(int pagemap, uintptr_t chunk, const unsigned long *wanted,
-		   unsigned long *written)
-{
-	unsigned long dirty[CHUNK_WORDS] = {}, spared[CHUNK_WORDS];
-	unsigned int first = next_of(wanted, 0), end, i;
-	int error;
-
-	if (first == KGC_CHUNK_PAGES)
-		return 0;
-	end = end_of(wanted, KGC_CHUNK_PAGES);
-	for (i = 0; i < CHUNK_WORDS; i++)
-		spared[i] = ~wanted[i];
-	if (next_of(spared, first) >= end)
-		return scan(pagemap, chunk, first, end, true, written);
-
-	error = scan(pagemap, chunk, first, end, false, dirty);
-	for (i = 0; i < CHUNK_WORDS; i++) {
-		spared[i] &= dirty[i];
-		dirty[i] &= wanted[i];
-	}
-	for (first = next_of(dirty, 0); !error && first < KGC_CHUNK_PAGES;
-	     first = next_of(dirty, end)) {
-		end = next_of(spared, first);
-		error = scan(pagemap, chunk, first, end_of(dirty, end), true, written);
-	}
-	return error;
-}
-
-static void all_written(unsigned long *written)
-{
-	memset(written, 0xff, CHUNK_WORDS * sizeof(*written));
-}
-
-int kgc_os_harvest(struct kgc_os *os, u32 index, const unsigned long *wanted,
-		   unsigned long *written)
-{
-	struct lk_tracker *tracker = &os->tracker;
-	struct lk_tracked_chunk *chunk = &tracker->chunks[index];
-	unsigned int epoch = lk_load_acquire(&tracker->epoch);
-	int pagemap;
-
-	if (lk_load(&tracker->unsupported))
-		return -EOPNOTSUPP;
-
-	/* While the program runs, it may close descriptors; the next pause will mend that. */
-	pagemap = lk_load_acquire(&os->gang.in_pause) ? lk_load(&tracker->pagemap.fd) :
-							lk_file_fd(&tracker->pagemap);
-	if (pagemap <= 0 || harvest(pagemap, os->base + index * KGC_CHUNK_SIZE, wanted, written) ||
-	    (epoch > 1 && chunk->epoch != epoch))
-		all_written(written);
-	chunk->epoch = epoch;
-	for (unsigned int i = 0; i < CHUNK_WORDS; i++)
-		if (wanted[i] & ~lk_load(&chunk->armed[i]))
-			__atomic_fetch_or(&chunk->armed[i], wanted[i], __ATOMIC_RELAXED);
-	return 0;
-}
-
-/* Returns whether any of the block's pages was thought to be armed. */
-static bool forget_armed(struct kgc_os *os, const struct uffdio_range *block)
-{
-	uint64_t first = (block->start - os->base) >> KGC_PAGE_SHIFT;
-	bool any = false;
-
-	for (uint64_t page = first; page < first + (block->len >> KGC_PAGE_SHIFT); page++) {
-		struct lk_tracked_chunk *chunk = &os->tracker.chunks[page / KGC_CHUNK_PAGES];
-		uint64_t *word = &chunk->armed[page % KGC_CHUNK_PAGES / 64],
-			 bit = 1ULL << page % 64;
-
-		if (lk_load(word) & bit) {
-			__atomic_fetch_and(word, ~bit, __ATOMIC_RELAXED);
-			any = true;
-		}
-	}
-	return any;
-}
-
-/* If this fails, the pages just take their faults. */
-static void disarm(struct kgc_os *os, int *fd, const struct uffdio_range *range)
-{
-	struct uffdio_writeprotect arg = { .range = *range };
-
-	if (!range->len)
-		return;
-	*fd = *fd ?: lk_file_fd(&os->tracker.faults);
-	if (*fd > 0)
-		syscall(SYS_ioctl, *fd, UFFDIO_WRITEPROTECT, &arg);
-}
-
-/* Blocks that are handed out are about to be written, and one call is cheaper than their faults. */
-void lk_tracker_disarm(struct kgc_os *os, const struct kgc_ioc_refill *refill)
-{
-	const struct kgc_order *orders = (void *)(uintptr_t)refill->orders;
-	const struct kgc_grant *grants = (void *)(uintptr_t)refill->grants;
-	struct uffdio_range stretch = {};
-	int fd = 0;
-
-	for (uint32_t i = 0; i < refill->out_nr_grants; i++) {
-		const struct kgc_order *order = &orders[grants[i].order];
-		struct uffdio_range block = { grants[i].address, order->bytes & -KGC_PAGE_SIZE };
-
-		if (order->size_class != KGC_CLASS_LARGE)
-			block.len = KGC_CLASS_PAGES(order->size_class) * KGC_PAGE_SIZE;
-		/* A small order is only a guess that its size class will be used again. */
-		if (order->bytes < 2 * KGC_MAX_SMALL || !forget_armed(os, &block))
-			continue;
-		if (block.start + block.len == stretch.start) {
-			stretch = (struct uffdio_range){ block.start, block.len + stretch.len };
-		} else if (stretch.start + stretch.len == block.start) {
-			stretch.len += block.len;
-		} else {
-			disarm(os, &fd, &stretch);
-			stretch = block;
-		}
-	}
-	disarm(os, &fd, &stretch);
-}
-
-static int start_tracking(struct kgc_os *os)
+static bool open_faults(struct lk_tracker *tracker)
 {
 	struct uffdio_api api = {
 		.api = UFFD_API,
 		.features = FEATURE_WP_ASYNC | FEATURE_WP_UNPOPULATED,
 	};
-	struct uffdio_register range = {
-		.range = { os->base, os->reserved },
-		.mode = UFFDIO_REGISTER_MODE_WP,
-	};
-	struct lk_tracker *tracker = &os->tracker;
-	int fd;
+	int fd = lk_file_adopt(&tracker->faults, new_userfaultfd()), error;
 
-	/* This needs no privilege, and asynchronous faults are resolved for system calls too. */
-	fd = lk_file_adopt(&tracker->faults,
-			   syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY));
 	if (fd < 0)
-		return fd;
-	if (ioctl(fd, UFFDIO_API, &api) || ioctl(fd, UFFDIO_REGISTER, &range)) {
-		lk_file_close(&tracker->faults);
-		return -EOPNOTSUPP;
-	}
-	lk_store_release(&tracker->epoch, tracker->epoch + 1);
-	return 0;
+		return fail(tracker, -fd, "userfaultfd is refused", ALLOW_FAULTS);
+	if (!ioctl(fd, UFFDIO_API, &api))
+		return true;
+	error = errno;
+	lk_file_close(&tracker->faults);
+	return fail(tracker, error, "userfaultfd has no asynchronous write-protection",
+		    "run Linux 6.7 or later and allow ioctl");
 }
 
-static int open_pagemap(struct lk_tracker *tracker)
+static bool watch(int fd, uintptr_t start, size_t bytes)
 {
-	/* Unlike /proc/self, this still works when the main thread has exited. */
-	return lk_file_adopt(&tracker->pagemap,
-			     syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/pagemap",
-				     O_RDONLY | O_CLOEXEC));
+	struct uffdio_register range = {
+		.range = { start, bytes },
+		.mode = UFFDIO_REGISTER_MODE_WP,
+	};
+
+	return !ioctl(fd, UFFDIO_REGISTER, &range);
+}
+
+static bool watch_all(struct kgc_os *os)
+{
+	struct lk_tracker *tracker = &os->tracker;
+
+	lk_store_release(&tracker->epoch, tracker->epoch + 1);
+	if (!os->status->mapped ||
+	    (watch(tracker->faults.fd, os->base, os->status->mapped) && lk_harvest_works(os)))
+		return true;
+	return fail(tracker, errno, "the heap cannot be write-protected and scanned",
+		    "allow ioctl");
 }
 
 void lk_tracker_check(struct kgc_os *os)
 {
 	struct lk_tracker *tracker = &os->tracker;
-	int result = 0;
 
-	if (tracker->unsupported)
+	if (tracker->lost || (lk_file_fd(&tracker->pagemap) < 0 && !open_pagemap(tracker)))
 		return;
-	if (lk_file_fd(&tracker->pagemap) < 0) {
-		lk_store(&tracker->pagemap.fd, 0);
-		result = open_pagemap(tracker);
+	if (lk_file_fd(&tracker->faults) < 0) {
+		if (!open_faults(tracker))
+			return;
+		lk_store(&tracker->suspect, true);
 	}
-	if (result >= 0 && lk_file_fd(&tracker->faults) < 0)
-		result = start_tracking(os);
-	/* A shortage may pass, and until then every page reads as written. */
-	if (result < 0 && result != -EMFILE && result != -ENFILE && result != -ENOMEM) {
-		lk_store(&tracker->unsupported, true);
-		lk_tracker_close(tracker);
-	}
+	if (lk_load(&tracker->suspect))
+		lk_store(&tracker->suspect, !watch_all(os));
+}
+
+/* A scan fails on what is not registered, so nothing is missed until the next check. */
+void lk_tracker_extend(struct kgc_os *os, uintptr_t start, size_t bytes)
+{
+	int fd = lk_file_fd(&os->tracker.faults);
+
+	if (fd < 0 || !watch(fd, start, bytes))
+		lk_store(&os->tracker.suspect, true);
 }
 
 void lk_tracker_close(struct lk_tracker *tracker)

@@ -5,6 +5,7 @@
 #include <assert.h>
 #include <linux/types.h>
 
+#define barrier() __asm__ volatile("" : : : "memory")
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
 #define noinline __attribute__((__noinline__))

@@ -6,6 +6,7 @@
 #define SZ_8K (8 << 10)
 #define SZ_16K (16 << 10)
 #define SZ_64K (64 << 10)
+#define SZ_128K (128 << 10)
 #define SZ_256K (256 << 10)
 #define SZ_1M (1 << 20)
 #define SZ_2M (2 << 20)
