@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Threads that have masked the stop signal. */
+#define GC_NO_THREAD_REDIRECTS
+#include "lib/client.h"
+#include "lib/ledger.h"
+#include "lib/scenario.h"
+
+#include <sched.h>
+#include <kselftest_harness.h>
+
+#define OWN 64
+
+static void (*activity)(void);
+static bool masks_first, done;
+static sem_t *ready, *go;
+static long rounds;
+/* The stack of a thread that never registered is no root, so its objects are held here. */
+static GC_word *own[OWN];
+
+static bool is_done(void)
+{
+	return __atomic_load_n(&done, __ATOMIC_RELAXED);
+}
+
+static void count_round(void)
+{
+	__atomic_add_fetch(&rounds, 1, __ATOMIC_RELAXED);
+}
+
+static void mask_all(int how)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	MUST(!pthread_sigmask(how, &all, NULL));
+}
+
+static bool is_masked(void)
+{
+	sigset_t mask;
+
+	pthread_sigmask(SIG_BLOCK, NULL, &mask);
+	return sigismember(&mask, GC_get_suspend_signal()) && sigismember(&mask, SIGUSR1);
+}
+
+static void make_own(int i, void *(*allocate)(size_t size))
+{
+	own[i] = allocate(LEDGER_ENTRY);
+	MUST(own[i] && !own[i][1]);
+	own[i][1] = GC_HIDE_POINTER(own[i]);
+}
+
+static void check_own(int i)
+{
+	MUST(own[i][1] == GC_HIDE_POINTER(own[i]));
+}
+
+static void sleep_on(void)
+{
+	count_round();
+	baton_take(go);
+}
+
+static void spin(void)
+{
+	while (!is_done())
+		count_round();
+}
+
+static void wait_for_signals(void)
+{
+	int signal = 0;
+	sigset_t all;
+
+	sigfillset(&all);
+	count_round();
+	while (signal != SIGUSR1)
+		MUST(!sigwait(&all, &signal));
+}
+
+/* It writes only to objects that need no root, since any other may die before it is stored. */
+static void allocate_on(void)
+{
+	for (int i = 0; i < OWN / 2; i++)
+		make_own(i, GC_malloc_uncollectable);
+	for (int i = 0; !is_done(); i = (i + 1) % (OWN / 2)) {
+		MUST(GC_malloc(LEDGER_ENTRY) && GC_malloc_atomic(16 * i));
+		check_own(i);
+		GC_free(own[i]);
+		make_own(i, GC_malloc_uncollectable);
+		count_round();
+	}
+}
+
+static void make_all_own(void)
+{
+	GC_disable();
+	for (int i = 0; i < OWN; i++)
+		make_own(i, GC_malloc);
+	GC_enable();
+}
+
+static void *be_a_stranger(void *unused)
+{
+	if (masks_first)
+		mask_all(SIG_BLOCK);
+	make_all_own();
+	if (!masks_first)
+		mask_all(SIG_BLOCK);
+	MUST(is_masked());
+	sem_post(ready);
+
+	activity();
+	for (int i = 0; i < OWN; i++)
+		check_own(i);
+	/* What it had in hand before those pauses must not have gone to the ledger too. */
+	make_all_own();
+	MUST(is_masked());
+	return NULL;
+}
+
+static void collect_beside_a_stranger(void)
+{
+	pthread_t thread;
+
+	ready = baton_new();
+	go = baton_new();
+	transcript_log_pauses();
+	ledger_open();
+	GC_allow_register_threads();
+	ledger_age();
+	MUST(!pthread_create(&thread, NULL, be_a_stranger, NULL));
+	baton_take(ready);
+	while (!__atomic_load_n(&rounds, __ATOMIC_RELAXED))
+		sched_yield();
+
+	do {
+		GC_gcollect();
+		ledger_exercise();
+	} while (activity == allocate_on && __atomic_load_n(&rounds, __ATOMIC_RELAXED) < 5000);
+	ledger_rewrite();
+
+	__atomic_store_n(&done, true, __ATOMIC_RELAXED);
+	sem_post(go);
+	pthread_kill(thread, SIGUSR1);
+	MUST(!pthread_join(thread, NULL));
+	ledger_exercise();
+	for (int i = 0; i < OWN; i++)
+		check_own(i);
+}
+
+FIXTURE(unregistered){};
+
+FIXTURE_VARIANT(unregistered)
+{
+	void (*activity)(void);
+};
+
+/* clang-format off */
+FIXTURE_VARIANT_ADD(unregistered, sleeping) { sleep_on };
+FIXTURE_VARIANT_ADD(unregistered, spinning) { spin };
+FIXTURE_VARIANT_ADD(unregistered, in_sigwait) { wait_for_signals };
+FIXTURE_VARIANT_ADD(unregistered, allocating) { allocate_on };
+/* clang-format on */
+
+FIXTURE_SETUP(unregistered)
+{
+	activity = variant->activity;
+}
+
+FIXTURE_TEARDOWN(unregistered)
+{
+}
+
+TEST_F(unregistered, thread_may_mask_signals_after_it_first_allocates)
+{
+	EXPECT_EQ(0, scenario_run(collect_beside_a_stranger));
+}
+
+TEST_F(unregistered, thread_may_mask_signals_before_it_first_allocates)
+{
+	masks_first = true;
+	EXPECT_EQ(0, scenario_run(collect_beside_a_stranger));
+}
+
+static void *hold_up_the_stop(void *unused)
+{
+	struct tree *held = tree(5);
+	char complaint[64];
+
+	snprintf(complaint, sizeof(complaint), "waiting for thread %d", gettid());
+	mask_all(SIG_BLOCK);
+	sem_post(ready);
+	while (!transcript_count(complaint))
+		usleep(20000);
+	mask_all(SIG_UNBLOCK);
+	baton_take(go);
+	MUST_BE(tree_count(held), ==, TREE_NODES(5));
+	return NULL;
+}
+
+static void collect_beside_a_masked_thread(void)
+{
+	pthread_t thread;
+
+	ready = baton_new();
+	go = baton_new();
+	setenv("KGC_NURSERY", "128K", 1);
+	GC_INIT();
+	MUST(!GC_pthread_create(&thread, NULL, hold_up_the_stop, NULL));
+	baton_take(ready);
+	GC_gcollect();
+	MUST(transcript_count("waiting for thread"));
+	churn(1);
+	sem_post(go);
+	MUST(!GC_pthread_join(thread, NULL));
+}
+
+TEST(slow_stop_names_the_registered_thread_and_goes_on_waiting)
+{
+	EXPECT_EQ(0, scenario_run(collect_beside_a_masked_thread));
+}
+
+TEST_HARNESS_MAIN
