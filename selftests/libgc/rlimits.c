@@ -15,7 +15,7 @@
 #define BUFFER (256 * KIB - 64)
 #define MAX_BUFFERS (2 * ROOM / BUFFER)
 #define NR_THREADS 200
-#define HEAP_LIMIT "heap's limit"
+#define HEAP_LIMIT "heap is at its limit of"
 
 static void *volatile buffers[MAX_BUFFERS];
 static void **volatile chain;

@@ -12,7 +12,7 @@ int lk_fail_to_allocate(const struct kgc_heap *heap, int error, uint64_t bytes, 
 	if (error != -ENOMEM)
 		return lk_fail_to(error, action);
 	if (limit && lk_load(&status->committed_bytes) + growth > limit)
-		return lk_fail(error, "cannot %s: that would pass the heap's limit of %lu KiB",
+		return lk_fail(error, "cannot %s: the heap is at its limit of %lu KiB",
 			       action, limit >> 10);
 	if (lk_load(&status->top) + growth > heap->reserved)
 		return lk_fail(error, "cannot %s: the heap has filled its range of %lu MiB", action,
