@@ -121,13 +121,18 @@ static int get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 	return skb->len;
 }
 
-static int set_option(struct kgc_os *os, const struct nlattr *attr, struct netlink_ext_ack *extack)
+static struct kgc_ioc_set option_from(const struct nlattr *attr)
 {
-	struct kgc_ioc_set arg = {
-		.size = sizeof(arg),
+	return (struct kgc_ioc_set){
+		.size = sizeof(struct kgc_ioc_set),
 		.option = nla_type(attr) - KGC_NEST_TYPE(0),
 		.value = nla_get_u64(attr),
 	};
+}
+
+static int check_option(const struct nlattr *attr, struct netlink_ext_ack *extack)
+{
+	struct kgc_ioc_set arg = option_from(attr);
 	int err;
 
 	/* These two are promises that the program makes about itself. */
@@ -136,18 +141,35 @@ static int set_option(struct kgc_os *os, const struct nlattr *attr, struct netli
 		return -EOPNOTSUPP;
 	}
 
-	err = kgc_gc_set_nowait(os->gc, &arg);
+	err = kgc_option_check(&arg);
 	if (err == -EINVAL)
 		NL_SET_ERR_MSG_ATTR(extack, attr, "the value is out of range");
 	return err;
 }
 
-static int set_doit(struct sk_buff *skb, struct genl_info *info)
+static int set_options(struct kgc_os *os, const struct nlattr *nest, struct netlink_ext_ack *extack)
 {
 	const struct nlattr *attr;
+	int left, err;
+
+	nla_for_each_nested(attr, nest, left) {
+		err = check_option(attr, extack);
+		if (err)
+			return err;
+	}
+	nla_for_each_nested(attr, nest, left) {
+		struct kgc_ioc_set arg = option_from(attr);
+
+		kgc_gc_set_nowait(os->gc, &arg);
+	}
+	return 0;
+}
+
+static int set_doit(struct sk_buff *skb, struct genl_info *info)
+{
 	struct kgc_identity who;
 	struct kgc_os *os;
-	int left, err = 0;
+	int err;
 
 	if (GENL_REQ_ATTR_CHECK(info, KGC_A_OPTIONS))
 		return -EINVAL;
@@ -155,11 +177,7 @@ static int set_doit(struct sk_buff *skb, struct genl_info *info)
 	if (IS_ERR(os))
 		return PTR_ERR(os);
 
-	nla_for_each_nested(attr, info->attrs[KGC_A_OPTIONS], left) {
-		err = set_option(os, attr, info->extack);
-		if (err)
-			break;
-	}
+	err = set_options(os, info->attrs[KGC_A_OPTIONS], info->extack);
 	kgc_heap_put(os);
 	return err;
 }

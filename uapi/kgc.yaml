@@ -202,8 +202,8 @@ operations:
         reply: *heap
     - name: set
       doc: |
-        Sets options in order, and stops at the first that is refused: with EINVAL for a value out
-        of range, or EOPNOTSUPP for `unloading` and `attached`, which are the program's to set.
+        Sets all the options or, if one is refused, none: with EINVAL for a value out of range, or
+        EOPNOTSUPP for `unloading` and `attached`, which are the program's to set.
       attribute-set: kgc
       do:
         request:

@@ -111,7 +111,7 @@ void kgc_gc_publish(struct kgc_gc *gc)
 	kgc_policy_publish(gc);
 }
 
-static int store_option(struct kgc_gc *gc, const struct kgc_ioc_set *arg)
+int kgc_option_check(const struct kgc_ioc_set *arg)
 {
 	u32 option;
 
@@ -120,16 +120,23 @@ static int store_option(struct kgc_gc *gc, const struct kgc_ioc_set *arg)
 	option = array_index_nospec(arg->option, ARRAY_SIZE(options));
 	if (arg->value < options[option].min || arg->value > options[option].max)
 		return -EINVAL;
-	WRITE_ONCE(gc->status->options[option], arg->value);
 	return 0;
+}
+
+static void store_option(struct kgc_gc *gc, const struct kgc_ioc_set *arg)
+{
+	u32 option = array_index_nospec(arg->option, ARRAY_SIZE(options));
+
+	WRITE_ONCE(gc->status->options[option], arg->value);
 }
 
 int kgc_gc_set(struct kgc_gc *gc, struct kgc_ioc_set *arg)
 {
-	int err = store_option(gc, arg);
+	int err = kgc_option_check(arg);
 
 	if (err)
 		return err;
+	store_option(gc, arg);
 	mutex_lock(&gc->space.lock);
 	kgc_policy_publish(gc);
 	mutex_unlock(&gc->space.lock);
@@ -137,15 +144,13 @@ int kgc_gc_set(struct kgc_gc *gc, struct kgc_ioc_set *arg)
 }
 
 /* A fork holds the lock while it copies the heap. The next refill or pause publishes anyway. */
-int kgc_gc_set_nowait(struct kgc_gc *gc, const struct kgc_ioc_set *arg)
+void kgc_gc_set_nowait(struct kgc_gc *gc, const struct kgc_ioc_set *arg)
 {
-	int err = store_option(gc, arg);
-
-	if (!err && mutex_trylock(&gc->space.lock)) {
+	store_option(gc, arg);
+	if (mutex_trylock(&gc->space.lock)) {
 		kgc_policy_publish(gc);
 		mutex_unlock(&gc->space.lock);
 	}
-	return err;
 }
 
 static u64 change_wanted(struct kgc_gc *gc, u64 set, u64 clear)

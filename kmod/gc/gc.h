@@ -56,9 +56,13 @@ int kgc_gc_walk_more(struct kgc_gc *gc, struct kgc_ioc_walk *arg);
 #define KGC_TRIM_MS 2500
 bool kgc_gc_trim(struct kgc_gc *gc);
 
+/* Returns what kgc_gc_set() would. */
+int kgc_option_check(const struct kgc_ioc_set *arg);
+
 /* These five may be called at any time, from any thread, and wait for no pause. */
 int kgc_gc_set(struct kgc_gc *gc, struct kgc_ioc_set *arg);
-int kgc_gc_set_nowait(struct kgc_gc *gc, const struct kgc_ioc_set *arg);
+/* @arg must have passed kgc_option_check(). */
+void kgc_gc_set_nowait(struct kgc_gc *gc, const struct kgc_ioc_set *arg);
 void kgc_gc_want(struct kgc_gc *gc, u64 bits);
 /* Returns those of @bits that were still set. */
 u64 kgc_gc_unwant(struct kgc_gc *gc, u64 bits);

@@ -77,6 +77,19 @@ test_set_names_what_is_wrong() {
 	prints '^workers=2$'
 }
 
+test_set_applies_all_or_nothing() {
+	local many
+
+	start env KGC_WORKERS=2 KGC_NURSERY=1m "$SUBJECT" graph
+	refused $USAGE "workers=100: the value is out of range" \
+		kgcctl set "$pid" nursery=8M workers=100 verify=on
+	refused $USAGE "attached=on: only the program" kgcctl set "$pid" workers=3 attached=on
+	many=(workers=3{,,,,,,,}{,,,,,,,}{,,,,,,,})
+	refused $USAGE "too many options" kgcctl set "$pid" "${many[@]}"
+	ctl get "$pid" nursery workers verify
+	prints $'^nursery=1M\nworkers=2\nverify=off$'
+}
+
 test_zero_pause_goal_is_refused_before_anything_is_set() {
 	start env KGC_WORKERS=2 "$SUBJECT" graph
 	refused $USAGE "pause_goal_us: 0 is not between" kgcctl set "$pid" workers=3 pause_goal_us=0

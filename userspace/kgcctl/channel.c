@@ -89,7 +89,7 @@ struct nl_msg *channel_request(struct channel *channel, enum kgc_cmd cmd, int fl
 
 	if (!request)
 		die(STATUS_FAILED, "out of memory");
-	/* A new message is a page long, which no request comes near. */
+	/* A new message is a page long, so only a list of options can fill it. */
 	genlmsg_put(request, NL_AUTO_PORT, NL_AUTO_SEQ, channel->family, 0, flags, cmd,
 		    KGC_FAMILY_VERSION);
 	if (cmd == KGC_CMD_CREDIT)
@@ -130,10 +130,14 @@ void channel_fail(const struct channel *channel, int error, const char *reason)
 	case EMFILE:
 		die(STATUS_BUSY, "%s", reason);
 	}
-	if (channel->subject)
-		die(error == EINVAL || error == EOPNOTSUPP ? STATUS_USAGE : STATUS_FAILED, "%s: %s",
-		    channel->subject, reason);
 	die(STATUS_FAILED, "the module refused: %s", reason);
+}
+
+static void blame_subject(const struct channel *channel, uint32_t offset, const char *reason)
+{
+	for (const struct subject *subject = channel->subjects; subject && subject->text; subject++)
+		if (subject->offset == offset)
+			die(STATUS_USAGE, "%s: %s", subject->text, reason);
 }
 
 /* Both NLMSG_ERROR and NLMSG_DONE start with an error, which may be 0. */
@@ -141,12 +145,16 @@ static void check_end(const struct channel *channel, struct nlmsghdr *message)
 {
 	int header = message->nlmsg_type == NLMSG_ERROR ? sizeof(struct nlmsgerr) : sizeof(int);
 	int error = -*(int *)nlmsg_data(message);
-	struct nlattr *reason = NULL;
+	struct nlattr *reason = NULL, *offset = NULL;
 
 	if (!error)
 		return;
-	if (message->nlmsg_flags & NLM_F_ACK_TLVS)
+	if (message->nlmsg_flags & NLM_F_ACK_TLVS) {
 		reason = nlmsg_find_attr(message, header, NLMSGERR_ATTR_MSG);
+		offset = nlmsg_find_attr(message, header, NLMSGERR_ATTR_OFFS);
+	}
+	if (reason && offset)
+		blame_subject(channel, nla_get_u32(offset), nla_get_string(reason));
 	channel_fail(channel, error, reason ? nla_get_string(reason) : NULL);
 }
 

@@ -9,12 +9,18 @@
 
 #define NO_DEADLINE UINT64_MAX
 
+/* The words of the command line that became the attribute at @offset in a request. */
+struct subject {
+	const char *text;
+	uint32_t offset;
+};
+
 /**
  * struct channel - a conversation about one heap, or about all
  * @socket: its socket
  * @family: the family's number
  * @target: the heap that each request names
- * @subject: what a refusal is about, if not the heap
+ * @subjects: what a refusal may be about, if not the heap; ends with one that has no text
  * @buffer: the last datagram
  * @next: its first unread message
  * @left: and its unread length
@@ -23,7 +29,7 @@ struct channel {
 	struct nl_sock *socket;
 	int family;
 	struct target target;
-	const char *subject;
+	const struct subject *subjects;
 	unsigned char *buffer;
 	struct nlmsghdr *next;
 	int left;

@@ -141,33 +141,42 @@ static uint64_t parse_assignment(const char *text, enum kgc_option *option)
 	return parse_value(*option, equals + 1);
 }
 
-/* One request each, so that a refusal can name the option. */
-static void assign(struct channel *channel, const char *text)
+static struct subject put_assignment(struct nl_msg *request, const char *text)
 {
-	struct nl_msg *request = channel_request(channel, KGC_CMD_SET, NLM_F_ACK);
-	struct nlattr *nest = nla_nest_start(request, KGC_A_OPTIONS | NLA_F_NESTED);
+	struct subject subject = { text, nlmsg_hdr(request)->nlmsg_len };
 	enum kgc_option option;
 	uint64_t value = parse_assignment(text, &option);
 
-	nla_put_u64(request, KGC_NEST_TYPE(option), value);
-	nla_nest_end(request, nest);
-	channel->subject = text;
-	json_decref(channel_call(channel, request));
+	if (nla_put_u64(request, KGC_NEST_TYPE(option), value))
+		die(STATUS_USAGE, "there are too many options for one request");
+	return subject;
 }
 
+/* One request, of which the module applies all or nothing. */
 enum status cmd_set(const struct args *args)
 {
+	struct subject *subjects;
 	struct channel channel;
 	enum kgc_option option;
+	struct nl_msg *request;
+	struct nlattr *nest;
+	size_t count = 0;
 
-	/* A slip in the last should not leave the first applied. */
-	for (char **operand = args->operands; *operand; operand++)
-		parse_assignment(*operand, &option);
+	/* A slip is reported as such even without the module. */
+	while (args->operands[count])
+		parse_assignment(args->operands[count++], &option);
+	subjects = xcalloc(count + 1, sizeof(*subjects));
 
 	channel_open(&channel, args->target);
-	for (char **operand = args->operands; *operand; operand++)
-		assign(&channel, *operand);
+	request = channel_request(&channel, KGC_CMD_SET, NLM_F_ACK);
+	nest = nla_nest_start(request, KGC_A_OPTIONS | NLA_F_NESTED);
+	for (size_t i = 0; i < count; i++)
+		subjects[i] = put_assignment(request, args->operands[i]);
+	nla_nest_end(request, nest);
+	channel.subjects = subjects;
+	json_decref(channel_call(&channel, request));
 	channel_close(&channel);
+	free(subjects);
 	show_options(args);
 	return STATUS_OK;
 }
