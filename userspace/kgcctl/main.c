@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "output.h"
+#include "sink.h"
 
 /* clang-format off */
 static const struct command commands[] = {
@@ -86,6 +87,7 @@ int main(int argc, char **argv)
 	/* JSON and Prometheus are UTF-8 whatever the user's locale. */
 	setlocale(LC_CTYPE, "C.UTF-8");
 	json_set_alloc_funcs(json_alloc, free);
+	sink_adopt_stdout();
 
 	if (argc < 2) {
 		list_commands(stderr);
@@ -100,6 +102,6 @@ int main(int argc, char **argv)
 		args_parse(command, argc - 1, argv + 1, &args);
 		status = command->run(&args);
 	}
-	output_flush(stdout, "standard output");
+	sink_close(stdout);
 	return status;
 }

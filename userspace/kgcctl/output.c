@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -123,24 +121,4 @@ struct text escaped_text(const char *bytes)
 
 	escape(text.s, sizeof(text.s), bytes);
 	return text;
-}
-
-FILE *output_open(const char *path)
-{
-	FILE *out;
-	int fd;
-
-	if (!strcmp(path, "-"))
-		return stdout;
-	fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-	out = fd < 0 ? NULL : fdopen(fd, "w");
-	if (!out)
-		die(STATUS_FAILED, "cannot create %s: %s", path, strerror(errno));
-	return out;
-}
-
-void output_flush(FILE *out, const char *path)
-{
-	if (fflush(out) || ferror(out))
-		die(STATUS_FAILED, "cannot write %s: %s", path, strerror(errno));
 }

@@ -27,8 +27,4 @@ struct text escaped_text(const char *bytes);
 /* The length of the UTF-8 character at @text, or 0 if there is none. */
 size_t next_character(const char *text, wchar_t *character);
 
-/* "-" is standard output. A new file is private, because these hold addresses. */
-FILE *output_open(const char *path);
-void output_flush(FILE *out, const char *path);
-
 #endif

@@ -9,6 +9,7 @@
 
 #include "json.h"
 #include "output.h"
+#include "sink.h"
 #include "walk.h"
 
 #define NODE_FIELDS 7
@@ -255,12 +256,11 @@ enum status cmd_dump(const struct args *args)
 	if (args->json && !strcmp(args->output, "-"))
 		die(STATUS_USAGE, "--json and the snapshot cannot share standard output");
 
-	/* The file is opened last, so that a walk that fails leaves an earlier snapshot alone. */
 	walk_heap(args, &snapshot.graph);
 	count_edges(&snapshot);
-	snapshot.out = output_open(args->output);
+	snapshot.out = sink_open_atomic(args->output);
 	write_snapshot(&snapshot);
-	output_flush(snapshot.out, args->output);
+	sink_close(snapshot.out);
 
 	if (args->json)
 		print_json(stdout, json_pack("{s:o, s:o, s:o}", "file", json_text(args->output),

@@ -183,7 +183,7 @@ enum status cmd_top(const struct args *args)
 		else
 			print_top(ranked);
 		json_decref(ranked);
-		output_flush(stdout, "standard output");
+		fflush(stdout);
 	}
 	return STATUS_OK;
 }

@@ -6,6 +6,7 @@
 #include "channel.h"
 #include "json.h"
 #include "output.h"
+#include "sink.h"
 #include "watch.h"
 
 #define PAUSE_TRACK 1
@@ -74,7 +75,7 @@ static void emit_spans(const struct args *args, json_t *spans)
 
 static void trace_started(const struct args *args)
 {
-	out = output_open(args->output);
+	out = sink_open(args->output);
 	emit_name(args, PAUSE_TRACK, "thread_name", json_string("pauses"));
 	say("recording the pauses of process %u%s", args->target.pid,
 	    args->duration_ns || args->count != UINT64_MAX ? "" : " until interrupted");
@@ -90,7 +91,7 @@ static void trace_pause(const struct args *args, const json_t *event)
 	emit_slice(args, PAUSE_TRACK, string_of(pause, "kind"), start,
 		   start + number_of(pause, "pause_ns"), pause);
 	emit_spans(args, json_object_get(event, "spans"));
-	output_flush(out, args->output);
+	fflush(out);
 }
 
 static void trace_dropped(const struct args *args)
@@ -112,7 +113,7 @@ enum status cmd_trace(const struct args *args)
 
 	watch_pauses(args, &watcher);
 	fputs("]\n", out);
-	output_flush(out, args->output);
+	sink_close(out);
 	say("wrote %" PRIu64 " pauses to %s", nr_pauses, args->output);
 	return STATUS_OK;
 }

@@ -51,6 +51,11 @@ static FILE *spool_open(void)
 	return spool;
 }
 
+static _Noreturn void spool_fail(void)
+{
+	die(STATUS_FAILED, "cannot write %s: %s", SPOOL, strerror(errno));
+}
+
 static void grant(struct channel *channel, uint32_t credits)
 {
 	struct nl_msg *request = channel_request(channel, KGC_CMD_CREDIT, 0);
@@ -130,7 +135,7 @@ static uint64_t spool_records(struct channel *channel, const struct args *args, 
 		nr_records += count;
 		check_length(args, nr_records, &limit);
 		if (fwrite(nla_data(records), RECORD_SIZE, count, spool) != count)
-			output_flush(spool, SPOOL);
+			spool_fail();
 		show_progress("objects and pointers received", nr_records, 0);
 	}
 }
@@ -145,7 +150,8 @@ void walk_heap(const struct args *args, struct graph *graph)
 	grant(&channel, window(&channel));
 	*graph = (struct graph){ .nr_records = spool_records(&channel, args, spool) };
 	channel_close(&channel);
-	output_flush(spool, SPOOL);
+	if (fflush(spool))
+		spool_fail();
 
 	if (graph->nr_records)
 		graph->records = mmap(NULL, graph->nr_records * RECORD_SIZE, PROT_READ, MAP_SHARED,

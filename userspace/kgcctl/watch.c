@@ -103,7 +103,7 @@ static void watch_started(const struct args *args)
 {
 	if (!args->json)
 		print_pause_heading();
-	output_flush(stdout, "standard output");
+	fflush(stdout);
 }
 
 static void watch_pause(const struct args *args, const json_t *event)
@@ -112,7 +112,7 @@ static void watch_pause(const struct args *args, const json_t *event)
 		print_json(stdout, event);
 	else
 		print_pause(event, args->phases);
-	output_flush(stdout, "standard output");
+	fflush(stdout);
 }
 
 static void watch_dropped(const struct args *args)
