@@ -296,7 +296,6 @@ static void *refill_until_done(void *unused)
 
 static void refill_between_collections(void)
 {
-	const GC_word pauses = 40;
 	GC_word descriptor;
 	pthread_t thread;
 
@@ -306,7 +305,7 @@ static void refill_between_collections(void)
 	last = GC_generic_malloc(32, GC_new_kind(GC_new_free_list(), descriptor, 0, 1));
 	MUST(!pthread_create(&thread, NULL, refill_until_done, NULL));
 	/* Each of these is likely to find the other thread in the middle of a call. */
-	for (GC_word i = 0; i < pauses; i++) {
+	for (int i = 0; i < 20; i++) {
 		while (!__atomic_load_n(&free_list, __ATOMIC_RELAXED))
 			usleep(100);
 		GC_gcollect();

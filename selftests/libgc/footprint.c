@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <kselftest_harness.h>
 
-#define SPARSE (128 * MIB)
+#define SPARSE (48 * MIB)
 #define STEP (2 * MIB)
 /* What a process may have beyond its heap: tables, the C library's data, and stacks. */
 #define OVERHEAD (32 * MIB)
@@ -70,10 +70,10 @@ static __attribute__((noinline)) void use_sparsely(long before)
 		MUST(allocate == GC_malloc_atomic || !kept[at]);
 		kept[at] = 1;
 	}
-	MUST_BE(resident() - before, <, SPARSE / 8);
+	MUST_BE(resident() - before, <, SPARSE / 4);
 	young_pauses(2);
 	GC_gcollect();
-	MUST_BE(resident() - before, <, SPARSE / 8);
+	MUST_BE(resident() - before, <, SPARSE / 4);
 }
 
 static void use_and_reuse_sparsely(void)

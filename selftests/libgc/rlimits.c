@@ -13,7 +13,7 @@
 /* Four fifths of what Boehm's collector makes of that. */
 #define FAIR_SHARE (ROOM / 4 * 3)
 #define BUFFER (256 * KIB - 64)
-#define MAX_BUFFERS (2 * ROOM / BUFFER)
+#define MAX_BUFFERS ((ROOM + 4 * MIB) / BUFFER)
 #define NR_THREADS 200
 #define HEAP_LIMIT "heap is at its limit of"
 
