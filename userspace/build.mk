@@ -20,9 +20,9 @@ OBJCOPY ?= objcopy
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare -Werror
-INCLUDES := -Iuapi -Iuserspace/libkgc/include
+INCLUDES := -Iuapi -Iuserspace/libkgc/include -iquote userspace
 # Only for code on the shim: kmod/gc/gc.h would hide the <gc/gc.h> of Debian's libgc.
-SHIM := -Iuserspace/libkgc/shim -Ikmod
+SHIM := -Iuserspace/platform/shim -Ikmod
 CODEGEN := -fPIC -fvisibility=hidden -fno-strict-aliasing -ftls-model=initial-exec -pthread
 
 # FLAGS and LIBS are set per target. FLAGS comes first so that the shim can hide kmod/'s headers.
@@ -40,10 +40,10 @@ objects = $(patsubst %,$(OUT)/obj/%.o,$(basename $(sort $(wildcard $(1)))))
 # $(call rpath,DIRECTORY): relative to the program, so that a build directory can be moved.
 rpath = -Wl,-rpath,'$$ORIGIN/$(1)'
 
-SHIMMED_OBJS := $(call objects,kmod/gc/*.c userspace/libkgc/user/*.c)
-LIBKGC_OBJS := $(call objects,userspace/libkgc/*.c) $(SHIMMED_OBJS)
-LIBGC_OBJS := $(call objects,userspace/libgc/*.c)
-KGCCTL_OBJS := $(call objects,userspace/kgcctl/*.c userspace/libkgc/size.c)
+SHIMMED_OBJS := $(call objects,kmod/gc/*.c userspace/platform/*.c userspace/libkgc/backend/*.c)
+LIBKGC_OBJS := $(sort $(call objects,userspace/base/*.c userspace/libkgc/*/*.c) $(SHIMMED_OBJS))
+LIBGC_OBJS := $(call objects,userspace/libgc/*/*.c)
+KGCCTL_OBJS := $(call objects,userspace/kgcctl/*.c userspace/base/units.c)
 EXAMPLE_OBJS := $(call objects,userspace/examples/*.c)
 
 LIBKGC := $(OUT)/lib/libkgc.so.0
@@ -56,7 +56,7 @@ user: $(LIBKGC) $(OUT)/lib/libkgc.so $(OUT)/lib/libkgc.a $(LIBGC) $(OUT)/bin/kgc
 user: $(if $(CROSS),,$(OUT)/bin/kgcctl)
 
 $(SHIMMED_OBJS): FLAGS = $(SHIM)
-$(LIBGC_OBJS) $(call objects,userspace/libkgc/park.c): FLAGS = -fexceptions
+$(LIBGC_OBJS) $(call objects,userspace/libkgc/threads/park.c): FLAGS = -fexceptions
 $(KGCCTL_OBJS): FLAGS = $$(pkg-config --cflags $(KGCCTL_PACKAGES))
 
 $(OUT)/obj/%.o: %.c userspace/build.mk | build-packages

@@ -29,6 +29,8 @@ TEST(variables_set_options)
 	EXPECT_EQ(1, option_from("KGC_VERIFY", "1", KGC_OPT_VERIFY));
 	EXPECT_EQ(16, option_from("KGC_MARK_STACK", "16", KGC_OPT_MARK_STACK));
 	EXPECT_EQ(7000, option_from("KGC_PAUSE_GOAL", "7ms", KGC_OPT_PAUSE_GOAL_US));
+	EXPECT_EQ(1500000, option_from("KGC_PAUSE_GOAL", "1.5s", KGC_OPT_PAUSE_GOAL_US));
+	EXPECT_EQ(250, option_from("KGC_PAUSE_GOAL", " .25 MS ", KGC_OPT_PAUSE_GOAL_US));
 	EXPECT_EQ(KGC_CONCURRENT_ALWAYS,
 		  option_from("KGC_CONCURRENT", "always", KGC_OPT_CONCURRENT));
 }
@@ -47,6 +49,7 @@ TEST(bad_variable_is_named_with_its_fault)
 		{ "KGC_VERIFY", "yes", "neither 0 nor 1" },
 		{ "KGC_DONATE", "2", "neither 0 nor 1" },
 		{ "KGC_PAUSE_GOAL", "10", "such as 500us" },
+		{ "KGC_PAUSE_GOAL", "0.1us", "between a microsecond and a year" },
 		{ "KGC_LOG_FORMAT", "xml", "neither text nor json" },
 		{ "KGC_LOG", "/no/such/file", "/no/such/file: No such file" },
 		{ "KGC_BACKEND", "fast", "auto, kernel or user" },

@@ -5,13 +5,11 @@
 #include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/units.h"
 #include "output.h"
-
-#define MAX_DURATION_NS (365 * 24 * 3600 * NS_PER_SECOND)
 
 /* Only -h, -n and -o are also short options; the other letters are just keys. */
 static const struct flag {
@@ -54,27 +52,12 @@ uint64_t parse_number(const char *what, const char *text, uint64_t min, uint64_t
 
 uint64_t parse_duration(const char *what, const char *text, uint64_t default_unit_ns)
 {
-	const struct {
-		const char *name;
-		uint64_t ns;
-	} units[] = {
-		{ "", default_unit_ns },     { "us", 1000 },
-		{ "ms", 1000000 },	     { "s", NS_PER_SECOND },
-		{ "m", 60 * NS_PER_SECOND }, { "h", 3600 * NS_PER_SECOND },
-	};
-	char *unit;
-	double value = strtod(text, &unit);
+	uint64_t ns;
+	const char *fault = lk_parse_time(text, default_unit_ns, &ns);
 
-	for (size_t i = 0; unit != text && i < ARRAY_SIZE(units); i++) {
-		if (strcmp(unit, units[i].name) != 0)
-			continue;
-		value *= units[i].ns;
-		if (!(value >= 1000 && value <= MAX_DURATION_NS))
-			die(STATUS_USAGE, "%s: %s is not between a microsecond and a year", what,
-			    text);
-		return llround(value);
-	}
-	die(STATUS_USAGE, "%s: '%s' is not a time such as 500us, 20ms, 1.5s, 2m or 1h", what, text);
+	if (fault)
+		die(STATUS_USAGE, "%s: '%s' %s", what, text, fault);
+	return ns;
 }
 
 static bool takes(const struct command *command, char key)

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "../libkgc/size.h"
+#include "base/units.h"
 #include "channel.h"
 #include "decode.h"
 #include "json.h"

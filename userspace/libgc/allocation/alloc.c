@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* The allocators. No lock is held and no pause is deferred when a hook of the program's runs. */
+#include "libgc/allocation/alloc.h"
+#include "libgc/collection/collect.h"
+#include "libgc/collection/disclaim.h"
+#include "libgc/collection/finalizers.h"
+#include "libgc/collection/size.h"
+#include "libgc/core/message.h"
+#include "libgc/core/state.h"
+#include "libgc/objects/kinds.h"
+#include "libgc/objects/spares.h"
+#include "libgc/threads/threads.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#define MAX_TABULATED 2048
+/* Cells that wait on a program's list survive collections, so a longer list only ages them. */
+#define LIST_BYTES 4096
+
+static void *return_null(size_t size)
+{
+	return NULL;
+}
+
+GC_oom_func GC_oom_fn = return_null;
+GC_word GC_max_retries;
+
+/* For each size as the program gives it, where its run is among a kind's, and its rounded size. */
+static struct {
+	uint16_t size_class;
+	uint16_t bytes;
+} sizes[MAX_TABULATED + 1];
+
+void lgc_alloc_init(void)
+{
+	lgc_extra = lgc_interior;
+	for (size_t size = 0; size <= MAX_TABULATED; size++) {
+		sizes[size].bytes = lgc_round_size(size + lgc_extra);
+		sizes[size].size_class = kgc_size_class(sizes[size].bytes);
+	}
+}
+
+size_t GC_get_size_map_at(int size)
+{
+	return size < 0 || size > MAX_TABULATED ? SIZE_MAX : sizes[size].bytes;
+}
+
+struct request {
+	unsigned int native;
+	size_t bytes;
+	void **list;
+};
+
+static void *attempt(const struct request *request)
+{
+	if (!request->list)
+		return kgc_alloc_slow(lgc_self->kgc, request->native, request->bytes);
+	/* By the time this returns, a mark procedure may have emptied the list again. */
+	return lk_alloc_list(lgc_self->kgc, request->native, request->bytes, LIST_BYTES,
+			     request->list);
+}
+
+/* libkgc has tried a full collection, unless the program's settings refused it one. */
+static noinline void *retry(const struct request *request)
+{
+	GC_word retries = lgc_add(GC_max_retries, lgc_collections_held_back());
+	void *object = NULL;
+
+	if (errno != ENOMEM && errno != EDQUOT)
+		lgc_die("%s", kgc_error());
+	if (request->bytes > KGC_MAX_OBJECT)
+		return NULL;
+	if (lgc_serve_finalizers())
+		retries = lgc_add(retries, 1);
+	while (!object && !GC_dont_gc && retries--) {
+		lgc_collect_for_memory();
+		object = attempt(request);
+	}
+	return object;
+}
+
+static void *serve(void *request)
+{
+	void *object = attempt(request) ?: retry(request);
+
+	lgc_note_size();
+	if (unlikely(__atomic_load_n(&lgc_finalizers_due, __ATOMIC_RELAXED)))
+		lgc_serve_finalizers();
+	return object;
+}
+
+static void *allocate(unsigned int native, size_t bytes, void **list)
+{
+	struct request request = { native, bytes ?: 1, list };
+	int saved = errno;
+	void *object;
+
+	if (likely(lgc_bumper) || !lk_is_blocking(lgc_need_thread()->kgc))
+		object = serve(&request);
+	else
+		object = GC_call_with_gc_active(serve, &request);
+	errno = object ? saved : ENOMEM;
+	return object;
+}
+
+/* Leaves pauses deferred if it returns NULL. */
+static inline void *bump(struct kgc_thread *thread, unsigned int native, unsigned int size_class,
+			 size_t bytes)
+{
+	struct kgc_run *run = likely(native < LK_INLINE_KINDS) ?
+				      &thread->runs[native][size_class] :
+				      lk_outer_run(thread, native, size_class);
+	uintptr_t object;
+
+	kgc_defer_begin(thread);
+	object = run->cursor;
+	if (unlikely(object + bytes > run->limit))
+		return NULL;
+	run->cursor = object + bytes;
+	__builtin_prefetch((void *)(object + KGC_PRIVATE_PREFETCH_BYTES), 1);
+	if (!object)
+		__builtin_unreachable();
+	return (void *)object;
+}
+
+/* For when bump() fails. In a block that is being reused, that is every few objects. */
+static inline void *bump_next_run(struct kgc_thread *thread, unsigned int native,
+				  unsigned int size_class, size_t bytes)
+{
+	if (!lk_run_advance(thread, native, size_class))
+		return NULL;
+	return bump(thread, native, size_class, bytes);
+}
+
+void *lgc_alloc_native(unsigned int native, size_t bytes)
+{
+	struct kgc_thread *thread = lgc_bumper;
+	void *object;
+
+	if (likely(thread && bytes - 1 < KGC_MAX_SMALL)) {
+		unsigned int size_class = kgc_size_class(bytes);
+		size_t size = KGC_CLASS_SIZE(size_class);
+
+		object = bump(thread, native, size_class, size);
+		if (unlikely(!object))
+			object = bump_next_run(thread, native, size_class, size);
+		object = kgc_defer_end(thread, object);
+		if (likely(object))
+			return object;
+	}
+	object = allocate(native, bytes, NULL);
+	if (unlikely(GC_find_leak) && object && lgc_needs_disclaimer(lgc_owners[native]))
+		lgc_arm_disclaimer(object, lgc_owners[native]);
+	return object;
+}
+
+/* A descriptor that counts from the object's end is a different layout in each size. */
+static unsigned int native_of(int index, size_t bytes)
+{
+	const struct lgc_kind *kind = lgc_kind(index, "GC_generic_malloc");
+	int native = -1;
+
+	if (kind->add_size && (GC_signed_word)kind->descr < 0 && bytes <= KGC_MAX_SMALL)
+		native = lgc_native_for(index, kind->descr + lgc_round_size(bytes), 0);
+	return native < 0 ? kind->native : native;
+}
+
+static void *alloc_uncollectable(int kind, size_t size)
+{
+	void *object = kind == LGC_UNCOLLECTABLE ? lgc_take_spare(lgc_self->spare, size) : NULL;
+
+	object = object ?: lgc_alloc_native(lgc_kinds[kind].native, size);
+	if (object)
+		__atomic_fetch_add(&GC_non_gc_bytes, lgc_round_size(size), __ATOMIC_RELAXED);
+	return object;
+}
+
+void *lgc_alloc_kind(int kind, size_t size)
+{
+	void *object;
+
+	lgc_need_thread();
+	if (kind == LGC_UNCOLLECTABLE || kind == LGC_ATOMIC_UNCOLLECTABLE)
+		return alloc_uncollectable(kind, size);
+	size = lgc_add(size, lgc_extra);
+	object = lgc_alloc_native(native_of(kind, size), size);
+	if (unlikely(lgc_kinds[kind].disclaim) && object)
+		lgc_arm_disclaimer(object, kind);
+	return object;
+}
+
+void *lgc_out_of_memory(size_t size)
+{
+	char format[320];
+
+	/* A warning has one argument, and libkgc's messages hold no per cent sign. */
+	snprintf(format, sizeof(format),
+		 "GC Warning: Out of memory for an object of %%lu bytes: %s\n", kgc_error());
+	lgc_warn(format, size);
+	return GC_oom_fn(size);
+}
+
+static noinline void *malloc_slowly(size_t size, int kind)
+{
+	return lgc_alloc_kind(kind, size) ?: lgc_out_of_memory(size);
+}
+
+static noinline void *malloc_in_next_run(size_t size, int kind, unsigned int native)
+{
+	struct kgc_thread *thread = lgc_bumper;
+	void *object = bump_next_run(thread, native, sizes[size].size_class, sizes[size].bytes);
+
+	return kgc_defer_end(thread, object) ?: malloc_slowly(size, kind);
+}
+
+static __always_inline void *malloc_quickly(size_t size, int kind, unsigned int native)
+{
+	struct kgc_thread *thread = lgc_bumper;
+	void *object;
+
+	if (unlikely(size > MAX_TABULATED || !thread))
+		return malloc_slowly(size, kind);
+	object = bump(thread, native, sizes[size].size_class, sizes[size].bytes);
+	if (unlikely(!object))
+		return malloc_in_next_run(size, kind, native);
+	return kgc_defer_end(thread, object);
+}
+
+void *GC_malloc(size_t size)
+{
+	return malloc_quickly(size, GC_I_NORMAL, KGC_KIND_CONSERVATIVE);
+}
+
+void *GC_malloc_atomic(size_t size)
+{
+	return malloc_quickly(size, GC_I_PTRFREE, KGC_KIND_POINTER_FREE);
+}
+
+void *GC_malloc_kind(size_t size, int kind)
+{
+	if (unlikely((unsigned int)kind >= LGC_MAX_KINDS || !lgc_kinds[kind].plain))
+		return malloc_slowly(size, kind);
+	return malloc_quickly(size, kind, lgc_kinds[kind].native);
+}
+
+void *GC_malloc_uncollectable(size_t size)
+{
+	return malloc_slowly(size, LGC_UNCOLLECTABLE);
+}
+
+void *GC_malloc_atomic_uncollectable(size_t size)
+{
+	return malloc_slowly(size, LGC_ATOMIC_UNCOLLECTABLE);
+}
+
+/* Promising to point near an object's start buys nothing here, and nor does a global free list. */
+#define SAME_AS(function) __attribute__((alias(#function)))
+void *GC_malloc_stubborn(size_t size) SAME_AS(GC_malloc);
+void *GC_malloc_ignore_off_page(size_t size) SAME_AS(GC_malloc);
+void *GC_malloc_atomic_ignore_off_page(size_t size) SAME_AS(GC_malloc_atomic);
+void *GC_malloc_kind_global(size_t size, int kind) SAME_AS(GC_malloc_kind);
+void *GC_generic_malloc(size_t size, int kind) SAME_AS(GC_malloc_kind);
+void *GC_generic_malloc_ignore_off_page(size_t size, int kind) SAME_AS(GC_malloc_kind);
+void *GC_generic_malloc_uncollectable(size_t size, int kind) SAME_AS(GC_malloc_kind);
+void *GC_generic_or_special_malloc(size_t size, int kind) SAME_AS(GC_malloc_kind);
+
+void GC_generic_malloc_many(size_t bytes, int kind, void **list)
+{
+	lgc_need_thread();
+	if (likely(lgc_kind(kind, __func__)->plain && !GC_find_leak)) {
+		if (!allocate(lgc_kinds[kind].native, bytes, list))
+			*list = NULL;
+		return;
+	}
+	*list = lgc_alloc_kind(kind, bytes);
+	if (*list)
+		GC_NEXT(*list) = NULL;
+}
+
+void *GC_malloc_many(size_t size)
+{
+	void *list = NULL;
+
+	lgc_need_thread();
+	GC_generic_malloc_many(lgc_add(size, lgc_extra), GC_I_NORMAL, &list);
+	return list;
+}
+
+/* clang-format off */
+LGC_CALLBACK_ACCESSORS(GC_oom_func, oom_fn, GC_oom_fn)
+LGC_ACCESSORS(GC_word, max_retries, GC_max_retries)
+LGC_ACCESSORS(GC_word, non_gc_bytes, GC_non_gc_bytes)
+/* clang-format on */

@@ -1,0 +1,262 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Starting pauses and holding them off, and the program's callbacks around each. */
+#include "libgc/collection/collect.h"
+#include "libgc/collection/finalizers.h"
+#include "libgc/collection/roots.h"
+#include "libgc/collection/size.h"
+#include "libgc/collection/toggles.h"
+#include "libgc/core/message.h"
+#include "libgc/core/state.h"
+#include "libgc/threads/markers.h"
+#include "libgc/threads/pthread.h"
+#include "libgc/threads/threads.h"
+
+#include <errno.h>
+
+static int never_stop(void)
+{
+	return 0;
+}
+
+int GC_dont_gc;
+
+static GC_stop_func default_stop_func = never_stop;
+static GC_start_callback_proc start_callback;
+static GC_on_collection_event_proc on_collection_event;
+static GC_on_thread_event_proc on_thread_event;
+static int manual_only;
+static int force_unmap;
+static bool incremental;
+static bool pausing;
+static size_t ready_before;
+
+static void announce(GC_EventType event)
+{
+	if (on_collection_event)
+		on_collection_event(event);
+}
+
+static void announce_threads(GC_EventType event)
+{
+	if (!on_thread_event)
+		return;
+	lgc_for_each_thread(thread)
+		if (thread != lgc_self && !lk_is_blocking(thread->kgc))
+			on_thread_event(event, (void *)thread->id);
+}
+
+static bool may_pause(void)
+{
+	if (GC_dont_gc)
+		return false;
+	if (lgc_self && lgc_self->stop_func)
+		return !lgc_self->stop_func();
+	return !manual_only && !default_stop_func();
+}
+
+/* Crystal takes a lock in the start callback and drops it in its root callback: both run always. */
+static void before_stop(void)
+{
+	pausing = true;
+	ready_before = kgc_ready_finalizers(lgc_heap);
+	announce(GC_EVENT_START);
+	if (start_callback)
+		start_callback();
+	lgc_ask_toggles();
+	lgc_follow_divisor();
+	kgc_scan_data_segments(lgc_heap, !GC_no_dls);
+	announce(GC_EVENT_PRE_STOP_WORLD);
+}
+
+static void visit_roots(struct kgc_visitor *visitor, void *unused)
+{
+	/* A heap walk gathers roots too. */
+	if (pausing) {
+		announce_threads(GC_EVENT_THREAD_SUSPENDED);
+		announce(GC_EVENT_POST_STOP_WORLD);
+		announce(GC_EVENT_MARK_START);
+	}
+	lgc_visit_results(visitor);
+	lgc_visit_toggles(visitor);
+	lgc_visit_roots(visitor);
+}
+
+/* Guile looks for cleared links when the count changes, so no thread may see one without the other. */
+static void before_restart(const struct kgc_report *report)
+{
+	if (report->kind != KGC_PAUSE_VERIFY) {
+		GC_gc_no++;
+		lgc_count_collection(report);
+	}
+	announce(GC_EVENT_MARK_END);
+	announce(GC_EVENT_PRE_START_WORLD);
+}
+
+static void after_restart(int error)
+{
+	/* Want of memory reaches the program through an allocation. Nothing else can. */
+	if (error && error != -ENOMEM && error != -EDQUOT)
+		lgc_die("a collection failed: %s", kgc_error());
+	pausing = false;
+	announce_threads(GC_EVENT_THREAD_UNSUSPENDED);
+	announce(GC_EVENT_POST_START_WORLD);
+	announce(GC_EVENT_RECLAIM_START);
+	lgc_sort_ready_finalizers(ready_before);
+	lgc_note_size();
+	announce(GC_EVENT_RECLAIM_END);
+	announce(GC_EVENT_END);
+}
+
+void lgc_collect_init(void)
+{
+	static const struct lk_hooks hooks = {
+		.may_pause = may_pause,
+		.before_stop = before_stop,
+		.segment = lgc_visit_segment,
+		.correct_sp = lgc_correct_sp,
+		.before_restart = before_restart,
+		.after_restart = after_restart,
+		.buried = lgc_forget_thread,
+		.forked = lgc_markers_forked,
+	};
+
+	lk_set_hooks(lgc_heap, &hooks);
+	kgc_on_roots(lgc_heap, visit_roots, NULL);
+	/* For a walk that comes before the first pause. */
+	kgc_scan_data_segments(lgc_heap, !GC_no_dls);
+}
+
+struct order {
+	enum kgc_pause_kind kind;
+	unsigned int flags;
+	GC_stop_func stop_func;
+	bool if_due;
+};
+
+static void *carry_out(void *data)
+{
+	const struct order *order = data;
+	int saved = errno, error;
+
+	lgc_self->stop_func = order->stop_func;
+	if (order->if_due)
+		error = kgc_collect_if_due(lgc_self->kgc);
+	else
+		error = kgc_collect(lgc_self->kgc, order->kind, order->flags);
+	lgc_self->stop_func = NULL;
+	if (__atomic_load_n(&lgc_finalizers_due, __ATOMIC_RELAXED))
+		lgc_serve_finalizers();
+	errno = saved;
+	return error < 0 ? NULL : data;
+}
+
+static bool place(struct order order)
+{
+	lgc_need_thread();
+	return GC_call_with_gc_active(carry_out, &order);
+}
+
+static bool collect(enum kgc_pause_kind kind, unsigned int flags, GC_stop_func stop_func)
+{
+	return place((struct order){ kind, flags, stop_func, false });
+}
+
+/* With no thread of ours, this may be the last chance to give memory back. */
+int GC_try_to_collect(GC_stop_func stop_func)
+{
+	lgc_need_heap();
+	return collect(KGC_PAUSE_FULL, force_unmap || lgc_alone ? KGC_PAUSE_RELEASE : 0, stop_func);
+}
+
+void GC_gcollect(void)
+{
+	GC_try_to_collect(default_stop_func);
+}
+
+void GC_gcollect_and_unmap(void)
+{
+	collect(KGC_PAUSE_FULL, KGC_PAUSE_RELEASE, never_stop);
+}
+
+bool lgc_collections_held_back(void)
+{
+	return manual_only || default_stop_func != never_stop;
+}
+
+void lgc_collect_for_memory(void)
+{
+	collect(KGC_PAUSE_FULL, KGC_PAUSE_NO_MEMORY, never_stop);
+}
+
+int GC_collect_a_little(void)
+{
+	const struct kgc_status *status = kgc_heap_status(lgc_need_heap());
+	bool slice = incremental && lgc_alone && status->cycle == KGC_CYCLE_MARKING;
+
+	place((struct order){ .kind = KGC_PAUSE_AUTO, .if_due = !slice });
+	return incremental && !GC_dont_gc && !lgc_collections_held_back() &&
+	       (status->cycle == KGC_CYCLE_MARKING || status->cycle == KGC_CYCLE_MARKED);
+}
+
+void GC_enable_incremental(void)
+{
+	lgc_need_heap();
+	if (!GC_dont_gc && !GC_find_leak)
+		incremental = true;
+}
+
+int GC_is_incremental_mode(void)
+{
+	return incremental;
+}
+
+void GC_start_incremental_collection(void)
+{
+	if (incremental)
+		collect(KGC_PAUSE_CONCURRENT_START, 0, never_stop);
+}
+
+void GC_disable(void)
+{
+	lgc_guard();
+	GC_dont_gc++;
+}
+
+void GC_enable(void)
+{
+	lgc_guard();
+	if (GC_dont_gc)
+		GC_dont_gc--;
+	else
+		lgc_warn("GC Warning: %s without a GC_disable before it\n", (GC_word) __func__);
+}
+
+int GC_is_disabled(void)
+{
+	return !!GC_dont_gc;
+}
+
+GC_word GC_get_gc_no(void)
+{
+	return GC_gc_no;
+}
+
+void GC_stop_world_external(void)
+{
+	if (lk_stop_world(lgc_need_heap()))
+		lgc_die("%s: %s", __func__, kgc_error());
+}
+
+void GC_start_world_external(void)
+{
+	lk_start_world(lgc_heap);
+}
+
+/* clang-format off */
+LGC_ACCESSORS(int, force_unmap_on_gcollect, force_unmap)
+LGC_CALLBACK_ACCESSORS(int, disable_automatic_collection, manual_only)
+LGC_CALLBACK_ACCESSORS(GC_stop_func, stop_func, default_stop_func)
+LGC_CALLBACK_ACCESSORS(GC_start_callback_proc, start_callback, start_callback)
+LGC_CALLBACK_ACCESSORS(GC_on_collection_event_proc, on_collection_event, on_collection_event)
+LGC_CALLBACK_ACCESSORS(GC_on_thread_event_proc, on_thread_event, on_thread_event)
+/* clang-format on */

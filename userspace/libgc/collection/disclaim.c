@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Work to do when an object is about to be reclaimed: a kind's disclaim procedure, or the report
+ * of a leak. It rides on a finalizer that the program never sees, and runs at the end of the pause.
+ */
+#include "libgc/collection/disclaim.h"
+#include "libgc/core/message.h"
+#include "libgc/core/state.h"
+#include "libgc/objects/kinds.h"
+#include "libgc/threads/threads.h"
+
+#include <gc/gc_disclaim.h>
+
+void lgc_arm_disclaimer(void *object, int kind)
+{
+	struct kgc_finalizer finalizer = {
+		.fn = lgc_disclaim,
+		.data = &lgc_kinds[kind],
+		.order = GC_find_leak ? KGC_FINALIZE_UNORDERED : lgc_kinds[kind].disclaim_order,
+	};
+
+	if (kgc_set_finalizer(lgc_heap, object, &finalizer, NULL))
+		lgc_die("cannot watch an object for its disclaim procedure: %s", kgc_error());
+}
+
+void lgc_disclaim(void *object, void *data)
+{
+	const struct lgc_kind *kind = data;
+
+	if (GC_find_leak) {
+		GC_err_printf("libgc: leaked %zu bytes at %p\n", GC_size(object), object);
+		return;
+	}
+	lgc_disclaiming = object;
+	/* There is none if the program has stopped looking for leaks. */
+	if (kind->disclaim && kind->disclaim(object))
+		lgc_arm_disclaimer(object, (int)(kind - lgc_kinds));
+	lgc_disclaiming = NULL;
+}
+
+void GC_register_disclaim_proc(int index, GC_disclaim_proc proc, int mark_from_all)
+{
+	struct lgc_kind *kind;
+
+	lgc_need_heap();
+	lgc_guard();
+	if (index <= LGC_ATOMIC_UNCOLLECTABLE)
+		lgc_die("%s: kind %d is not from GC_new_kind", __func__, index);
+	kind = lgc_kind(index, __func__);
+	kind->disclaim = proc;
+	kind->disclaim_order = mark_from_all ? KGC_FINALIZE_UNREACHABLE : KGC_FINALIZE_UNORDERED;
+	kind->plain = false;
+}
+
+void GC_set_find_leak(int on)
+{
+	GC_find_leak = on;
+	if (on)
+		lgc_bumper = NULL;
+}
+
+int GC_get_find_leak(void)
+{
+	return GC_find_leak;
+}

@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Making the heap, from the program's settings and the GC_* variables. */
+#include "base/units.h"
+#include "libgc/allocation/alloc.h"
+#include "libgc/collection/collect.h"
+#include "libgc/collection/size.h"
+#include "libgc/core/message.h"
+#include "libgc/core/state.h"
+#include "libgc/objects/kinds.h"
+#include "libgc/threads/markers.h"
+#include "libgc/threads/suspend.h"
+#include "libgc/threads/threads.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The release of libgc whose ABI this is, whichever headers it was built with. */
+#define ABI_VERSION (8 << 16 | 2 << 8 | 12)
+
+int GC_all_interior_pointers = 1;
+
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+static bool env_flag(const char *name)
+{
+	return secure_getenv(name);
+}
+
+/* Returns 0 for a variable that is unset or, after a warning, malformed. */
+static uint64_t env_number(const char *name)
+{
+	const char *text = secure_getenv(name), *problem;
+	uint64_t value;
+
+	if (!text)
+		return 0;
+	problem = lk_parse_size(text, &value);
+	if (!problem)
+		return value;
+	GC_err_printf("libgc: ignoring %s=%s, which %s\n", name, text, problem);
+	return 0;
+}
+
+static void read_switches(void)
+{
+	const char *unmap = secure_getenv("GC_FORCE_UNMAP_ON_GCOLLECT");
+
+	if (env_flag("GC_ALL_INTERIOR_POINTERS"))
+		GC_all_interior_pointers = 1;
+	if (env_flag("GC_DONT_GC"))
+		GC_dont_gc = 1;
+	if (env_flag("GC_FIND_LEAK"))
+		GC_find_leak = 1;
+	if (unmap)
+		GC_set_force_unmap_on_gcollect(strcmp(unmap, "0") != 0);
+	GC_free_space_divisor = env_number("GC_FREE_SPACE_DIVISOR") ?: GC_free_space_divisor;
+}
+
+static void start_log(void)
+{
+	if (!env_flag("GC_PRINT_STATS") && !env_flag("GC_PRINT_VERBOSE_STATS"))
+		return;
+	if (lk_log_to(lgc_heap, secure_getenv("GC_LOG_FILE") ?: "stderr"))
+		GC_err_printf("libgc: GC_PRINT_STATS: %s\n", kgc_error());
+}
+
+static void set_sizes(void)
+{
+	uint64_t limit = env_number("GC_MAXIMUM_HEAP_SIZE");
+	uint64_t initial = env_number("GC_INITIAL_HEAP_SIZE");
+
+	lgc_size_init();
+	if (limit)
+		GC_set_max_heap_size(limit);
+	if (initial && !GC_expand_hp(initial))
+		GC_err_printf("libgc: ignoring GC_INITIAL_HEAP_SIZE, which is over the limit\n");
+}
+
+static struct kgc_heap *create_heap(void)
+{
+	struct kgc_config config = { .flags = lgc_interior ? 0 : KGC_HEAP_BASE_POINTERS };
+	struct kgc_heap *heap = lk_heap_create(&config, KGC_MAX_RESERVED);
+
+	if (!heap) {
+		GC_err_printf("libgc: %s\n", kgc_error());
+		GC_on_abort(NULL);
+		_exit(EXIT_FAILURE);
+	}
+	return heap;
+}
+
+static void start(void)
+{
+	struct kgc_heap *heap;
+	int saved = errno;
+
+	read_switches();
+	lgc_interior = GC_all_interior_pointers;
+	lgc_signals_init();
+	heap = create_heap();
+
+	/* Another thread that sees the heap waits here, on its way to attach or to register. */
+	lk_lock(heap);
+	__atomic_store_n(&lgc_heap, heap, __ATOMIC_RELEASE);
+	lgc_alloc_init();
+	lgc_kinds_init();
+	lgc_collect_init();
+	lgc_threads_init();
+	set_sizes();
+	lgc_markers_init(env_number("GC_MARKERS"), env_number("GC_NPROCS"));
+	start_log();
+	if (env_flag("GC_ENABLE_INCREMENTAL"))
+		GC_enable_incremental();
+	lk_unlock(heap);
+	errno = saved;
+}
+
+void GC_init(void)
+{
+	pthread_once(&once, start);
+}
+
+int GC_is_init_called(void)
+{
+	return !!__atomic_load_n(&lgc_heap, __ATOMIC_ACQUIRE);
+}
+
+/* Objects stay usable, as they do with Boehm's collector on Linux. */
+void GC_deinit(void)
+{
+}
+
+unsigned int GC_get_version(void)
+{
+	return ABI_VERSION;
+}
+
+void GC_set_all_interior_pointers(int on)
+{
+	lgc_guard();
+
+	if (lgc_heap && on && !lgc_interior)
+		lgc_die("%s: the heap was already made without them", __func__);
+	GC_all_interior_pointers = !!on;
+}
+
+int GC_get_all_interior_pointers(void)
+{
+	return GC_all_interior_pointers;
+}

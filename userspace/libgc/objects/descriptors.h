@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef LIBGC_OBJECTS_DESCRIPTORS_H
+#define LIBGC_OBJECTS_DESCRIPTORS_H
+
+#include "libgc/core/state.h"
+
+#pragma GCC visibility push(hidden)
+
+/* The one mark procedure of our own, for bitmaps that are too long for a word. */
+#define LGC_LONG_BITMAP_PROC GC_RESERVED_MARK_PROCS
+
+void lgc_set_proc(unsigned int index, GC_mark_proc proc);
+bool lgc_descr_to_layout(GC_word descr, size_t stride, struct kgc_layout *layout);
+void lgc_trace(struct kgc_visitor *visitor, void *object, GC_word descr);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Questions about objects, and checks of pointers to them. */
+#include "libgc/core/message.h"
+#include "libgc/core/state.h"
+#include "libgc/objects/inspect.h"
+#include "libgc/objects/kinds.h"
+
+static void fail_same_obj(void *p, void *q)
+{
+	lgc_die("GC_same_obj: %p and %p are not in the same object", p, q);
+}
+
+static void fail_displacement(void *pointer)
+{
+	lgc_die("GC_is_valid_displacement: %p would not keep its object", pointer);
+}
+
+static void fail_visible(void *slot)
+{
+	lgc_die("GC_is_visible: the word at %p is not traced", slot);
+}
+
+void (*GC_same_obj_print_proc)(void *, void *) = fail_same_obj;
+void (*GC_is_valid_displacement_print_proc)(void *) = fail_displacement;
+void (*GC_is_visible_print_proc)(void *) = fail_visible;
+
+static bool displacements[KGC_MAX_DISPLACEMENT] = { true };
+
+static struct kgc_object object_at(const void *address)
+{
+	struct kgc_object object;
+
+	return lgc_heap && kgc_lookup(lgc_heap, address, &object) ? object : (struct kgc_object){};
+}
+
+void *GC_base(void *address)
+{
+	return object_at(address).base;
+}
+
+size_t GC_size(const void *address)
+{
+	return object_at(address).size;
+}
+
+int GC_get_kind_and_size(const void *address, size_t *size)
+{
+	struct kgc_object object = object_at(address);
+
+	if (size)
+		*size = object.size;
+	return lgc_owners[object.kind];
+}
+
+int GC_is_heap_ptr(const void *address)
+{
+	return lgc_heap && (uintptr_t)address - (uintptr_t)lk_heap_base(lgc_heap) <
+				   kgc_heap_status(lgc_heap)->top;
+}
+
+static bool is_marked(const struct kgc_object *object)
+{
+	int kind = lgc_owners[object->kind];
+
+	return object->state & KGC_STATE_LIVE || kind == LGC_UNCOLLECTABLE ||
+	       kind == LGC_ATOMIC_UNCOLLECTABLE;
+}
+
+int GC_is_marked(const void *address)
+{
+	struct kgc_object object = object_at(address);
+
+	return object.base != lgc_disclaiming && is_marked(&object);
+}
+
+/* Slots that are handed to a thread and not yet used count as objects. */
+void lgc_for_objects(void (*fn)(const struct kgc_object *object, void *data), void *data)
+{
+	char *base = lk_heap_base(lgc_need_heap()), *window = base + lk_heap_reserved(lgc_heap);
+	size_t top = kgc_heap_status(lgc_heap)->top, offset = 0;
+
+	while (offset < top) {
+		const struct kgc_map *map =
+			(void *)(window + KGC_MAP_OFFSET(offset / KGC_CHUNK_SIZE));
+		uint64_t page = map->pages[offset / KGC_PAGE_SIZE % KGC_CHUNK_PAGES];
+		struct kgc_object object;
+
+		if (KGC_DESC_CLASS(page) == KGC_CLASS_FREE) {
+			offset = (offset + KGC_PAGE_SIZE) & -KGC_PAGE_SIZE;
+		} else if (kgc_lookup(lgc_heap, base + offset, &object)) {
+			fn(&object, data);
+			offset = (char *)object.base - base + object.size;
+		} else {
+			offset += KGC_GRANULE;
+		}
+	}
+}
+
+struct enumeration {
+	GC_reachable_object_proc proc;
+	void *data;
+};
+
+static void enumerate_one(const struct kgc_object *object, void *data)
+{
+	const struct enumeration *enumeration = data;
+
+	if (object->state & KGC_STATE_LIVE)
+		enumeration->proc(object->base, object->size, enumeration->data);
+}
+
+void GC_enumerate_reachable_objects_inner(GC_reachable_object_proc proc, void *data)
+{
+	lgc_for_objects(enumerate_one, &(struct enumeration){ proc, data });
+}
+
+void GC_register_displacement(size_t offset)
+{
+	lgc_need_heap();
+	lgc_guard();
+	if (lgc_interior)
+		return;
+	if (offset >= KGC_MAX_DISPLACEMENT)
+		lgc_die("%s: %zu is not below %d", __func__, offset, KGC_MAX_DISPLACEMENT);
+	if (!displacements[offset] && lk_add_displacement(lgc_heap, offset))
+		lgc_die("%s: %s", __func__, kgc_error());
+	displacements[offset] = true;
+}
+
+void *GC_is_valid_displacement(void *pointer)
+{
+	size_t offset = (uintptr_t)pointer - (uintptr_t)GC_base(pointer);
+
+	if (!lgc_interior && GC_is_heap_ptr(pointer) &&
+	    (offset >= KGC_MAX_DISPLACEMENT || !displacements[offset]))
+		GC_is_valid_displacement_print_proc(pointer);
+	return pointer;
+}
+
+/* A word outside the heap may be on some thread's stack, so it passes. */
+void *GC_is_visible(void *slot)
+{
+	struct kgc_object object = object_at(slot);
+	const struct lgc_kind *kind = &lgc_kinds[lgc_owners[object.kind]];
+
+	if ((uintptr_t)slot % WORD || (object.base && !kind->descr && !kind->add_size))
+		GC_is_visible_print_proc(slot);
+	return slot;
+}
+
+void *GC_same_obj(void *p, void *q)
+{
+	if (GC_base(p) != GC_base(q))
+		GC_same_obj_print_proc(p, q);
+	return p;
+}
+
+void *GC_pre_incr(void **pointer, ptrdiff_t bytes)
+{
+	*pointer = GC_is_valid_displacement(GC_same_obj((char *)*pointer + bytes, *pointer));
+	return *pointer;
+}
+
+void *GC_post_incr(void **pointer, ptrdiff_t bytes)
+{
+	void *before = *pointer;
+
+	GC_pre_incr(pointer, bytes);
+	return before;
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef LIBGC_THREADS_SUSPEND_H
+#define LIBGC_THREADS_SUSPEND_H
+
+#include "libgc/core/state.h"
+
+#pragma GCC visibility push(hidden)
+
+void lgc_signals_init(void);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef LIBGC_THREADS_THREADS_H
+#define LIBGC_THREADS_THREADS_H
+
+#include "libgc/core/state.h"
+#include "libgc/objects/spares.h"
+
+#pragma GCC visibility push(hidden)
+
+/**
+ * struct lgc_thread - a thread that has used the library
+ * @next: in lgc_threads, under the lock
+ * @kgc: its attachment to the heap
+ * @id: its name for the pthread functions
+ * @own_bottom: the end of the stack that it started on
+ * @bottom: that of the stack that it says it is on
+ * @announced_low: the stack of GC_register_altstack()
+ * @announced_high: its end
+ * @exiting: whether its thread-specific destructors have begun
+ * @registered: false if it was attached only because it allocated
+ * @suspension: an enum suspension, and a futex
+ * @finalizing_until: the collection before which allocation runs no more finalizers here
+ * @stop_func: that of the explicit collection under way, or NULL
+ * @freed_bytes: what it has passed to GC_free() since the last collection
+ * @spare: uncollectable objects that it has freed, by size class
+ */
+struct lgc_thread {
+	struct lgc_thread *next;
+	struct kgc_thread *kgc;
+	pthread_t id;
+	char *own_bottom;
+	char *bottom;
+	char *announced_low;
+	char *announced_high;
+	bool exiting;
+	bool registered;
+	int suspension;
+	GC_word finalizing_until;
+	GC_stop_func stop_func;
+	size_t freed_bytes;
+	struct lgc_spares spare[LGC_SPARE_CLASSES];
+};
+
+extern struct lgc_thread *lgc_threads;
+extern __thread struct lgc_thread *lgc_self;
+/* lgc_self->kgc while an allocation needs nothing but a bump, else NULL. */
+extern __thread struct kgc_thread *lgc_bumper;
+
+#define lgc_for_each_thread(thread) \
+	for (struct lgc_thread *thread = lgc_threads; thread; thread = thread->next)
+
+void lgc_threads_init(void);
+struct lgc_thread *lgc_attach(void);
+/* For a new thread. Only a signal handler can have used the library on it yet. */
+void lgc_register(const struct lk_stack *stack);
+void lgc_forget_thread(struct kgc_thread *thread);
+uintptr_t lgc_correct_sp(pthread_t thread, uintptr_t sp);
+/* With the world stopped. */
+void lgc_visit_stacks(void);
+
+static inline struct lgc_thread *lgc_need_thread(void)
+{
+	return likely(lgc_self) ? lgc_self : lgc_attach();
+}
+
+#pragma GCC visibility pop
+
+#endif

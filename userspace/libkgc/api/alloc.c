@@ -1,0 +1,286 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Allocation, when the thread's run is used up. This is where pauses start. */
+#include "libkgc/heap/heap.h"
+#include "libkgc/heap/member.h"
+#include "libkgc/heap/shortage.h"
+#include "libkgc/pause/pause.h"
+#include "libkgc/threads/park.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* Last resorts that may fail because other threads took the memory first. */
+#define MAX_RACES 16
+/* Up to this many threads, a block of each size class for each is too little to save. */
+#define FEW_THREADS 4
+/* In an object of this size, pages that were never used may well stay unused. */
+#define SPARSE_BYTES KGC_CHUNK_SIZE
+
+static bool out_of_memory(int error)
+{
+	return error == -ENOMEM || error == -EDQUOT;
+}
+
+/*
+ * On success the heap's lock is held, and otherwise @contested says whether another thread has been
+ * given memory since the last collection.
+ */
+static int take(struct kgc_heap *heap, const struct kgc_order *order, struct kgc_grant *grant,
+		bool *contested)
+{
+	int error;
+
+	lk_lock(heap);
+	error = lk_pool_take(heap, order, grant);
+	if (error) {
+		*contested = heap->taken != heap->taken_before;
+		lk_unlock(heap);
+		return error;
+	}
+	lk_store(&heap->taken, heap->taken + lk_grant_bytes(order, grant));
+	return 0;
+}
+
+/* Collects as much as it takes to get a block. On success the heap's lock is held. */
+static int obtain(struct kgc_heap *heap, const struct kgc_order *order, struct kgc_grant *grant)
+{
+	unsigned int flags = KGC_PAUSE_NO_MEMORY;
+	bool contested;
+	int error;
+
+	error = lk_pause_if_due(heap);
+	if (error && !out_of_memory(error))
+		return error;
+
+	for (int pauses = 0;; pauses++) {
+		int failure = take(heap, order, grant, &contested);
+
+		if (!failure)
+			return 0;
+		if (!out_of_memory(failure) || (pauses >= 2 && !contested) || pauses > MAX_RACES)
+			return lk_fail_to_allocate(heap, failure, order->bytes, "allocate");
+		error = lk_pause(heap, KGC_PAUSE_FULL, flags);
+		if (error == -EAGAIN)
+			return lk_fail_to_allocate(heap, failure, order->bytes,
+						   "allocate while collection is disabled");
+		if (error)
+			return error;
+		flags |= KGC_PAUSE_CLEAR_SOFT | KGC_PAUSE_RELEASE;
+	}
+}
+
+static int check_request(const struct kgc_heap *heap, unsigned int kind, size_t size)
+{
+	if (kind >= lk_load_acquire(&heap->nr_kinds))
+		return lk_fail(-ENOENT, "cannot allocate: the heap has no kind %u", kind);
+	if (kind == KGC_KIND_CONSERVATIVE && heap->flags & KGC_HEAP_MOVING)
+		return lk_fail(-EINVAL, "a moving heap cannot hold conservative objects");
+	if (heap->kinds[kind].scan == KGC_SCAN_REFERENCE && size < KGC_REF_WORDS * sizeof(void *))
+		return lk_fail(-EINVAL, "a reference object has at least %d words", KGC_REF_WORDS);
+	if (size <= KGC_MAX_SMALL)
+		return 0;
+	if (size > MIN(KGC_MAX_OBJECT, heap->reserved))
+		return lk_fail(-ENOMEM,
+			       "cannot allocate %zu bytes: the heap's largest object is %llu", size,
+			       MIN(KGC_MAX_OBJECT, heap->reserved));
+	if (heap->kinds[kind].scan == KGC_SCAN_REFERENCE)
+		return lk_fail(-EINVAL, "a reference object has at most %d bytes", KGC_MAX_SMALL);
+	return 0;
+}
+
+/* Reading a page that was never written does not make it resident. */
+static void zero_large(char *object, size_t bytes)
+{
+	if (bytes < SPARSE_BYTES) {
+		memset(object, 0, bytes);
+		return;
+	}
+	for (char *page = object; page < object + bytes; page += KGC_PAGE_SIZE) {
+		if (*page || memcmp(page, page + 1, KGC_PAGE_SIZE - 1))
+			memset(page, 0, KGC_PAGE_SIZE);
+	}
+}
+
+static void *alloc_large(struct kgc_thread *thread, unsigned int kind, size_t size)
+{
+	struct kgc_order order = { kind, KGC_CLASS_LARGE, roundup(size, KGC_PAGE_SIZE) };
+	bool guest = lk_thread_of(thread)->guest, zeroed;
+	struct kgc_heap *heap = thread->heap;
+	struct kgc_grant grant;
+
+	if (obtain(heap, &order, &grant))
+		return NULL;
+	lk_store(&heap->charged, heap->charged + order.bytes);
+	zeroed = grant.flags & KGC_GRANT_ZEROED || heap->kinds[kind].unzeroed;
+	kgc_defer_begin(thread);
+	/* A pause need not wait for a guest, except by the lock. */
+	if (!guest)
+		lk_unlock(heap);
+	if (!zeroed)
+		zero_large((void *)(uintptr_t)grant.address, order.bytes);
+	if (guest)
+		lk_unlock(heap);
+	return kgc_defer_end(thread, (void *)(uintptr_t)grant.address);
+}
+
+/* Gives the cursor a block. On success the heap's lock is held. */
+static int replenish(struct lk_allocator *allocator, struct lk_cursor *cursor, unsigned int kind,
+		     unsigned int size_class)
+{
+	struct kgc_order order = { .kind = kind, .size_class = size_class };
+	struct kgc_heap *heap = allocator->heap;
+	struct kgc_grant grant;
+	int error = obtain(heap, &order, &grant);
+
+	if (error)
+		return error;
+	/* A pause's hook or another thread may have got there first. */
+	if (lk_cursor_has_room(cursor)) {
+		lk_pool_put_back(heap, &order, &grant);
+		lk_store(&heap->taken, heap->taken - lk_grant_bytes(&order, &grant));
+	} else {
+		lk_cursor_install(allocator, cursor, &order, &grant);
+	}
+	return 0;
+}
+
+/**
+ * struct source - a run with room in it, which no pause takes away until it is closed
+ * @thread: the caller, with stops deferred
+ * @own: its cursor
+ * @cursor: that, or the common one, with the heap's lock held
+ */
+struct source {
+	struct kgc_thread *thread;
+	struct lk_cursor *own;
+	struct lk_cursor *cursor;
+};
+
+/* The caller has deferred stops. */
+static bool open_own(struct source *source, unsigned int kind, unsigned int size_class)
+{
+	struct kgc_thread *thread = source->thread;
+
+	source->cursor = source->own;
+	while (!lk_cursor_has_room(source->own)) {
+		kgc_defer_end(thread, NULL);
+		if (replenish(lk_allocator_of(lk_thread_of(thread)), source->own, kind, size_class))
+			return false;
+		kgc_defer_begin(thread);
+		lk_unlock(thread->heap);
+	}
+	return true;
+}
+
+/* A guest that was deaf to the stop signal may have unmasked it since. */
+static void listen_again(struct lk_thread *self)
+{
+	uint64_t collections = lk_load(&self->public.heap->status->collections);
+
+	if (lk_load(&self->deaf) && self->mask_read_at != collections) {
+		self->mask_read_at = collections;
+		lk_store(&self->deaf, lk_stop_signal_is_masked());
+	}
+}
+
+static bool open_common(struct source *source, unsigned int kind, unsigned int size_class)
+{
+	struct kgc_heap *heap = source->thread->heap;
+
+	kgc_defer_end(source->thread, NULL);
+	listen_again(lk_thread_of(source->thread));
+	lk_lock(heap);
+	source->cursor = lk_cursor_get(&heap->common, kind, size_class);
+	if (!source->cursor) {
+		lk_unlock(heap);
+		return false;
+	}
+	while (!lk_cursor_has_room(source->cursor)) {
+		lk_unlock(heap);
+		if (replenish(&heap->common, source->cursor, kind, size_class))
+			return false;
+	}
+	kgc_defer_begin(source->thread);
+	return true;
+}
+
+/* Among many threads, one that allocates little is not worth a block of each size class. */
+static bool open_source(struct source *source, unsigned int kind, unsigned int size_class)
+{
+	struct lk_thread *self = lk_thread_of(source->thread);
+	struct lk_cursor *own = lk_cursor_get(lk_allocator_of(self), kind, size_class);
+
+	if (!own)
+		return false;
+	source->own = own;
+	kgc_defer_begin(source->thread);
+	if (self->guest || (!own->block && own->served < LK_COMMON_BYTES &&
+			    lk_load(&source->thread->heap->world.nr_threads) > FEW_THREADS))
+		return open_common(source, kind, size_class);
+	return open_own(source, kind, size_class);
+}
+
+static void *close_source(struct source *source, void *object, size_t bytes)
+{
+	if (source->cursor != source->own) {
+		source->own->served = MIN(source->own->served + bytes, LK_COMMON_BYTES);
+		lk_unlock(source->thread->heap);
+	}
+	return kgc_defer_end(source->thread, object);
+}
+
+/* The inline part may have left stops deferred. */
+void *kgc_alloc_slow(struct kgc_thread *thread, unsigned int kind, size_t size)
+{
+	struct source source = { .thread = thread };
+	uintptr_t object;
+
+	kgc_defer_end(thread, NULL);
+	if (check_request(thread->heap, kind, size))
+		return NULL;
+	if (size > KGC_MAX_SMALL)
+		return alloc_large(thread, kind, size);
+
+	if (!open_source(&source, kind, kgc_size_class(size ?: 1)))
+		return NULL;
+	object = source.cursor->run->cursor;
+	source.cursor->run->cursor += source.cursor->size;
+	return close_source(&source, (void *)object, source.cursor->size);
+}
+
+void *lk_alloc_list(struct kgc_thread *thread, unsigned int kind, size_t size, size_t max_bytes,
+		    void **list)
+{
+	struct source source = { .thread = thread };
+	void *first, **link = &first;
+	size_t bytes = 0;
+
+	*list = NULL;
+	if (check_request(thread->heap, kind, size))
+		return NULL;
+	if (size > KGC_MAX_SMALL) {
+		first = alloc_large(thread, kind, size);
+		if (first)
+			*(void **)first = NULL;
+		return *list = first;
+	}
+
+	if (!open_source(&source, kind, kgc_size_class(size ?: 1)))
+		return NULL;
+	size = source.cursor->size;
+	do {
+		struct kgc_run *run = source.cursor->run;
+		uintptr_t cell = run->cursor, limit = run->limit;
+
+		do {
+			*link = (void *)cell;
+			link = (void **)cell;
+			cell += size;
+			bytes += size;
+		} while (bytes < max_bytes && cell < limit);
+		run->cursor = cell;
+	} while (bytes < max_bytes && lk_cursor_has_room(source.cursor));
+	*link = NULL;
+	*list = first;
+	return close_source(&source, first, bytes);
+}

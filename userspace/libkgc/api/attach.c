@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Attaching and detaching. */
+#include "libkgc/heap/heap.h"
+#include "libkgc/heap/member.h"
+#include "libkgc/pause/helpers.h"
+#include "libkgc/threads/lock.h"
+#include "libkgc/threads/park.h"
+#include "libkgc/threads/stack.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <unistd.h>
+
+static pthread_once_t exit_key_once = PTHREAD_ONCE_INIT;
+static pthread_key_t exit_key;
+static int exit_key_error;
+
+/* The program's own destructors may use the heap, so let them go first. The value counts rounds. */
+static void on_thread_exit(void *round)
+{
+	if ((uintptr_t)round < PTHREAD_DESTRUCTOR_ITERATIONS - 1) {
+		pthread_setspecific(exit_key, round + 1);
+		return;
+	}
+	while (lk_own_threads)
+		kgc_detach(&lk_own_threads->public);
+}
+
+static void create_exit_key(void)
+{
+	exit_key_error = pthread_key_create(&exit_key, on_thread_exit);
+}
+
+static int detach_at_exit(void)
+{
+	int error;
+
+	pthread_once(&exit_key_once, create_exit_key);
+	error = exit_key_error ?: pthread_setspecific(exit_key, (void *)1);
+	return error ? lk_fail_to(-error, "arrange to detach the thread at its exit") : 0;
+}
+
+static int prepare(struct lk_thread *thread, const struct lk_stack *stack)
+{
+	int error = detach_at_exit();
+
+	if (thread->flags != KGC_THREAD_PRECISE)
+		lk_stack_init(thread, stack);
+	if (error || thread->flags & KGC_THREAD_POLLS)
+		return error;
+	error = lk_prepare_stop_signal();
+	if (thread->guest)
+		thread->deaf = lk_stop_signal_is_masked();
+	else if (!error)
+		lk_unmask_stop_signal();
+	return error;
+}
+
+static void lock_lists(struct kgc_heap *heap, bool polls)
+{
+	if (polls)
+		lk_lock_world();
+	lk_lock(heap);
+}
+
+static void unlock_lists(struct kgc_heap *heap, bool polls)
+{
+	lk_unlock(heap);
+	if (polls)
+		lk_unlock_world();
+}
+
+static int join(struct kgc_heap *heap, struct lk_thread *thread)
+{
+	bool polls = thread->flags & KGC_THREAD_POLLS;
+	int error;
+
+	lock_lists(heap, polls);
+	error = lk_start_watcher(heap);
+	if (!error)
+		lk_member_join(thread);
+	unlock_lists(heap, polls);
+	return error;
+}
+
+static struct kgc_thread *attach(struct kgc_heap *heap, unsigned int flags,
+				 unsigned int inline_kinds, bool guest,
+				 const struct lk_stack *stack)
+{
+	struct lk_thread *thread;
+
+	if (lk_own_thread(heap)) {
+		lk_set_error(-EEXIST, "the thread is already attached to this heap");
+		return NULL;
+	}
+	thread = lk_member_new(heap, inline_kinds);
+	if (!thread)
+		return NULL;
+	thread->flags = flags;
+	thread->tid = gettid();
+	thread->id = pthread_self();
+	thread->guest = guest;
+	if (prepare(thread, stack) || join(heap, thread)) {
+		lk_member_free(thread);
+		return NULL;
+	}
+	return &thread->public;
+}
+
+struct kgc_thread *kgc_attach(struct kgc_heap *heap, unsigned int flags)
+{
+	if (flags && flags != KGC_THREAD_POLLS && flags != KGC_THREAD_PRECISE) {
+		lk_set_error(-EINVAL, "%#x is not a KGC_THREAD_* value", flags);
+		return NULL;
+	}
+	return attach(heap, flags, KGC_MAX_KINDS, false, NULL);
+}
+
+struct kgc_thread *lk_attach(struct kgc_heap *heap, bool guest, const struct lk_stack *stack)
+{
+	return attach(heap, 0, LK_INLINE_KINDS, guest, stack);
+}
+
+void lk_admit_guest(struct kgc_thread *thread)
+{
+	struct lk_thread *self = lk_thread_of(thread);
+
+	lk_lock(thread->heap);
+	self->guest = false;
+	lk_store(&self->deaf, false);
+	lk_unlock(thread->heap);
+	lk_unmask_stop_signal();
+}
+
+void kgc_detach(struct kgc_thread *thread)
+{
+	struct lk_thread *self = lk_thread_of(thread);
+	bool polls = self->flags & KGC_THREAD_POLLS;
+	struct kgc_heap *heap = thread->heap;
+
+	lock_lists(heap, polls);
+	lk_member_leave(self);
+	if (!heap->world.threads)
+		lk_end_helpers(heap);
+	unlock_lists(heap, polls);
+}

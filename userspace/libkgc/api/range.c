@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * A heap's place in the address space. A reservation would count against ulimit -v, whenever that
+ * is set, and against gcore. So the range is only chosen: far below where the kernel is putting
+ * mappings, which it fills from the top down. The back end maps it as the heap grows.
+ */
+#include "libkgc/api/range.h"
+#include "libkgc/heap/heap.h"
+
+#include <errno.h>
+
+#define MIN_GAP (1ULL << 30)
+
+struct kgc_heap *lk_heaps;
+
+static const struct kgc_heap *heap_between(uintptr_t start, uintptr_t end)
+{
+	const struct kgc_heap *heap = lk_heaps;
+
+	while (heap &&
+	       (KGC_MAILBOX(heap->base) >= end || heap->base + KGC_SPAN(heap->reserved) <= start))
+		heap = heap->next;
+	return heap;
+}
+
+/* Returns the highest base that leaves @gap below @frontier, or 0. */
+static uintptr_t find_base(uintptr_t frontier, uint64_t gap, uint64_t bytes)
+{
+	size_t size = KGC_CHUNK_SIZE + roundup(KGC_SPAN(bytes), KGC_CHUNK_SIZE);
+	uintptr_t end = (frontier - gap) & -KGC_CHUNK_SIZE;
+
+	while (end > frontier / 2 + size) {
+		const struct kgc_heap *other = heap_between(end - size, end);
+
+		if (other)
+			end = KGC_MAILBOX(other->base);
+		else if (lk_range_is_free(end - size, size))
+			return end - size + KGC_CHUNK_SIZE;
+		else
+			end -= MAX(size, gap / 4 & -KGC_CHUNK_SIZE);
+	}
+	return 0;
+}
+
+int lk_range_choose(struct kgc_heap *heap, uint64_t most, uint64_t least)
+{
+	uintptr_t frontier = (uintptr_t)heap;
+
+	for (uint64_t bytes = most; bytes >= least; bytes = bytes / 2 & -KGC_CHUNK_SIZE) {
+		for (uint64_t gap = frontier / 8; gap >= MIN_GAP; gap /= 4) {
+			heap->base = find_base(frontier, gap, bytes);
+			if (heap->base) {
+				heap->reserved = bytes;
+				heap->status = (void *)(heap->base + bytes);
+				return 0;
+			}
+		}
+	}
+	return lk_fail(-ENOMEM, "the address space has no free range of %lu MiB for a heap",
+		       least >> 20);
+}

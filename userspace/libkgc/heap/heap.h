@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The library's side of a heap. */
+#ifndef LIBKGC_HEAP_HEAP_H
+#define LIBKGC_HEAP_HEAP_H
+
+#include "base/error.h"
+#include "base/vec.h"
+#include "libkgc/backend/backend.h"
+#include "libkgc/heap/pool.h"
+#include "libkgc/heap/registry.h"
+#include "libkgc/heap/run.h"
+#include "libkgc/threads/thread.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+struct lk_kind {
+	uint8_t scan;
+	uint8_t ref_type;
+	bool unzeroed;
+	uint32_t fixed_words;
+	kgc_trace_fn *trace;
+	void *data;
+};
+
+/* Ranges for the collector. A failure is kept in @error, and fails the pause. */
+struct kgc_visitor {
+	struct lk_vec ranges;
+	struct lk_vec words;
+	int error;
+};
+
+/* Words that never move, carved from slabs. */
+struct lk_slots {
+	void **free;
+	void **next;
+	void **end;
+	struct lk_vec slabs;
+};
+
+enum lk_slot_use {
+	LK_HANDLES,
+	LK_PINS,
+	LK_WEAK_HANDLES,
+	LK_NR_SLOT_USES
+};
+
+struct lk_ready {
+	void *object;
+	void *data;
+	kgc_finalize_fn *fn;
+};
+
+struct lk_unloaded {
+	kgc_unload_fn *fn;
+	void *start;
+	void *data;
+};
+
+struct lk_log {
+	bool on;
+	bool json;
+	bool noticed; /* this process has logged the back end's notice */
+	int stream; /* the standard descriptor that it goes to, or 0 */
+	struct lk_file file;
+	size_t length;
+	char path[PATH_MAX];
+	char line[8192];
+};
+
+#define LK_BATCH 512
+
+/* The heap's lock protects whatever changes, unless a comment says otherwise. */
+struct kgc_heap {
+	struct lk_world world;
+	uintptr_t base;
+	uint64_t reserved;
+	const struct kgc_status *status;
+	struct lk_backend *backend;
+	unsigned int flags;
+	uint64_t root_tag;
+	struct kgc_heap *next; /* in lk_heaps, under the world lock */
+
+	bool torn; /* it was cloned while another thread held the lock */
+	struct lk_allocator common; /* for the threads that have no blocks of their own */
+
+	/* These may be read without the lock. */
+	unsigned int nr_kinds;
+	unsigned int disabled;
+	uint64_t charged; /* bytes that count against kgc_status.budget */
+	uint64_t taken; /* bytes handed to threads and not given back, ever */
+	uint64_t taken_before; /* that figure at the last collection */
+	uint64_t unused; /* the part of it that threads were last seen to hold */
+	uint64_t allocated; /* the greatest that the difference has been */
+	uint64_t new_finalizers; /* since the last collection */
+	size_t nr_ready;
+
+	bool pressed; /* those finalizers have called for a pause */
+
+	struct lk_registry registries[KGC_NR_TABLES];
+	struct lk_vec journal; /* of struct kgc_log_record */
+	struct lk_vec freed; /* of addresses */
+	struct lk_slots slots[LK_NR_SLOT_USES];
+	struct lk_vec ready; /* of struct lk_ready; only the last @nr_ready have yet to run */
+	struct lk_vec unloaded; /* of struct lk_unloaded */
+	void *pending;
+	struct lk_file eventfd;
+	int eventfd_mark;
+	unsigned int weak_set_kind;
+
+	bool scan_segments;
+	bool threads_visited;
+	int threads_error;
+	struct kgc_visitor visitor;
+	struct kgc_visitor answers; /* apart, as roots may be read after a callback */
+	const struct lk_hooks *hooks;
+	kgc_roots_fn *roots_fn;
+	void *roots_data;
+	kgc_pause_fn *pause_fn;
+	void *pause_data;
+
+	/* The library's own threads; the counts are atomic. */
+	bool may_spawn;
+	bool own_donors;
+	bool watched;
+	unsigned int nr_donors;
+	unsigned int nr_watchers;
+
+	struct kgc_report report;
+	struct lk_log log;
+	uint64_t batch[LK_BATCH];
+	struct kgc_event events[LK_BATCH];
+	struct kgc_walk_record records[LK_BATCH];
+	struct lk_kind kinds[KGC_MAX_KINDS];
+	struct lk_pools pools;
+};
+
+_Static_assert(!offsetof(struct kgc_heap, world), "lk_world_of() relies on it");
+
+static inline int lk_call(struct kgc_heap *heap, unsigned long request, void *arg)
+{
+	if (heap->torn)
+		return -EOWNERDEAD;
+	return heap->backend->ops->call(heap->backend, request, arg);
+}
+
+/* Beyond its top, the heap's range may hold other memory. */
+static inline bool lk_in_heap(const struct kgc_heap *heap, uintptr_t address)
+{
+	return address - heap->base < lk_load_acquire(&heap->status->top);
+}
+
+/* The map of the chunk that holds @address. */
+static inline const struct kgc_map *lk_map_of(const struct kgc_heap *heap, uintptr_t address)
+{
+	return (const void *)heap->status +
+	       KGC_MAP_OFFSET((address - heap->base) >> KGC_CHUNK_SHIFT);
+}
+
+static inline unsigned int lk_page_in_chunk(uintptr_t address)
+{
+	return (address >> KGC_PAGE_SHIFT) % KGC_CHUNK_PAGES;
+}
+
+#endif

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "libkgc/heap/heap.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* The collector has the last word, but can answer only with an errno. */
+static const char *fault_in(const struct kgc_heap *heap, const struct kgc_layout *layout)
+{
+	bool calls_back = layout->scan == KGC_SCAN_CALLBACK;
+
+	if (layout->scan > KGC_SCAN_WEAK_TABLE)
+		return "scan is not an enum kgc_scan";
+	if (calls_back != !!layout->trace)
+		return "a trace function goes with KGC_SCAN_CALLBACK, and only with that";
+	if ((layout->fixed_words || layout->element_words || layout->tag_mask) &&
+	    (layout->scan == KGC_SCAN_NONE || layout->scan == KGC_SCAN_CONSERVATIVE || calls_back))
+		return "its scan ignores lengths, bitmaps and tags; KGC_SCAN_LAYOUT does not";
+	if (layout->fixed_words > KGC_MAX_FIXED_WORDS)
+		return "fixed_words is above KGC_MAX_FIXED_WORDS";
+	if (layout->element_words > KGC_MAX_ELEMENT_WORDS)
+		return "element_words is above KGC_MAX_ELEMENT_WORDS";
+	if (layout->tag & ~layout->tag_mask)
+		return "tag has bits outside tag_mask";
+	if (layout->scan == KGC_SCAN_REFERENCE && layout->ref_type >= KGC_NR_REF_TYPES)
+		return "ref_type is not an enum kgc_ref_type";
+	if (heap->flags & KGC_HEAP_MOVING && (calls_back || layout->scan == KGC_SCAN_CONSERVATIVE ||
+					      layout->flags & KGC_KIND_AMBIGUOUS))
+		return "a moving heap takes no conservative, ambiguous or callback kinds";
+	return NULL;
+}
+
+int kgc_add_kind(struct kgc_heap *heap, const struct kgc_layout *layout)
+{
+	const char *fault = fault_in(heap, layout);
+	struct kgc_ioc_kind arg = {
+		.size = sizeof(arg),
+		.flags = layout->flags,
+		.scan = layout->scan,
+		.ref_type = layout->ref_type,
+		.fixed_words = layout->fixed_words,
+		.element_words = layout->element_words,
+		.element = layout->element,
+		.tag_mask = layout->tag_mask,
+		.tag = layout->tag,
+		.tombstone = layout->tombstone,
+	};
+	int error;
+
+	if (fault)
+		return lk_fail(-EINVAL, "cannot add the kind: %s", fault);
+	memcpy(arg.fixed, layout->fixed, sizeof(arg.fixed));
+	if (layout->scan == KGC_SCAN_REFERENCE)
+		arg.fixed_words = MAX(arg.fixed_words, KGC_REF_WORDS);
+
+	lk_lock(heap);
+	error = lk_call(heap, KGC_IOC_ADD_KIND, &arg);
+	if (!error) {
+		heap->kinds[arg.out_kind] = (struct lk_kind){
+			.scan = layout->scan,
+			.ref_type = layout->ref_type,
+			.fixed_words = arg.fixed_words,
+			.trace = layout->trace,
+			.data = layout->data,
+		};
+		lk_store_release(&heap->nr_kinds, arg.out_kind + 1);
+	}
+	lk_unlock(heap);
+
+	if (error == -ENOSPC)
+		return lk_fail(error, "a heap can have at most %d kinds", KGC_MAX_KINDS);
+	if (error == -EINVAL)
+		return lk_fail(error, "cannot add the kind: its flags, bitmaps or tags do not fit "
+				      "its scan and its lengths");
+	return error ? lk_fail_to(error, "add the kind") : (int)arg.out_kind;
+}
+
+void lk_skip_zeroing(struct kgc_heap *heap, unsigned int kind)
+{
+	lk_lock(heap);
+	if (kind < heap->nr_kinds && heap->kinds[kind].scan == KGC_SCAN_NONE)
+		heap->kinds[kind].unzeroed = true;
+	lk_unlock(heap);
+}

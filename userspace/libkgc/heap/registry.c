@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "base/error.h"
+#include "base/vec.h"
+#include "libkgc/heap/registry.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define FIRST_BUCKETS 256
+
+static const struct {
+	const char *name;
+	uint32_t entry_size;
+	uint32_t max;
+} tables[KGC_NR_TABLES] = {
+	[KGC_TABLE_ROOTS] = { "root ranges", sizeof(struct lk_entry), KGC_MAX_ROOTS },
+	[KGC_TABLE_LINKS] = { "weak links", sizeof(struct lk_entry), KGC_MAX_LINKS },
+	[KGC_TABLE_FINALIZERS] = { "finalizers", sizeof(struct lk_finalizer), KGC_MAX_FINALIZERS },
+	[KGC_TABLE_OWNERS] = { "code units and metadata groups", sizeof(struct lk_owner),
+			       KGC_MAX_OWNERS },
+};
+
+struct lk_entry *lk_registry_entry(const struct lk_registry *registry, uint32_t id)
+{
+	return registry->entries.data + (size_t)id * tables[registry->table].entry_size;
+}
+
+uint32_t lk_registry_id(const struct lk_registry *registry, const struct lk_entry *entry)
+{
+	return ((const void *)entry - registry->entries.data) / tables[registry->table].entry_size;
+}
+
+/* Slots and objects are aligned, which leaves the low bits to tell the sorts of link apart. */
+static uint64_t key_of(const struct lk_entry *entry)
+{
+	if (entry->op != KGC_LOG_LINK)
+		return entry->a;
+	return entry->b ? entry->b | entry->flags : entry->a | 2;
+}
+
+static uint32_t *bucket_of(const struct lk_registry *registry, const struct lk_entry *entry)
+{
+	uint64_t hash = key_of(entry) * 0x9e3779b97f4a7c15ULL >> 32;
+	uint32_t *buckets = registry->buckets.data;
+
+	return &buckets[hash * lk_vec_len(&registry->buckets, uint32_t) >> 32];
+}
+
+static void hash_in(struct lk_registry *registry, struct lk_entry *entry, uint32_t id)
+{
+	uint32_t *bucket = bucket_of(registry, entry);
+
+	entry->next = *bucket;
+	*bucket = id + 1;
+}
+
+/* Returns the entry's id. */
+static uint32_t hash_out(struct lk_registry *registry, struct lk_entry *entry)
+{
+	uint32_t *link = bucket_of(registry, entry), id;
+
+	while (lk_registry_entry(registry, *link - 1) != entry)
+		link = &lk_registry_entry(registry, *link - 1)->next;
+	id = *link - 1;
+	*link = entry->next;
+	return id;
+}
+
+struct lk_entry *lk_registry_find(struct lk_registry *registry, const struct lk_entry *like)
+{
+	struct lk_entry *entry;
+
+	if (!registry->nr_live)
+		return NULL;
+	for (uint32_t next = *bucket_of(registry, like); next; next = entry->next) {
+		entry = lk_registry_entry(registry, next - 1);
+		if (entry->op == like->op && key_of(entry) == key_of(like))
+			return entry;
+	}
+	return NULL;
+}
+
+static bool grow_buckets(struct lk_registry *registry)
+{
+	size_t bytes = registry->buckets.used * 2 ?: FIRST_BUCKETS * sizeof(uint32_t);
+
+	if (!lk_vec_reserve(&registry->buckets, bytes))
+		return false;
+	registry->buckets.used = bytes;
+	memset(registry->buckets.data, 0, bytes);
+	for (uint32_t id = 0; id < registry->nr_ids; id++) {
+		struct lk_entry *entry = lk_registry_entry(registry, id);
+
+		if (entry->op)
+			hash_in(registry, entry, id);
+	}
+	return true;
+}
+
+/* Every id has room in the list of changes, so that withdrawing an entry cannot fail. */
+static int add_free_id(struct lk_registry *registry)
+{
+	uint32_t id = registry->nr_ids;
+
+	if (id == tables[registry->table].max)
+		return lk_fail(-ENOSPC, "a heap can have at most %u %s", id,
+			       tables[registry->table].name);
+	if (id == lk_vec_len(&registry->buckets, uint32_t) && !grow_buckets(registry))
+		return lk_no_memory();
+	if (!lk_vec_reserve(&registry->changed, (id + 1UL) * sizeof(id)) ||
+	    !lk_vec_extend(&registry->entries, tables[registry->table].entry_size))
+		return lk_no_memory();
+	registry->free = ++registry->nr_ids;
+	return 0;
+}
+
+static void note_change(struct lk_registry *registry, struct lk_entry *entry, uint32_t id)
+{
+	if (!entry->changed)
+		entry->changed = lk_vec_push(&registry->changed, id);
+}
+
+struct lk_entry *lk_registry_add(struct lk_registry *registry, const struct lk_entry *like)
+{
+	struct lk_entry *entry;
+	uint32_t id;
+
+	if (!registry->free && add_free_id(registry))
+		return NULL;
+	id = registry->free - 1;
+	entry = lk_registry_entry(registry, id);
+	registry->free = entry->next;
+	registry->nr_live++;
+
+	entry->op = like->op;
+	entry->flags = like->flags;
+	entry->a = like->a;
+	entry->b = like->b;
+	hash_in(registry, entry, id);
+	note_change(registry, entry, id);
+	return entry;
+}
+
+void lk_registry_remove(struct lk_registry *registry, struct lk_entry *entry)
+{
+	uint32_t id = hash_out(registry, entry);
+
+	if (entry->known)
+		note_change(registry, entry, id);
+	entry->op = KGC_LOG_NOP;
+	entry->next = registry->free;
+	registry->free = id + 1;
+	registry->nr_live--;
+}
+
+void lk_registry_forget(struct lk_registry *registry, struct lk_entry *entry)
+{
+	entry->known = false;
+	lk_registry_remove(registry, entry);
+}
+
+void lk_registry_move(struct lk_registry *registry, struct lk_entry *entry, uint64_t a, uint64_t b)
+{
+	uint32_t id = hash_out(registry, entry);
+
+	entry->a = a;
+	entry->b = b;
+	hash_in(registry, entry, id);
+}
+
+void lk_registry_touch(struct lk_registry *registry, struct lk_entry *entry)
+{
+	note_change(registry, entry, lk_registry_id(registry, entry));
+}
+
+static struct kgc_log_record record_of(const struct lk_registry *registry, uint32_t id)
+{
+	const struct lk_entry *entry = lk_registry_entry(registry, id);
+
+	return (struct kgc_log_record){
+		.op = entry->op,
+		.flags = entry->flags,
+		.id = id,
+		.a = entry->a,
+		.b = entry->b,
+		.c = registry->table == KGC_TABLE_OWNERS ? ((const struct lk_owner *)entry)->c : 0,
+	};
+}
+
+bool lk_registry_flush(struct lk_registry *registry, struct lk_vec *log)
+{
+	struct kgc_log_record removal = { .op = KGC_LOG_REMOVE, .flags = registry->table };
+	size_t nr_changed = lk_vec_len(&registry->changed, uint32_t);
+	uint32_t *id;
+
+	if (!lk_vec_reserve(log, log->used + 2 * nr_changed * sizeof(removal)))
+		return false;
+
+	/* Removals go first: a new code unit may lie where an old one did. */
+	lk_vec_for_each(id, &registry->changed) {
+		removal.id = *id;
+		if (lk_registry_entry(registry, *id)->known)
+			lk_vec_push(log, removal);
+	}
+	lk_vec_for_each(id, &registry->changed) {
+		struct lk_entry *entry = lk_registry_entry(registry, *id);
+
+		entry->changed = false;
+		entry->known = entry->op && lk_vec_push(log, record_of(registry, *id));
+	}
+	lk_vec_consume(&registry->changed, registry->changed.used);
+	return true;
+}
+
+void lk_registry_free(struct lk_registry *registry)
+{
+	lk_vec_free(&registry->entries);
+	lk_vec_free(&registry->buckets);
+	lk_vec_free(&registry->changed);
+}

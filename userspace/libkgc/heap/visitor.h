@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef LIBKGC_HEAP_VISITOR_H
+#define LIBKGC_HEAP_VISITOR_H
+
+#include "libkgc/heap/heap.h"
+
+void lk_visitor_reset(struct kgc_visitor *visitor);
+/* Points @at to what was visited. */
+int lk_visitor_seal(struct kgc_visitor *visitor, struct kgc_safepoint *at);
+/* Has the object's kind report its pointers to @heap->answers. */
+void lk_trace(struct kgc_heap *heap, uint64_t address);
+
+#endif

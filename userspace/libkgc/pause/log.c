@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* One line for each pause, written at once so that processes can share a file. */
+#include "libkgc/heap/heap.h"
+#include "libkgc/pause/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char *const kinds[] = { KGC_PAUSE_KINDS(KGC_NAME) };
+static const char *const causes[] = { KGC_CAUSES(KGC_NAME) };
+static const char *const phases[] = { KGC_PHASES(KGC_NAME) };
+static const char *const ref_types[] = { KGC_REF_TYPES(KGC_NAME) };
+
+/* The module may be newer than this library. */
+#define name_of(names, i) ((i) < sizeof(names) / sizeof(*(names)) ? (names)[i] : "unknown")
+
+/* Not %f, whose decimal point is the locale's. */
+#define US "%llu.%llu"
+#define us(ns) (ns) / 1000, (ns) / 100 % 10
+
+#define COUNTER(field)                                     \
+	{                                                  \
+#field, offsetof(struct kgc_report, field) \
+	}
+
+static const struct {
+	const char *name;
+	size_t offset;
+} counters[] = {
+	COUNTER(used_before),	      COUNTER(used_after),	 COUNTER(committed_bytes),
+	COUNTER(dirty_cards),	      COUNTER(written_cards),	 COUNTER(overflows),
+	COUNTER(tenured_bytes),	      COUNTER(copied_bytes),	 COUNTER(wasted_bytes),
+	COUNTER(buffer_bytes),	      COUNTER(failed_copies),	 COUNTER(links_cleared),
+	COUNTER(table_slots_cleared), COUNTER(finalizers_ready), COUNTER(unloaded),
+};
+
+__attribute__((format(printf, 2, 3))) static void put(struct lk_log *log, const char *format, ...)
+{
+	size_t room = sizeof(log->line) - log->length, length;
+	va_list args;
+
+	va_start(args, format);
+	length = vsnprintf(log->line + log->length, room, format, args);
+	va_end(args);
+	log->length += MIN(length, room - 1);
+}
+
+static void put_by_ref_type(struct lk_log *log, const char *name, const __u64 *counts)
+{
+	put(log, ",\"%s\":", name);
+	for (int type = 0; type < KGC_NR_REF_TYPES; type++)
+		put(log, "%c\"%s\":%llu", type ? ',' : '{', ref_types[type], counts[type]);
+	put(log, "}");
+}
+
+static void put_json(struct kgc_heap *heap, __u64 stopped_ns, const char *notice)
+{
+	const struct kgc_report *report = &heap->report;
+	struct lk_log *log = &heap->log;
+	const char *separator = "";
+
+	put(log,
+	    "{\"pid\":%d,\"backend\":\"%s\",\"sequence\":%llu,\"kind\":\"%s\",\"cause\":\"%s\"",
+	    getpid(), heap->backend->ops->name, report->sequence, name_of(kinds, report->kind),
+	    name_of(causes, report->cause));
+	put(log, ",\"start_ns\":%llu,\"pause_us\":%llu,\"collector_us\":%llu,\"workers\":%u",
+	    report->start_ns, stopped_ns / 1000, report->pause_ns / 1000, report->workers);
+	for (size_t i = 0; i < sizeof(counters) / sizeof(*counters); i++)
+		put(log, ",\"%s\":%llu", counters[i].name,
+		    *(const __u64 *)((const void *)report + counters[i].offset));
+	if (notice)
+		put(log, ",\"notice\":\"%s\"", notice);
+	put_by_ref_type(log, "discovered", report->discovered);
+	put_by_ref_type(log, "cleared", report->cleared);
+
+	put(log, ",\"phases\":{");
+	for (int i = 0; i < KGC_NR_PHASES; i++) {
+		const struct kgc_phase_report *phase = &report->phases[i];
+
+		if (!phase->workers)
+			continue;
+		put(log, "%s\"%s\":{\"workers\":%llu", separator, phases[i], phase->workers);
+		put(log, ",\"min_us\":" US ",\"avg_us\":" US ",\"max_us\":" US ",\"work\":%llu}",
+		    us(phase->min_ns), us(phase->sum_ns / phase->workers), us(phase->max_ns),
+		    phase->work);
+		separator = ",";
+	}
+	put(log, "}}\n");
+}
+
+static void put_text(struct kgc_heap *heap, __u64 stopped_ns, const char *notice)
+{
+	const struct kgc_report *report = &heap->report;
+	struct lk_log *log = &heap->log;
+
+	if (notice)
+		put(log, "kgc: process %d: %s\n", getpid(), notice);
+	put(log, "kgc[%d] %s #%llu %s (%s) %llu us, %lluK->%lluK of %lluK", getpid(),
+	    heap->backend->ops->name, report->sequence, name_of(kinds, report->kind),
+	    name_of(causes, report->cause), stopped_ns / 1000, report->used_before >> 10,
+	    report->used_after >> 10, report->committed_bytes >> 10);
+	put(log, ", %llu dirty cards, %u workers", report->dirty_cards, report->workers);
+	if (heap->flags & KGC_HEAP_MOVING)
+		put(log, ", %lluK copied, %lluK wasted, %llu failed", report->copied_bytes >> 10,
+		    report->wasted_bytes >> 10, report->failed_copies);
+	for (int type = 0; type < KGC_NR_REF_TYPES; type++) {
+		if (report->discovered[type])
+			put(log, ", %llu/%llu %s cleared", report->cleared[type],
+			    report->discovered[type], ref_types[type]);
+	}
+	for (int i = 0; i < KGC_NR_PHASES; i++) {
+		const struct kgc_phase_report *phase = &report->phases[i];
+
+		if (phase->workers > 1)
+			put(log, "; %s " US "/" US "/" US " us [%llu]", phases[i],
+			    us(phase->min_ns), us(phase->sum_ns / phase->workers),
+			    us(phase->max_ns), phase->work);
+		else if (phase->workers)
+			put(log, "; %s " US " us [%llu]", phases[i], us(phase->max_ns),
+			    phase->work);
+	}
+	put(log, "\n");
+}
+
+static int log_fd(struct lk_log *log)
+{
+	int fd = log->stream ?: lk_file_fd(&log->file);
+
+	if (fd >= 0)
+		return fd;
+	return lk_file_adopt(&log->file,
+			     open(log->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+}
+
+void lk_log_pause(struct kgc_heap *heap, uint64_t stopped_ns)
+{
+	struct lk_log *log = &heap->log;
+	const char *notice = NULL;
+	int fd;
+
+	if (!log->on)
+		return;
+	if (!log->noticed && heap->backend->ops->notice)
+		notice = heap->backend->ops->notice(heap->backend);
+	log->noticed |= !!notice;
+	log->length = 0;
+	if (log->json)
+		put_json(heap, stopped_ns, notice);
+	else
+		put_text(heap, stopped_ns, notice);
+
+	fd = log_fd(log);
+	if (fd < 0 || TEMP_FAILURE_RETRY(write(fd, log->line, log->length)) < 0) {
+		lk_set_error(-errno, "the log ends here, because it cannot be written: %s",
+			     strerrordesc_np(errno));
+		lk_print_error();
+		log->on = false;
+	}
+}
+
+/* The path is made absolute, because the log may have to be opened again after a chdir(). */
+static int open_log(struct lk_log *log, const char *path)
+{
+	size_t length = 0;
+	int fd;
+
+	log->stream = 0;
+	if (!strcmp(path, "stderr"))
+		log->stream = STDERR_FILENO;
+	else if (!strcmp(path, "stdout") || !strcmp(path, "-"))
+		log->stream = STDOUT_FILENO;
+	if (log->stream)
+		return 0;
+	if (*path != '/' && getcwd(log->path, sizeof(log->path) - 1)) {
+		length = strlen(log->path);
+		log->path[length++] = '/';
+	}
+	if (length + strlen(path) >= sizeof(log->path))
+		return -ENAMETOOLONG;
+	memcpy(log->path + length, path, strlen(path) + 1);
+	fd = log_fd(log);
+	return MIN(fd, 0);
+}
+
+int lk_log_to(struct kgc_heap *heap, const char *path)
+{
+	int error = 0;
+
+	lk_lock(heap);
+	if (!heap->log.on)
+		error = open_log(&heap->log, path);
+	heap->log.on = !error;
+	lk_unlock(heap);
+	if (error)
+		return lk_fail(error, "cannot open the log %.120s: %s", path,
+			       strerrordesc_np(-error));
+	return 0;
+}

@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* A pause, from the decision to make one to the hooks that follow it. */
+#include "libkgc/entries/eventfd.h"
+#include "libkgc/entries/events.h"
+#include "libkgc/entries/finalizer.h"
+#include "libkgc/entries/owner.h"
+#include "libkgc/heap/heap.h"
+#include "libkgc/heap/journal.h"
+#include "libkgc/heap/visitor.h"
+#include "libkgc/pause/helpers.h"
+#include "libkgc/pause/log.h"
+#include "libkgc/pause/pause.h"
+#include "libkgc/pause/safepoint.h"
+#include "libkgc/pause/walk.h"
+#include "libkgc/threads/lock.h"
+#include "libkgc/threads/process.h"
+
+#include <errno.h>
+
+#define PAUSE_FLAGS                                                           \
+	(KGC_PAUSE_CLEAR_SOFT | KGC_PAUSE_NO_REFERENCES | KGC_PAUSE_RELEASE | \
+	 KGC_PAUSE_NO_MEMORY | KGC_PAUSE_CHECK)
+
+struct pause {
+	struct lk_safepoint safepoint;
+	enum kgc_pause_kind kind;
+	unsigned int flags;
+	/* Once it has succeeded: */
+	bool unloaded;
+	kgc_pause_fn *hook;
+	void *hook_data;
+	struct kgc_report report;
+};
+
+bool lk_may_pause(const struct kgc_heap *heap)
+{
+	return !heap->disabled && (!heap->hooks->may_pause || heap->hooks->may_pause());
+}
+
+static int begin(struct lk_safepoint *safepoint)
+{
+	struct pause *pause = (struct pause *)safepoint;
+	struct kgc_heap *heap = safepoint->heap;
+	const struct lk_hooks *hooks = heap->hooks;
+
+	if (pause->kind != KGC_PAUSE_VERIFY && !lk_may_pause(heap))
+		return lk_fail(-EAGAIN, "collection is disabled");
+	if (hooks->before_stop)
+		hooks->before_stop();
+	lk_start_donors(heap);
+	return 0;
+}
+
+static int explain(const struct kgc_heap *heap, int error)
+{
+	static const char *const checks[] = { KGC_CHECKS(KGC_NAME) };
+	static const char *const points[] = { "before the pause", "after marking",
+					      "after the pause" };
+	const struct kgc_failure *failure = &heap->report.failure;
+
+	switch (error) {
+	case -EUCLEAN:
+		return lk_fail(
+			error,
+			"the verifier failed %s: %s: object %#llx, slot %#llx, value %#llx, card %llu",
+			points[failure->point],
+			failure->check < KGC_NR_CHECKS ? checks[failure->check] : "unknown",
+			failure->object, failure->slot, failure->value, failure->card);
+	case -EFAULT:
+		return lk_fail(error, "cannot collect: the root at %#llx is not accessible",
+			       failure->slot);
+	case -ESRCH:
+		return lk_fail(error, "cannot remark: no concurrent cycle is under way");
+	default:
+		return lk_fail_to(error, "collect");
+	}
+}
+
+static int run_callbacks(struct kgc_heap *heap, struct kgc_ioc_pause *arg)
+{
+	struct kgc_ioc_plain abort = { .size = sizeof(abort) };
+	int error;
+
+	while (arg->out_nr_batch) {
+		lk_visitor_reset(&heap->answers);
+		for (unsigned int i = 0; i < arg->out_nr_batch; i++)
+			lk_trace(heap, heap->batch[i]);
+		arg->at = (struct kgc_safepoint){};
+		error = lk_visitor_seal(&heap->answers, &arg->at);
+		if (error) {
+			lk_call(heap, KGC_IOC_ABORT, &abort);
+			return error;
+		}
+		error = lk_call(heap, KGC_IOC_RESUME, arg);
+		if (error)
+			return explain(heap, error);
+	}
+	return 0;
+}
+
+static int collect(struct lk_safepoint *safepoint, struct kgc_safepoint *at)
+{
+	struct pause *pause = (struct pause *)safepoint;
+	struct kgc_heap *heap = safepoint->heap;
+	uint64_t collections = lk_load(&heap->status->collections);
+	struct kgc_ioc_pause arg = {
+		.size = sizeof(arg),
+		.flags = pause->flags,
+		.kind = pause->kind,
+		.max_batch = LK_BATCH,
+		.at = *at,
+		.batch = (uintptr_t)heap->batch,
+		.pending = (uintptr_t)heap->pending,
+		.report = (uintptr_t)&heap->report,
+		.report_size = sizeof(heap->report),
+	};
+	int error = lk_call(heap, KGC_IOC_PAUSE, &arg);
+
+	if (!lk_journal_settle(heap, &arg.at, error))
+		error = error ? explain(heap, error) : run_callbacks(heap, &arg);
+
+	/* Even a pause that fails may have applied the log, or have collected first. */
+	if (error || arg.out_nr_events) {
+		int lost = lk_take_events(heap);
+
+		if (lost && !error)
+			error = lk_fail_to(lost, "learn what the pause cleared");
+	}
+	if (lk_load(&heap->status->collections) != collections) {
+		heap->pending = (void *)(uintptr_t)arg.out_pending;
+		lk_store(&heap->charged, 0);
+		lk_store(&heap->taken_before, heap->taken);
+		lk_store(&heap->unused, 0);
+		lk_store(&heap->new_finalizers, 0);
+		heap->pressed = false;
+	}
+	if (pause->flags & KGC_PAUSE_NO_MEMORY)
+		lk_pools_cool(&heap->pools);
+	if (!error && heap->hooks->before_restart)
+		heap->hooks->before_restart(&heap->report);
+	return error;
+}
+
+static void done(struct lk_safepoint *safepoint)
+{
+	struct pause *pause = (struct pause *)safepoint;
+	struct kgc_heap *heap = safepoint->heap;
+
+	if (safepoint->error == -EUCLEAN)
+		lk_print_error();
+	if (!safepoint->error) {
+		lk_log_pause(heap, safepoint->stopped_ns);
+		pause->hook = heap->pause_fn;
+		pause->hook_data = heap->pause_data;
+		if (pause->hook)
+			pause->report = heap->report;
+	}
+	pause->unloaded = heap->unloaded.used;
+	lk_notify(heap);
+	if (heap->backend->ops->paused)
+		heap->backend->ops->paused(heap->backend, heap->may_spawn);
+	if (heap->hooks->after_restart)
+		heap->hooks->after_restart(safepoint->error);
+}
+
+static int pause_if(struct kgc_heap *heap, bool (*needed)(const struct kgc_heap *heap),
+		    enum kgc_pause_kind kind, unsigned int flags)
+{
+	/* Being cleared here, the report's copy leaves no stale words for the stack scan to find. */
+	struct pause pause = {
+		.safepoint = { heap, needed, begin, collect, done },
+		.kind = kind,
+		.flags = flags,
+	};
+	int saved = errno, error = lk_at_safepoint(&pause.safepoint);
+
+	if (pause.unloaded)
+		lk_run_unloads(heap);
+	if (pause.hook)
+		pause.hook(&pause.report, pause.hook_data);
+	errno = error ? -error : saved;
+	return error;
+}
+
+int lk_pause(struct kgc_heap *heap, enum kgc_pause_kind kind, unsigned int flags)
+{
+	return pause_if(heap, NULL, kind, flags);
+}
+
+static bool is_due(const struct kgc_heap *heap)
+{
+	return lk_load(&heap->charged) >= lk_load(&heap->status->budget) ||
+	       lk_load(&heap->status->wanted) & ~KGC_WANT_WALK || lk_finalizers_press(heap);
+}
+
+int lk_pause_if_due(struct kgc_heap *heap)
+{
+	int error = 0;
+
+	lk_check_process();
+	if (lk_load(&heap->disabled) || lk_locks_held)
+		return 0;
+	if (lk_load(&heap->status->wanted) & KGC_WANT_WALK)
+		lk_relay_walk(heap);
+	if (is_due(heap))
+		error = pause_if(heap, is_due, KGC_PAUSE_AUTO, 0);
+	return error == -EAGAIN ? 0 : error;
+}
+
+int kgc_collect(struct kgc_thread *thread, enum kgc_pause_kind kind, unsigned int flags)
+{
+	if ((unsigned int)kind >= KGC_NR_PAUSE_KINDS)
+		return lk_fail(-EINVAL, "%d is not an enum kgc_pause_kind", kind);
+	if (flags & ~PAUSE_FLAGS)
+		return lk_fail(-EINVAL, "%#x is not a KGC_PAUSE_* flag", flags & ~PAUSE_FLAGS);
+	return lk_pause(thread->heap, kind, flags);
+}
+
+int kgc_collect_if_due(struct kgc_thread *thread)
+{
+	kgc_safepoint(thread);
+	return lk_pause_if_due(thread->heap);
+}
+
+int kgc_heap_verify(struct kgc_thread *thread)
+{
+	return lk_pause(thread->heap, KGC_PAUSE_VERIFY, 0);
+}
+
+void kgc_disable(struct kgc_heap *heap)
+{
+	lk_lock(heap);
+	lk_store(&heap->disabled, heap->disabled + 1);
+	lk_unlock(heap);
+}
+
+void kgc_enable(struct kgc_heap *heap)
+{
+	lk_lock(heap);
+	if (heap->disabled)
+		lk_store(&heap->disabled, heap->disabled - 1);
+	lk_unlock(heap);
+}

@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* What pauses and walks have in common: stopping the world and gathering its roots. */
+#include "libkgc/entries/finalizer.h"
+#include "libkgc/entries/handle.h"
+#include "libkgc/heap/heap.h"
+#include "libkgc/heap/journal.h"
+#include "libkgc/heap/member.h"
+#include "libkgc/heap/visitor.h"
+#include "libkgc/pause/safepoint.h"
+#include "libkgc/threads/lock.h"
+#include "libkgc/threads/stack.h"
+#include "libkgc/threads/world.h"
+
+#include <errno.h>
+#include <link.h>
+#include <pthread.h>
+
+static int visit_segments(struct dl_phdr_info *info, size_t size, void *arg)
+{
+	struct kgc_heap *heap = arg;
+	uintptr_t relro_start = 0, relro_end = 0;
+	const Elf64_Phdr *header, *last = info->dlpi_phdr + info->dlpi_phnum;
+
+	/* The loader made this part read-only before any of the object's code ran. */
+	for (header = info->dlpi_phdr; header < last; header++) {
+		if (header->p_type == PT_GNU_RELRO) {
+			relro_start = info->dlpi_addr + header->p_vaddr;
+			relro_end = relro_start + header->p_memsz;
+		}
+	}
+	for (header = info->dlpi_phdr; header < last; header++) {
+		uintptr_t start = info->dlpi_addr + header->p_vaddr, end = start + header->p_memsz;
+
+		if (header->p_type != PT_LOAD || !(header->p_flags & PF_W))
+			continue;
+		if (start >= relro_start && start < relro_end)
+			start = MIN(relro_end, end);
+		if (heap->hooks->segment)
+			heap->hooks->segment(&heap->visitor, info->dlpi_name, (void *)start,
+					     (void *)end);
+		else
+			kgc_visit_range(&heap->visitor, (void *)start, (void *)end, 0);
+	}
+	return 0;
+}
+
+/* Called for the first object only, to hold the loader's lock from the listing until the stop. */
+static int list_segments_and_stop(struct dl_phdr_info *info, size_t size, void *heap)
+{
+	dl_iterate_phdr(visit_segments, heap);
+	return lk_stop_other_threads(heap) ?: 1;
+}
+
+static void bury_the_gone(struct kgc_heap *heap)
+{
+	for (struct lk_thread *thread = heap->world.threads, *next; thread; thread = next) {
+		next = thread->next;
+		if (thread->gone)
+			lk_member_bury(thread);
+	}
+}
+
+static int gather(struct kgc_heap *heap, struct kgc_safepoint *at)
+{
+	struct kgc_visitor *visitor = &heap->visitor;
+
+	bury_the_gone(heap);
+	heap->threads_visited = false;
+	heap->threads_error = 0;
+	if (heap->roots_fn)
+		heap->roots_fn(visitor, heap->roots_data);
+	lk_visit_threads(heap);
+	if (heap->threads_error)
+		return heap->threads_error;
+	lk_visit_handles(heap);
+	lk_visit_ready(heap);
+	return lk_visitor_seal(visitor, at) ?: lk_journal_seal(heap, at);
+}
+
+static void stop_and_run(struct lk_safepoint *safepoint, uintptr_t sp)
+{
+	struct kgc_heap *heap = safepoint->heap;
+	struct lk_thread *own = lk_own_thread(heap);
+	struct kgc_safepoint at = {};
+	int error;
+
+	if (own && !own->blocking)
+		lk_save_context(own, sp, true);
+	lk_visitor_reset(&heap->visitor);
+	if (heap->scan_segments)
+		error = dl_iterate_phdr(list_segments_and_stop, heap);
+	else
+		error = lk_stop_other_threads(heap);
+	safepoint->error = error < 0 ? error : gather(heap, &at) ?: safepoint->fn(safepoint, &at);
+}
+
+static void run(uintptr_t sp, void *arg)
+{
+	struct lk_safepoint *safepoint = arg;
+	struct kgc_heap *heap = safepoint->heap;
+	bool going;
+
+	lk_lock_world();
+	if (safepoint->needed && !safepoint->needed(heap)) {
+		lk_unlock_world();
+		return;
+	}
+	lk_stop_polling_threads(heap);
+	lk_lock(heap);
+	safepoint->error = safepoint->begin ? safepoint->begin(safepoint) : 0;
+	going = !safepoint->error;
+	if (going)
+		stop_and_run(safepoint, sp);
+	lk_restart_threads(heap);
+	safepoint->stopped_ns = lk_now_ns() - heap->world.stopped_ns;
+	if (going && safepoint->done)
+		safepoint->done(safepoint);
+	lk_end_stop(heap);
+}
+
+int lk_at_safepoint(struct lk_safepoint *safepoint)
+{
+	int cancel_state;
+
+	if (lk_locks_held)
+		return lk_fail(-EAGAIN,
+			       "no pause can start inside a callback or under a heap's lock");
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	lk_with_registers(run, safepoint);
+	pthread_setcancelstate(cancel_state, NULL);
+	return safepoint->error;
+}

@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Heap walks, for the program itself and for kgcctl. */
+#include "libkgc/entries/events.h"
+#include "libkgc/heap/heap.h"
+#include "libkgc/heap/journal.h"
+#include "libkgc/heap/lookup.h"
+#include "libkgc/heap/visitor.h"
+#include "libkgc/pause/pause.h"
+#include "libkgc/pause/safepoint.h"
+#include "libkgc/pause/walk.h"
+
+#include <errno.h>
+
+struct walk {
+	struct lk_safepoint safepoint;
+	enum kgc_walk_mode mode;
+	void *object;
+	/* Takes the first @count of the heap's records. Any result but 0 ends the walk. */
+	int (*deliver)(struct walk *walk, unsigned int count, bool last);
+	kgc_walk_fn *fn;
+	void *data;
+};
+
+static int walk_on(struct walk *walk, struct kgc_ioc_walk *arg)
+{
+	struct kgc_heap *heap = walk->safepoint.heap;
+
+	for (;;) {
+		bool last = arg->out_flags & KGC_WALK_OUT_DONE;
+		int error = walk->deliver(walk, arg->out_nr_records, last);
+
+		if (error || last)
+			return error;
+		lk_visitor_reset(&heap->answers);
+		if (arg->out_flags & KGC_WALK_OUT_CALLBACK)
+			lk_trace(heap, heap->records[arg->out_nr_records - 1].object);
+		arg->at = (struct kgc_safepoint){};
+		error = lk_visitor_seal(&heap->answers, &arg->at);
+		if (error)
+			return error;
+		error = lk_call(heap, KGC_IOC_WALK_MORE, arg);
+		if (error)
+			return lk_fail_to(error, "walk the heap");
+	}
+}
+
+static int run(struct lk_safepoint *safepoint, struct kgc_safepoint *at)
+{
+	struct walk *walk = (struct walk *)safepoint;
+	struct kgc_heap *heap = safepoint->heap;
+	struct kgc_ioc_plain abort = { .size = sizeof(abort) };
+	struct kgc_ioc_walk arg = {
+		.size = sizeof(arg),
+		.mode = walk->mode,
+		.at = *at,
+		.object = (uintptr_t)walk->object,
+		.records = (uintptr_t)heap->records,
+		.max_records = LK_BATCH,
+	};
+	int error = lk_call(heap, KGC_IOC_WALK, &arg), lost;
+
+	if (!lk_journal_settle(heap, &arg.at, error))
+		error = error ? lk_fail_to(error, "walk the heap") : walk_on(walk, &arg);
+	if (error)
+		lk_call(heap, KGC_IOC_ABORT, &abort);
+	/* The log's frees may have ended links and finalizers. */
+	lost = lk_take_events(heap);
+	return error ?: lost ? lk_fail_to(lost, "learn what the frees ended") : 0;
+}
+
+static int deliver_to_caller(struct walk *walk, unsigned int count, bool last)
+{
+	int result = 0;
+
+	for (unsigned int i = 0; i < count && !result; i++)
+		result = walk->fn(&walk->safepoint.heap->records[i], walk->data);
+	return result;
+}
+
+int kgc_heap_walk(struct kgc_thread *thread, enum kgc_walk_mode mode, void *object, kgc_walk_fn *fn,
+		  void *data)
+{
+	struct walk walk = {
+		.safepoint = { .heap = thread->heap, .fn = run },
+		.mode = mode,
+		.deliver = deliver_to_caller,
+		.fn = fn,
+		.data = data,
+	};
+	struct kgc_object start = {};
+	struct lk_kept kept;
+	int result;
+
+	if ((unsigned int)mode > KGC_WALK_FROM_OBJECT)
+		return lk_fail(-EINVAL, "%d is not an enum kgc_walk_mode", mode);
+	if (mode == KGC_WALK_FROM_OBJECT &&
+	    lk_find_object(thread->heap, object, "the start of the walk", &start))
+		return -EINVAL;
+
+	/* Another thread's pause may come first. */
+	walk.object = start.base;
+	lk_keep(thread, &kept, start.base, NULL);
+	result = lk_at_safepoint(&walk.safepoint);
+	lk_unkeep(thread, &kept);
+	return result;
+}
+
+static int relay(struct kgc_heap *heap, unsigned int count, unsigned int flags)
+{
+	struct kgc_ioc_relay arg = {
+		.size = sizeof(arg),
+		.flags = flags,
+		.records = (uintptr_t)heap->records,
+		.nr_records = count,
+	};
+
+	return lk_call(heap, KGC_IOC_RELAY, &arg);
+}
+
+static int deliver_to_admin(struct walk *walk, unsigned int count, bool last)
+{
+	return relay(walk->safepoint.heap, count, last ? KGC_RELAY_LAST : 0);
+}
+
+static bool walk_wanted(const struct kgc_heap *heap)
+{
+	return lk_load(&heap->status->wanted) & KGC_WANT_WALK;
+}
+
+/* Threads are stopped only where the program allows a pause. */
+static int may_stop(struct lk_safepoint *safepoint)
+{
+	return lk_may_pause(safepoint->heap) ? 0 : -EAGAIN;
+}
+
+static void report_failure(struct lk_safepoint *safepoint)
+{
+	if (safepoint->error && safepoint->error != -ESRCH)
+		relay(safepoint->heap, 0, KGC_RELAY_FAILED);
+}
+
+void lk_relay_walk(struct kgc_heap *heap)
+{
+	struct walk walk = {
+		.safepoint = { heap, walk_wanted, may_stop, run, report_failure },
+		.mode = KGC_WALK_FROM_ROOTS,
+		.deliver = deliver_to_admin,
+	};
+
+	lk_at_safepoint(&walk.safepoint);
+}

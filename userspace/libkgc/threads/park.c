@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* How a thread stands still for another's pause: in a signal handler, at a poll, or blocked. */
+#include "base/error.h"
+#include "libkgc/threads/lock.h"
+#include "libkgc/threads/park.h"
+#include "libkgc/threads/process.h"
+#include "libkgc/threads/stack.h"
+#include "libkgc/threads/thread.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+
+static int stop_signal = SIGPWR;
+static bool handler_installed;
+static struct lk_mutex signal_lock;
+
+/* A masked fault would kill the process, and another heap's pause may need the stop signal. */
+void lk_hold_signals(sigset_t *old)
+{
+	static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS };
+	sigset_t held;
+
+	sigfillset(&held);
+	for (size_t i = 0; i < sizeof(faults) / sizeof(*faults); i++)
+		sigdelset(&held, faults[i]);
+	if (lk_load(&handler_installed))
+		sigdelset(&held, lk_stop_signal());
+	pthread_sigmask(SIG_BLOCK, &held, old);
+}
+
+void lk_admit_signals(const sigset_t *old)
+{
+	pthread_sigmask(SIG_SETMASK, old, NULL);
+}
+
+static void wait_for_restart(struct lk_thread *thread)
+{
+	while (lk_load_acquire(&thread->state) == LK_PARKED)
+		lk_futex_wait(&thread->state, LK_PARKED, 0);
+}
+
+/* All signals are masked: a handler of the program's could change the heap during the pause. */
+static void park(uintptr_t sp, void *arg)
+{
+	struct lk_thread *thread = arg;
+	unsigned int state = LK_ASKED;
+
+	if (lk_load_acquire(&thread->state) != LK_ASKED)
+		return;
+	lk_save_context(thread, sp, true);
+	if (!lk_cas(&thread->state, &state, LK_PARKED))
+		return;
+	lk_futex_wake(&thread->state, 1);
+	wait_for_restart(thread);
+}
+
+/* The kernel has put the interrupted registers on the stack, above this frame. */
+static void on_stop_signal(int signal)
+{
+	int saved = errno;
+
+	for (struct lk_thread *thread = lk_own_threads; thread; thread = thread->next_own) {
+		lk_store(&thread->deaf, false);
+		if (!(thread->flags & KGC_THREAD_POLLS) && !thread->public.deferring)
+			lk_with_registers(park, thread);
+	}
+	errno = saved;
+}
+
+void *kgc_stop(struct kgc_thread *thread, void *object)
+{
+	struct lk_thread *self = lk_thread_of(thread);
+	struct lk_kept kept;
+	sigset_t all, old;
+
+	/* The pause that asks a polling thread to stop has yet to take the heap's lock. */
+	if (self->flags & KGC_THREAD_POLLS && lk_locks_held)
+		return object;
+
+	lk_check_process();
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &old);
+	lk_keep(thread, &kept, object, NULL);
+	lk_with_registers(park, self);
+	lk_unkeep(thread, &kept);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	return object;
+}
+
+/* Returns whether the thread had been asked to stop. */
+bool lk_block(struct lk_thread *thread, uintptr_t sp)
+{
+	unsigned int state = LK_RUNNING;
+
+	/* The signal handler would save a context of its own over this one. */
+	kgc_defer_begin(&thread->public);
+	lk_save_context(thread, sp, false);
+	while (!lk_cas(&thread->state, &state, state == LK_RUNNING ? LK_BLOCKED : LK_HELD))
+		;
+	if (state != LK_RUNNING)
+		lk_futex_wake(&thread->state, 1);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	thread->public.deferring = 0;
+	return state != LK_RUNNING;
+}
+
+/* Parked, it is sure to run after this pause, even if the next follows at once. */
+void lk_unblock(struct lk_thread *thread)
+{
+	unsigned int state = LK_BLOCKED;
+	sigset_t mask;
+
+	if (lk_cas(&thread->state, &state, LK_RUNNING))
+		return;
+	lk_check_process();
+	lk_hold_signals(&mask);
+	while (!lk_cas(&thread->state, &state, state == LK_HELD ? LK_PARKED : LK_RUNNING))
+		;
+	wait_for_restart(thread);
+	lk_admit_signals(&mask);
+}
+
+static void begin_blocking(struct lk_thread *thread, uintptr_t sp)
+{
+	/* The signal of a pause that has asked may be on its way, and must not interrupt a wait. */
+	while (lk_block(thread, sp) && !(thread->flags & KGC_THREAD_POLLS))
+		lk_unblock(thread);
+	thread->blocking = true;
+	thread->blocked_sp = sp;
+}
+
+/* Also runs when the thread exits, is cancelled or throws; that may be inside kgc_unblocked(). */
+static void end_blocking(struct lk_thread **thread)
+{
+	if (!(*thread)->blocking)
+		return;
+	(*thread)->blocking = false;
+	lk_unblock(*thread);
+}
+
+struct region {
+	struct lk_thread *thread;
+	void *(*fn)(void *arg);
+	void *value;
+};
+
+static void run_blocked(uintptr_t sp, void *arg)
+{
+	struct region *region = arg;
+	struct lk_thread *thread __attribute__((cleanup(end_blocking))) = region->thread;
+
+	begin_blocking(thread, sp);
+	region->value = region->fn(region->value);
+}
+
+void *kgc_blocking(struct kgc_thread *thread, void *(*fn)(void *), void *arg)
+{
+	struct region region = { lk_thread_of(thread), fn, arg };
+
+	if (region.thread->blocking)
+		return fn(arg);
+	lk_with_registers(run_blocked, &region);
+	return region.value;
+}
+
+void *kgc_unblocked(struct kgc_thread *thread, void *(*fn)(void *), void *arg)
+{
+	struct lk_thread *self = lk_thread_of(thread);
+	uintptr_t blocked_sp = self->blocked_sp;
+	void *result;
+
+	if (!self->blocking)
+		return fn(arg);
+	end_blocking(&self);
+	result = fn(arg);
+	begin_blocking(self, blocked_sp);
+	return result;
+}
+
+bool lk_is_blocking(const struct kgc_thread *thread)
+{
+	return lk_thread_of(thread)->blocking;
+}
+
+int lk_stop_signal(void)
+{
+	return lk_load(&stop_signal);
+}
+
+int kgc_set_stop_signal(int signal)
+{
+	struct sigaction old;
+	int error = 0;
+
+	if (signal == SIGKILL || signal == SIGSTOP || sigaction(signal, NULL, &old))
+		return lk_fail(-EINVAL, "signal %d cannot be caught", signal);
+
+	lk_mutex_lock(&signal_lock);
+	if (handler_installed && signal != stop_signal)
+		error = lk_fail(-EBUSY, "threads are already stopped with signal %d", stop_signal);
+	else
+		lk_store(&stop_signal, signal);
+	lk_mutex_unlock(&signal_lock);
+	return error;
+}
+
+int lk_prepare_stop_signal(void)
+{
+	struct sigaction action = { .sa_handler = on_stop_signal, .sa_flags = SA_RESTART };
+	int error;
+
+	if (lk_load_acquire(&handler_installed))
+		return 0;
+	/* sigfillset() leaves out the signal that cancels a thread, and runs its cleanup. */
+	memset(&action.sa_mask, 0xff, sizeof(action.sa_mask));
+	lk_mutex_lock(&signal_lock);
+	error = sigaction(stop_signal, &action, NULL) ? -errno : 0;
+	lk_store_release(&handler_installed, !error);
+	lk_mutex_unlock(&signal_lock);
+	return error ? lk_fail_to(error, "install the stop signal's handler") : 0;
+}
+
+void lk_unmask_stop_signal(void)
+{
+	sigset_t one;
+
+	sigemptyset(&one);
+	sigaddset(&one, lk_stop_signal());
+	pthread_sigmask(SIG_UNBLOCK, &one, NULL);
+}
+
+bool lk_stop_signal_is_masked(void)
+{
+	sigset_t mask;
+
+	return !pthread_sigmask(SIG_BLOCK, NULL, &mask) && sigismember(&mask, lk_stop_signal());
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef LIBKGC_THREADS_PARK_H
+#define LIBKGC_THREADS_PARK_H
+
+#include "libkgc/threads/thread.h"
+
+int lk_prepare_stop_signal(void);
+void lk_unmask_stop_signal(void);
+bool lk_stop_signal_is_masked(void);
+/* Keep the program's handlers off this thread, and let them back. */
+void lk_hold_signals(sigset_t *old);
+void lk_admit_signals(const sigset_t *old);
+bool lk_block(struct lk_thread *thread, uintptr_t sp);
+void lk_unblock(struct lk_thread *thread);
+
+#endif

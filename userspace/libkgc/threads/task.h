@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef LIBKGC_THREADS_TASK_H
+#define LIBKGC_THREADS_TASK_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct lk_task {
+	char name[16]; /* printable */
+	bool asleep;
+	bool masks; /* the signal is waiting for it, masked */
+};
+
+bool lk_task_look(pid_t tid, int signal, struct lk_task *task);
+
+#endif

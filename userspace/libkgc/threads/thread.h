@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Attached threads, and the part of a heap that stopping them needs. */
+#ifndef LIBKGC_THREADS_THREAD_H
+#define LIBKGC_THREADS_THREAD_H
+
+#include "base/sys.h"
+#include "libkgc/embed.h"
+
+#include <pthread.h>
+#include <sys/types.h>
+
+/*
+ * The pausing thread makes RUNNING into ASKED and BLOCKED into HELD, and at the restart PARKED into
+ * RUNNING and HELD into BLOCKED. It may take ASKED back. Every other change is the thread's own.
+ */
+enum lk_thread_state {
+	LK_RUNNING,
+	LK_ASKED,
+	LK_PARKED,
+	LK_BLOCKED,
+	LK_HELD,
+};
+
+/* Where a thread stopped. Its registers lie on the stack above @sp. */
+struct lk_context {
+	uintptr_t sp;
+	uintptr_t signal_stack_high; /* 0 unless it is on an alternate signal stack */
+};
+
+/* Keeps in place what a precise thread passed to a call that is a safepoint. It is on the stack. */
+struct lk_kept {
+	struct lk_kept *outer;
+	const void *objects[2];
+};
+
+struct lk_thread {
+	unsigned int state;
+	unsigned int flags;
+	pid_t tid;
+	pthread_t id;
+	bool guest; /* see lk_attach() */
+	bool deaf; /* a guest that the stop signal does not reach */
+	bool absent; /* it was not stopped for this pause; under the world lock */
+	bool gone; /* it was found to have ended without running its destructors */
+	uint64_t mask_read_at; /* while it is deaf: the collections that there had been then */
+	bool blocking; /* inside kgc_blocking() */
+	uintptr_t blocked_sp; /* where that began */
+	struct lk_context context;
+	struct lk_stack stack;
+	struct lk_stack own_stack;
+	bool own_stack_grows; /* the main thread's is mapped only as far as it was used */
+	struct lk_kept *kept;
+	struct lk_thread *next; /* in its heap, under the heap's lock */
+	struct lk_thread *next_polling; /* in its heap, under the world lock */
+	struct lk_thread *next_own; /* in lk_own_threads */
+	struct kgc_thread public; /* last, as only some of its runs may be mapped */
+};
+
+/* The first member of a heap. */
+struct lk_world {
+	struct lk_mutex lock;
+	unsigned int lock_depth;
+	const void *lock_owner;
+
+	struct lk_thread *threads; /* under that lock */
+	unsigned int nr_threads;
+
+	/* Under the world lock: */
+	struct lk_thread *polling_threads;
+	uint64_t stopped_ns; /* when the first thread was asked to stop */
+	sigset_t stopper_mask; /* what the thread that asked had masked until then */
+};
+
+static inline struct lk_world *lk_world_of(struct kgc_heap *heap)
+{
+	return (struct lk_world *)heap;
+}
+
+/* The calling thread's attachments. */
+extern __thread struct lk_thread *lk_own_threads;
+
+struct lk_thread *lk_own_thread(const struct kgc_heap *heap);
+
+static inline struct lk_thread *lk_thread_of(const struct kgc_thread *thread)
+{
+	return (struct lk_thread *)((uintptr_t)thread - offsetof(struct lk_thread, public));
+}
+
+static inline void lk_keep(struct kgc_thread *thread, struct lk_kept *kept, const void *first,
+			   const void *second)
+{
+	struct lk_thread *self = lk_thread_of(thread);
+
+	*kept = (struct lk_kept){ self->kept, { first, second } };
+	lk_store_release(&self->kept, kept);
+}
+
+static inline void lk_unkeep(struct kgc_thread *thread, const struct lk_kept *kept)
+{
+	lk_store_release(&lk_thread_of(thread)->kept, kept->outer);
+}
+
+#endif

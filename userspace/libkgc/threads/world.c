@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Stopping the world. Polling threads are stopped before the heap's lock is taken, so that waiting
+ * for that lock need not be a safepoint. The others are stopped after, so that none holds it.
+ */
+#include "base/error.h"
+#include "libkgc/threads/lock.h"
+#include "libkgc/threads/park.h"
+#include "libkgc/threads/process.h"
+#include "libkgc/threads/task.h"
+#include "libkgc/threads/thread.h"
+#include "libkgc/threads/world.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SPINS 200
+#define LOOK_MS 10
+/* How long a guest is waited for when there is no telling why it is slow. */
+#define BLIND_WAIT_MS 1000
+#define FIRST_COMPLAINT_MS 2000
+
+static bool is_own(const struct lk_thread *thread)
+{
+	return thread == lk_own_thread(thread->public.heap);
+}
+
+/* The thread that stops the others runs none of the program's handlers either. */
+static void begin_stop(struct kgc_heap *heap)
+{
+	struct lk_world *world = lk_world_of(heap);
+
+	if (world->stopped_ns)
+		return;
+	world->stopped_ns = lk_now_ns();
+	lk_hold_signals(&world->stopper_mask);
+}
+
+/* Returns whether the thread has to do something about it. */
+static bool ask(struct lk_thread *thread)
+{
+	unsigned int state = LK_RUNNING;
+
+	begin_stop(thread->public.heap);
+	while (!lk_cas(&thread->state, &state, state == LK_BLOCKED ? LK_HELD : LK_ASKED))
+		;
+	if (state == LK_BLOCKED)
+		return false;
+	lk_store(&thread->public.stop_wanted, 1);
+	return true;
+}
+
+/* The pause goes ahead without the thread, unless that has just stopped after all. */
+static void excuse(struct lk_thread *thread)
+{
+	thread->absent = lk_cas(&thread->state, &(unsigned int){ LK_ASKED }, LK_RUNNING);
+}
+
+static bool is_gone(const struct lk_thread *thread)
+{
+	return tgkill(lk_pid, thread->tid, 0) && errno == ESRCH;
+}
+
+/* Asleep and still asked, it has taken the signal with sigwait() or the like. */
+static bool will_not_stop(const struct lk_thread *thread, uint64_t waited_ms)
+{
+	struct lk_task task;
+
+	if (!lk_task_look(thread->tid, lk_stop_signal(), &task))
+		return waited_ms >= BLIND_WAIT_MS;
+	return task.masks || task.asleep;
+}
+
+static void complain(const struct lk_thread *thread, uint64_t waited_ms)
+{
+	const char *why = "";
+	struct lk_task task;
+
+	lk_task_look(thread->tid, lk_stop_signal(), &task);
+	if (thread->flags & KGC_THREAD_POLLS)
+		why = "; it has reached no safepoint";
+	else if (task.masks)
+		why = "; it has masked the stop signal";
+	lk_set_error(-ETIMEDOUT, "still waiting for thread %d (%s) to stop after %lu s%s",
+		     thread->tid, *task.name ? task.name : "?", waited_ms / 1000, why);
+	lk_print_error();
+}
+
+static bool is_asked(struct lk_thread *thread)
+{
+	return lk_load_acquire(&thread->state) == LK_ASKED;
+}
+
+static void wait_for(struct lk_thread *thread)
+{
+	uint64_t complaint_ms = FIRST_COMPLAINT_MS;
+
+	for (unsigned int round = 0; round < SPINS && is_asked(thread); round++)
+		lk_cpu_relax();
+	while (is_asked(thread)) {
+		uint64_t waited_ms;
+
+		lk_futex_wait(&thread->state, LK_ASKED, LOOK_MS);
+		if (!is_asked(thread))
+			break;
+		waited_ms = (lk_now_ns() - lk_world_of(thread->public.heap)->stopped_ns) / 1000000;
+		if (is_gone(thread)) {
+			excuse(thread);
+		} else if (thread->guest && will_not_stop(thread, waited_ms)) {
+			excuse(thread);
+			lk_store(&thread->deaf, thread->absent);
+		} else if (waited_ms >= complaint_ms) {
+			complain(thread, waited_ms);
+			complaint_ms = 2 * waited_ms;
+		}
+	}
+}
+
+void lk_stop_polling_threads(struct kgc_heap *heap)
+{
+	struct lk_world *world = lk_world_of(heap);
+	struct lk_thread *thread;
+
+	world->stopped_ns = 0;
+	for (thread = world->polling_threads; thread; thread = thread->next_polling) {
+		if (!is_own(thread))
+			ask(thread);
+	}
+	for (thread = world->polling_threads; thread; thread = thread->next_polling)
+		wait_for(thread);
+}
+
+static int send_stop_signal(struct lk_thread *thread)
+{
+	if (lk_load(&thread->deaf)) {
+		excuse(thread);
+		return 0;
+	}
+	/* A real-time signal can find its queue full. */
+	while (tgkill(lk_pid, thread->tid, lk_stop_signal())) {
+		int error = errno;
+
+		if (error == EAGAIN) {
+			lk_sleep_us(100);
+			continue;
+		}
+		excuse(thread);
+		if (error == ESRCH || thread->guest || !thread->absent)
+			break;
+		return lk_fail(-error, "cannot send thread %d the stop signal: %s", thread->tid,
+			       strerrordesc_np(error));
+	}
+	return 0;
+}
+
+int lk_stop_other_threads(struct kgc_heap *heap)
+{
+	struct lk_world *world = lk_world_of(heap);
+	struct lk_thread *thread;
+	int error = 0;
+
+	begin_stop(heap);
+	for (thread = world->threads; thread; thread = thread->next) {
+		if (!(thread->flags & KGC_THREAD_POLLS) && !is_own(thread) && ask(thread))
+			error = send_stop_signal(thread) ?: error;
+	}
+	for (thread = world->threads; thread; thread = thread->next) {
+		wait_for(thread);
+		thread->gone = thread->absent && is_gone(thread);
+	}
+	return error;
+}
+
+void lk_release_thread(struct lk_thread *thread)
+{
+	unsigned int state = LK_HELD;
+
+	thread->absent = false;
+	lk_store(&thread->public.stop_wanted, 0);
+	if (lk_cas(&thread->state, &state, LK_BLOCKED) || state == LK_BLOCKED ||
+	    state == LK_RUNNING)
+		return;
+	lk_store_release(&thread->state, LK_RUNNING);
+	lk_futex_wake(&thread->state, 1);
+}
+
+void lk_restart_threads(struct kgc_heap *heap)
+{
+	for (struct lk_thread *thread = lk_world_of(heap)->threads; thread; thread = thread->next)
+		lk_release_thread(thread);
+}
+
+void lk_end_stop(struct kgc_heap *heap)
+{
+	struct lk_world *world = lk_world_of(heap);
+	bool began = world->stopped_ns;
+	sigset_t mask = world->stopper_mask;
+
+	lk_unlock(heap);
+	lk_unlock_world();
+	if (began)
+		lk_admit_signals(&mask);
+}
+
+int lk_stop_world(struct kgc_heap *heap)
+{
+	int error;
+
+	if (lk_locks_held)
+		return lk_fail(-EDEADLK, "cannot stop the world with a heap's lock held");
+	lk_lock_world();
+	lk_stop_polling_threads(heap);
+	lk_lock(heap);
+	error = lk_stop_other_threads(heap);
+	if (error)
+		lk_start_world(heap);
+	return error;
+}
+
+void lk_start_world(struct kgc_heap *heap)
+{
+	lk_restart_threads(heap);
+	lk_end_stop(heap);
+}

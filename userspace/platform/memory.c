@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Chunks, and the owner's memory, which here is the collector's too. */
+#include "platform/memory.h"
+#include "platform/os.h"
+#include "platform/tracker.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* Nothing is mapped this low. A bad address above it is a segmentation fault. */
+#define NULL_PAGE 4096
+#define MAX_CPU_PAGE (64 << 10)
+
+static void *chunk_at(const struct kgc_os *os, u32 index)
+{
+	return (void *)(os->base + index * KGC_CHUNK_SIZE);
+}
+
+static void *map_at(const struct kgc_os *os, u32 index)
+{
+	return (void *)os->status + KGC_MAP_OFFSET(index);
+}
+
+struct lk_chunk *lk_chunk_at(const struct kgc_os *os, u32 index)
+{
+	static_assert(sizeof(struct kgc_map) <= KGC_MAP_STRIDE - MAX_CPU_PAGE);
+	return (struct lk_chunk *)map_at(os, index + 1) - 1;
+}
+
+/* Maps the chunks up to @end, and their part of the window. */
+static int extend(struct kgc_os *os, u32 end)
+{
+	u32 first = os->status->mapped >> KGC_CHUNK_SHIFT;
+	size_t bytes = (end - first) * KGC_CHUNK_SIZE;
+
+	if (lk_map_at((uintptr_t)chunk_at(os, first), bytes))
+		return -ENOMEM;
+	if (lk_map_at((uintptr_t)map_at(os, first), (end - first) * KGC_MAP_STRIDE)) {
+		munmap(chunk_at(os, first), bytes);
+		return -ENOMEM;
+	}
+	lk_store(&os->status->mapped, end * KGC_CHUNK_SIZE);
+	lk_tracker_extend(os, (uintptr_t)chunk_at(os, first), bytes);
+	return 0;
+}
+
+/* Going a little ahead saves system calls, and takes little from the rest under a limit. */
+static int cover(struct kgc_os *os, u32 index)
+{
+	u32 ahead = index + 1 + index / 16, all = os->reserved >> KGC_CHUNK_SHIFT;
+
+	if (index < os->status->mapped >> KGC_CHUNK_SHIFT)
+		return 0;
+	return extend(os, ahead < all ? ahead : all) ? extend(os, index + 1) : 0;
+}
+
+/* The advice is taken back at once, or each chunk could end up a mapping of its own. */
+static void make_huge(char *chunk)
+{
+	if (madvise(chunk, KGC_CHUNK_SIZE, MADV_HUGEPAGE))
+		return;
+	lk_store(chunk, 0);
+	madvise(chunk, KGC_CHUNK_SIZE, MADV_NOHUGEPAGE);
+}
+
+/* A small program must stay small, and the pages of a large object may never be used. */
+int kgc_os_commit(struct kgc_os *os, u32 index, bool dense, struct kgc_memory *memory)
+{
+	if (cover(os, index))
+		return -ENOMEM;
+	/* A fork may have cut its release short. */
+	if (lk_chunk_at(os, index)->committed)
+		kgc_os_release(os, index);
+	lk_chunk_at(os, index)->committed = true;
+	if (dense && index)
+		make_huge(chunk_at(os, index));
+	memory->words = chunk_at(os, index);
+	memory->map = map_at(os, index);
+	return 0;
+}
+
+/* A program that has locked its memory keeps the pages, but they must still read as zeroes. */
+static void discard(void *memory, size_t bytes)
+{
+	if (madvise(memory, bytes, MADV_DONTNEED))
+		memset(memory, 0, bytes);
+}
+
+void kgc_os_release(struct kgc_os *os, u32 index)
+{
+	discard(chunk_at(os, index), KGC_CHUNK_SIZE);
+	discard(map_at(os, index), sizeof(struct kgc_map));
+	lk_store_release(&lk_chunk_at(os, index)->committed, false);
+}
+
+bool kgc_os_pinned(struct kgc_os *os, u32 index, u32 first_page, u32 nr_pages)
+{
+	return false;
+}
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SANITIZED
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+#define SANITIZED
+#endif
+#endif
+
+#ifdef SANITIZED
+/* Stacks and data segments have red zones in them, and threads of other heaps running on them. */
+__attribute__((no_sanitize("address", "thread"))) static void copy_unseen(void *to,
+									  const void *from,
+									  size_t size)
+{
+	const volatile char *byte = from;
+	size_t done = 0;
+
+	if (!(((uintptr_t)to | (uintptr_t)from) % sizeof(u64))) {
+		for (; done + sizeof(u64) <= size; done += sizeof(u64))
+			*(u64 *)(to + done) = *(const volatile u64 *)(byte + done);
+	}
+	for (; done < size; done++)
+		*(char *)(to + done) = byte[done];
+}
+#else
+#define copy_unseen memcpy
+#endif
+
+int kgc_os_read(void *to, u64 from, size_t size)
+{
+	if (!size)
+		return 0;
+	if (from < NULL_PAGE)
+		return -EFAULT;
+	copy_unseen(to, (const void *)(uintptr_t)from, size);
+	return 0;
+}
+
+int kgc_os_read_nofault(void *to, u64 from, size_t size)
+{
+	return kgc_os_read(to, from, size);
+}
+
+int kgc_os_write(u64 to, const void *from, size_t size)
+{
+	if (!size)
+		return 0;
+	if (to < NULL_PAGE)
+		return -EFAULT;
+	memcpy((void *)(uintptr_t)to, from, size);
+	return 0;
+}

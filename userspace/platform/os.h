@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The collector's platform in user space: mmap, userfaultfd and futexes. */
+#ifndef PLATFORM_OS_H
+#define PLATFORM_OS_H
+
+#include "base/sys.h"
+
+#include <gc/gc.h>
+
+struct lk_arena {
+	struct lk_mutex lock;
+	struct lk_slab *slabs;
+	char *next;
+	char *end;
+	struct lk_header *free[KGC_CLASS_MAX_SMALL + 1];
+};
+
+/* Everything here is atomic. */
+struct lk_gang {
+	uint64_t offer;
+	struct kgc_gang_job *job;
+	unsigned int bell; /* a futex that changes with each offer and dismissal */
+	unsigned int members;
+	unsigned int sleepers;
+	unsigned int departures; /* a futex that changes when a helper leaves a job */
+	bool awaited;
+	unsigned int dismissals;
+	bool in_pause; /* another job is likely to follow at once */
+};
+
+/* It lies in the window, at the end of the stride of the chunk's map. */
+struct lk_chunk {
+	bool committed;
+	unsigned int epoch; /* the tracker's, at the last harvest */
+	uint64_t armed[KGC_CHUNK_PAGES / 64]; /* a hint: these pages may still be */
+};
+
+struct lk_tracker {
+	struct lk_file faults;
+	struct lk_file pagemap;
+	bool lost; /* for good */
+	bool suspect; /* a call has failed since the last check */
+	/* Changes with each registration, which forgets the writes before it. 0 until the first. */
+	unsigned int epoch;
+	char notice[256];
+};
+
+struct kgc_os {
+	struct lk_mutex lock; /* lets one thread at a time into the collector */
+	struct kgc_gc *gc;
+	uintptr_t base;
+	uint64_t reserved;
+	struct kgc_status *status;
+	unsigned int wants; /* a futex that changes when a bit is set in kgc_status.wanted */
+	struct lk_arena arena;
+	struct lk_gang gang;
+	struct lk_tracker tracker;
+};
+
+#endif
