@@ -2,6 +2,8 @@
 /* Stopping threads wherever they are, and finding their stacks. */
 #include "api.h"
 
+#include <fcntl.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -119,6 +121,30 @@ TEST_F(threads, pauses_land_anywhere_in_allocation)
 	ASSERT_OK(kgc_heap_verify(rig.thread));
 }
 
+static pid_t other_tid;
+
+/* A line of that thread's status, read with none of the locks that a stopped thread may hold. */
+static const char *status_of_other(const char *field)
+{
+	static char text[4096];
+	ssize_t length;
+	int fd;
+
+	snprintf(text, sizeof(text), "/proc/self/task/%d/status", other_tid);
+	fd = open(text, O_RDONLY);
+	length = read(fd, text, sizeof(text) - 1);
+	REQUIRE(length > 0 && !close(fd));
+	text[length] = '\0';
+	return strstr(text, field) + strlen(field);
+}
+
+/* Whatever it was going to do by itself, it has done by then. */
+static void wait_until_other_sleeps(void)
+{
+	while (*status_of_other("State:\t") != 'S')
+		sched_yield();
+}
+
 static bool handled, handled_in_pause;
 
 static void note_signal(int signal)
@@ -129,7 +155,7 @@ static void note_signal(int signal)
 static void signal_thread(struct kgc_visitor *visitor, void *thread)
 {
 	pthread_kill(*(pthread_t *)thread, SIGUSR1);
-	usleep(50000);
+	wait_until_other_sleeps();
 	handled_in_pause = __atomic_load_n(&handled, __ATOMIC_RELAXED);
 }
 
@@ -137,6 +163,7 @@ static void *poll_until_finished(void *flags)
 {
 	struct kgc_thread *thread = kgc_attach(rig.heap, (uintptr_t)flags);
 
+	other_tid = gettid();
 	sem_post(&arrived);
 	while (going()) {
 		kgc_safepoint(thread);
@@ -287,6 +314,7 @@ static void *block_once_asked(void *arg)
 	struct kgc_thread *thread = kgc_attach(rig.heap, 0);
 
 	mask_all_signals();
+	other_tid = gettid();
 	sem_post(&arrived);
 	while (!__atomic_load_n(&thread->stop_wanted, __ATOMIC_RELAXED))
 		;
@@ -295,7 +323,7 @@ static void *block_once_asked(void *arg)
 
 static void note_entry(struct kgc_visitor *visitor, void *unused)
 {
-	usleep(50000);
+	wait_until_other_sleeps();
 	entered_in_pause = __atomic_load_n(&entered, __ATOMIC_RELAXED);
 }
 

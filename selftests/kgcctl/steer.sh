@@ -92,7 +92,7 @@ test_set_applies_all_or_nothing() {
 
 test_zero_pause_goal_is_refused_before_anything_is_set() {
 	start env KGC_WORKERS=2 "$SUBJECT" graph
-	refused $USAGE "pause_goal_us: 0 is not between" kgcctl set "$pid" workers=3 pause_goal_us=0
+	refused $USAGE "pause_goal_us: '0' is not between" kgcctl set "$pid" workers=3 pause_goal_us=0
 	ctl get "$pid" workers pause_goal_us
 	prints $'^workers=2\npause_goal_us=5000$'
 }
@@ -106,7 +106,8 @@ test_bad_command_lines_are_explained() {
 	refused $USAGE "no option --young" kgcctl list --young
 	refused $USAGE "no option -o" kgcctl list -o x
 	refused $USAGE "--timeout needs a value" kgcctl collect 1 --timeout
-	refused $USAGE "not between a microsecond" kgcctl collect 1 --timeout nan
+	refused $USAGE "not a time such as" kgcctl collect 1 --timeout nan
+	refused $USAGE "not between a microsecond" kgcctl collect 1 --timeout 9000h
 	refused $USAGE "choose one of" kgcctl collect 1 --young --full
 	refused $USAGE "-o FILE" kgcctl dump 1
 	refused $USAGE "not an address" kgcctl why 1 xyz
