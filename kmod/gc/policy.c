@@ -143,7 +143,7 @@ static u64 budget(const struct kgc_gc *gc)
 /* Boehm's collector collects this often at most, and programs have come to rely on it. */
 static u64 finalizer_budget(const struct kgc_gc *gc)
 {
-	return max_t(u64, (2 * kgc_policy_bytes_to_mark(gc) + gc->roots.bytes) / 3,
+	return max_t(u64, (2 * gc->policy.marked_at_major + gc->roots.bytes) / 3,
 		     MIN_FINALIZER_BUDGET);
 }
 
@@ -301,6 +301,7 @@ void kgc_policy_swept_all(struct kgc_gc *gc, bool cycle)
 	u64 to_mark = kgc_policy_bytes_to_mark(gc) + gc->roots.bytes;
 
 	to_mark -= min(doubtful, to_mark / 2);
+	policy->marked_at_major = kgc_policy_bytes_to_mark(gc);
 	policy->allocated_at_major = bytes->allocated;
 	policy->fewest_finalizers = U32_MAX;
 	policy->occupied = occupied(gc);

@@ -22,7 +22,8 @@ struct kgc_span;
  * @cycle_start_ns: the end of the last concurrent start
  * @occupied_at_start: @occupied then
  * @tenured_in_cycle: since then
- * @allocated_at_major: all that had been allocated by the last collection of the whole heap
+ * @marked_at_major: what the last collection of the whole heap had to mark, less the roots
+ * @allocated_at_major: all that had been allocated by then
  * @finalizers: those that outlasted the last pause
  * @fewest_finalizers: the least that this has been since that collection
  * @assisted: a pause has had to help the marker since then
@@ -38,6 +39,7 @@ struct kgc_policy {
 	u64 cycle_start_ns;
 	u64 occupied_at_start;
 	u64 tenured_in_cycle;
+	u64 marked_at_major;
 	u64 allocated_at_major;
 	u32 finalizers;
 	u32 fewest_finalizers;
