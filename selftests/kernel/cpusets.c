@@ -80,7 +80,6 @@ FIXTURE_TEARDOWN(cpusets)
 	/* A partition that is only removed gives its CPU back some time later. */
 	set_partition(1, "member");
 	EXPECT_TRUE(EVENTUALLY(cpuset_remove(0) && cpuset_remove(1)));
-	write_file(ROOT "/cgroup.subtree_control", "-cpuset");
 }
 
 static void start_kthreads(struct heap *heap)
