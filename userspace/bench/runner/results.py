@@ -7,17 +7,15 @@ import os
 import platform
 import re
 import subprocess
-import sys
 import textwrap
 from pathlib import Path
 
 from .places import PROGRAMS, ROOT
 from .plan import ROWS
+from .pages import RESULTS, replace_section, summarize
 from .plot import stall_plot
 from .samples import Samples
 from .tables import Tables
-
-MANUAL = ROOT / "docs/performance.md"
 
 
 def paragraph(text):
@@ -75,13 +73,6 @@ def publish(place):
     if missing:
         section += "\n" + paragraph(f"Not measured: {', '.join(missing)}.") + "\n"
     if plot := stall_plot(place, Samples(samples)):
-        name = f"stalls-{place.name}.svg"
-        MANUAL.with_name(name).write_text(plot)
-        section += f"\n![The stalls of cache and turnover]({name})\n"
-
-    begin, end = f"<!-- begin {place.name} -->\n", f"<!-- end {place.name} -->\n"
-    before, _, rest = MANUAL.read_text().partition(begin)
-    _, found, after = rest.partition(end)
-    if not found:
-        sys.exit(f"bench: {MANUAL} lacks {begin.strip()} or {end.strip()}")
-    MANUAL.write_text(before + begin + section + end + after)
+        RESULTS.with_name(f"stalls-{place.name}.svg").write_text(plot)
+    replace_section(RESULTS, place.name, section)
+    summarize()

@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+"""The generated parts of the docs. The summaries come from the published tables, so they agree."""
+
+import re
+import sys
+
+from .places import PLACES, ROOT
+from .plan import REAL
+from .samples import number
+from .tables import markdown
+
+RESULTS = ROOT / "docs/results.md"
+
+
+def split(path, name):
+    """What comes before a section, the section, and what comes after."""
+    begin, end = f"<!-- begin {name} -->\n", f"<!-- end {name} -->\n"
+    before, _, rest = path.read_text().partition(begin)
+    section, found, after = rest.partition(end)
+    if not found:
+        sys.exit(f"bench: {path} lacks {begin.strip()} or {end.strip()}")
+    return before + begin, section, end + after
+
+
+def replace_section(path, name, text):
+    before, _, after = split(path, name)
+    path.write_text(before + text + after)
+
+
+def leading_number(cell):
+    match = re.match(r"[\d.]+", cell)
+    return float(match[0]) if match else None
+
+
+class Published:
+    """One place's tables, as the cells that follow each line's name."""
+
+    def __init__(self, place):
+        lines = re.findall(r"^\| (.*) \|$", split(RESULTS, place.name)[1], re.MULTILINE)
+        self.title, self.rows = place.title, {}
+        for name, *cells in (map(str.strip, line.split("|")) for line in lines):
+            self.rows[name] = cells
+
+    def row(self, prefix):
+        return next((cells for name, cells in self.rows.items() if name.startswith(prefix)), None)
+
+    def speed(self, prefix):
+        cells = self.row(prefix)
+        return cells[3].removesuffix(" speed") if cells else "-"
+
+    def stall(self, prefix):
+        cells = self.row(prefix)
+        return f"{cells[0].split()[0]} ms against {cells[1].split()[0]}" if cells else "-"
+
+    def extreme(self, pick, names):
+        """The row that `pick` chooses by its ratio to libgc."""
+        ratios = {name.partition(":")[0]: leading_number(self.rows[name][3])
+                  for name in names if name in self.rows}
+        ratios = {row: ratio for row, ratio in ratios.items() if ratio}
+        row = pick(ratios, key=ratios.get, default=None)
+        return f"{number(ratios[row])}× (`{row}`)" if row else "-"
+
+    def fork(self):
+        cells = self.row("`fork()`")
+        return cells[0].replace(" (libgc:", " ms against").rstrip(")") if cells else "-"
+
+
+# Each line of the summary: whether the README has it too, its name, and its cell.
+SUMMARY = (
+    (True, "`cache`: throughput", lambda at: at.speed("cache: time")),
+    (True, "`cache`: median stall, weighted by time", lambda at: at.stall("cache: median stall,")),
+    (False, "`turnover`: throughput", lambda at: at.speed("turnover: time")),
+    (True, "`turnover`: longest stall", lambda at: at.stall("turnover: longest")),
+    (False, "Binary trees on one thread: throughput", lambda at: at.speed("trees-1: time")),
+    (False, "The same on two", lambda at: at.speed("trees-2: time")),
+    (False, "A full pause of 256 MiB", lambda at: at.stall("full: pause")),
+    (True, "Real programs: throughput, geometric mean",
+     lambda at: at.speed(f"{len(REAL)} real workloads")),
+    (True, "The worst throughput of any row",
+     lambda at: at.extreme(min, [name for name in at.rows if name.endswith(": time, s")])),
+    (False, "The most memory that a real program takes, against libgc",
+     lambda at: at.extreme(max, REAL)),
+    (True, "`fork()` with 100 MiB live", Published.fork),
+)
+
+
+def summarize():
+    places = [at for at in map(Published, PLACES.values()) if at.rows]
+    for path, brief in ((RESULTS.with_name("performance.md"), False), (ROOT / "README.md", True)):
+        lines = [[name, *map(cell, places)] for headline, name, cell in SUMMARY
+                 if headline or not brief]
+        replace_section(path, "summary", markdown(["", *(at.title for at in places)], lines))
