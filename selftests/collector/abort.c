@@ -11,6 +11,10 @@ static void trip(struct kgc_visitor *visitor, void *object, size_t size, void *d
 		kgc_visit_range(visitor, (char *)object + size, object, 0);
 }
 
+static void finalize_nothing(void *object, void *data)
+{
+}
+
 FIXTURE(failed_pause)
 {
 	struct rig rig;
@@ -139,6 +143,36 @@ TEST_F(failed_pause, leaves_an_old_reference_discoverable)
 	rig_full(rig);
 	EXPECT_EQ(NULL, weak->referent);
 	EXPECT_EQ(1, rig_drain(rig));
+}
+
+/* The callback fails while the finalizers are put in order, by when the link has been broken. */
+TEST(pause_that_fails_in_finalization_puts_linked_slots_back)
+{
+	bool armed = true;
+	struct kgc_layout layout = { .scan = KGC_SCAN_CALLBACK, .trace = trip, .data = &armed };
+	struct kgc_finalizer ordered = { .fn = finalize_nothing, .order = KGC_FINALIZE_ORDERED };
+	struct cell *holder, *target;
+	struct rig rig;
+
+	rig_open(&rig, 0);
+	target = rig_cell(&rig, 1);
+	holder = rig_cell(&rig, 2);
+	holder->next = target;
+	holder->other = rig_alloc(&rig, rig_kind(&rig, &layout), 16);
+	ASSERT_EQ(0, kgc_link(rig.heap, (void **)&holder->next, target, 0));
+	ASSERT_EQ(0, kgc_set_finalizer(rig.heap, holder, &ordered, NULL));
+
+	ASSERT_EQ(-EINVAL, rig_try_pause(&rig, KGC_PAUSE_FULL, 0));
+	EXPECT_EQ(target, holder->next);
+	armed = false;
+	rig.roots[0] = holder;
+	rig_full(&rig);
+	EXPECT_EQ(target, holder->next);
+	rig.roots[0] = NULL;
+	rig_full(&rig);
+	EXPECT_EQ(NULL, holder->next);
+	EXPECT_FALSE(rig_is_live(&rig, target));
+	rig_close(&rig);
 }
 
 TEST_F(failed_pause, leaves_ephemerons_as_they_were)
