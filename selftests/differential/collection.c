@@ -92,9 +92,8 @@ static void keep_trees_in(void *memory, size_t size, struct dice *dice)
 void event_add_roots(struct dice *dice)
 {
 	size_t size = 4 * KIB << roll(dice, 8);
-	char *roots = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *roots = map(size);
 
-	expect(roots != MAP_FAILED, "mmap: %m");
 	GC_add_roots(roots, roots + size);
 	keep_trees_in(roots, size, dice);
 	GC_remove_roots(roots, roots + size);

@@ -65,7 +65,7 @@ enum phase {
 	/* signals.c */									\
 	X(ticks,		RUNNING,	3, 0, 0),				\
 	X(mask_signals,		RUNNING,	1, 0, 0),				\
-	X(reset_signals,	RUNNING,	1, 0, 0),				\
+	X(reset_signals,	RUNNING,	1, 0, ATTACHED),			\
 	/* stacks.c */									\
 	X(fiber,		RUNNING,	3, 0, 0),				\
 	X(alternate_stack,	RUNNING,	1, 0, 0),				\

@@ -28,10 +28,14 @@ void event_setting(struct dice *dice)
 		const char *name, *value;
 		unsigned int facts;
 	} settings[] = {
-		{ "KGC_WORKERS", "1", 0 },	  { "KGC_WORKERS", "3", THREADED },
-		{ "KGC_ATTACH", "1", THREADED },  { "KGC_DONATE", "1", THREADED },
-		{ "KGC_CONCURRENT", "never", 0 }, { "KGC_MARK_STACK", "64", 0 },
-		{ "KGC_VERIFY", "1", 0 },	  { "KGC_LOG", "/dev/null", 0 },
+		{ "KGC_WORKERS", "1", 0 },
+		{ "KGC_WORKERS", "3", THREADED },
+		{ "KGC_ATTACH", "1", THREADED | ATTACHED },
+		{ "KGC_DONATE", "1", THREADED },
+		{ "KGC_CONCURRENT", "never", 0 },
+		{ "KGC_MARK_STACK", "64", 0 },
+		{ "KGC_VERIFY", "1", 0 },
+		{ "KGC_LOG", "/dev/null", 0 },
 	};
 	const struct setting *setting = pick(dice, settings);
 

@@ -37,12 +37,9 @@ static void work_away(void)
 
 static void travel(void (*switch_to)(const stack_t *stack), struct dice *dice)
 {
-	stack_t stack = { .ss_size = STACK_SIZE };
+	stack_t stack = { .ss_sp = map(STACK_SIZE), .ss_size = STACK_SIZE };
 	struct ref left_behind;
 
-	stack.ss_sp = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-			   -1, 0);
-	expect(stack.ss_sp != MAP_FAILED, "mmap: %m");
 	trip.thread = GC_get_my_stackbottom(&trip.home);
 	trip.away.mem_base = (char *)stack.ss_sp + STACK_SIZE;
 	trip.seed = roll_word(dice);

@@ -76,7 +76,6 @@ static void advance_to(enum phase goal)
 	if (phase == BEFORE_INIT && goal > phase) {
 		GC_set_handle_fork(1);
 		GC_INIT();
-		GC_allow_register_threads();
 		GC_set_max_retries(2);
 		phase = EMPTY_HEAP;
 	}

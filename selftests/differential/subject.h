@@ -3,6 +3,8 @@
 #ifndef SELFTESTS_DIFFERENTIAL_SUBJECT_H
 #define SELFTESTS_DIFFERENTIAL_SUBJECT_H
 
+#include <sys/mman.h>
+
 #define GC_NO_THREAD_REDIRECTS
 #include "libgc/lib/client.h"
 
@@ -23,6 +25,8 @@ enum fact {
 	SHARED_FILES = 1 << 7,
 	FILES_FULL = 1 << 8,
 	MEMORY_LIMITED = 1 << 9,
+	/* A thread of kgc's makes pauses, so even a lone thread is stopped by the signal. */
+	ATTACHED = 1 << 10,
 };
 
 extern unsigned int facts;
@@ -65,6 +69,14 @@ void transcript_enter_child(void);
 #define expect(condition, ...) ((condition) ? (void)0 : fail(__VA_ARGS__))
 /* For a call that returns a negative number and sets errno. */
 #define must(call) expect((call) >= 0, "%s: %m", #call)
+
+static inline void *map(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	expect(memory != MAP_FAILED, "mmap: %m");
+	return memory;
+}
 
 /* Runs the steps that are left, on whichever thread, and ends the process. */
 __attribute__((noreturn)) void run_remaining_steps(void);

@@ -160,6 +160,9 @@ static void create(pthread_t *handle, bool wrapped, void *(*run)(void *), void *
 	int error;
 
 	facts |= THREADED;
+	/* Not any sooner, because it also starts the markers. */
+	if (!wrapped)
+		GC_allow_register_threads();
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_SIZE);
 	error = (wrapped ? GC_pthread_create : pthread_create)(handle, &attributes, run, argument);

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define TICK_NS 300000
@@ -70,8 +70,7 @@ void ticks_start(struct ticks *ticks, struct dice *dice)
 	}
 	must(sigaltstack(NULL, &ticks->stack));
 	if (ticks->stack.ss_flags & SS_DISABLE) {
-		stack.ss_sp = malloc(stack.ss_size);
-		expect(stack.ss_sp, "malloc: %m");
+		stack.ss_sp = map(stack.ss_size);
 		must(sigaltstack(&stack, NULL));
 	}
 	target._sigev_un._tid = gettid();
@@ -90,7 +89,7 @@ void ticks_stop(struct ticks *ticks, struct dice *dice)
 	must(timer_delete(ticks->timer));
 	if (ticks->stack.ss_flags & SS_DISABLE) {
 		must(sigaltstack(&ticks->stack, &stack));
-		free(stack.ss_sp);
+		must(munmap(stack.ss_sp, stack.ss_size));
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(ticks->refs); i++)
 		tree_drop(ticks->refs[i], dice);
