@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* A heap's life, and the list of all heaps. */
 #include <linux/cred.h>
+#include <linux/file.h>
+#include <linux/module.h>
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 #include <linux/xarray.h>
@@ -52,23 +54,28 @@ static void destroy(struct kgc_os *os)
 	kfree_rcu(os, rcu);
 }
 
-static void hold_funeral(struct work_struct *work)
+static int tomb_release(struct inode *inode, struct file *file)
 {
-	destroy(container_of(work, struct kgc_os, funeral));
+	if (file->private_data)
+		destroy(file->private_data);
+	return 0;
 }
 
-static void release_here(struct kref *ref)
-{
-	destroy(container_of(ref, struct kgc_os, ref));
-}
+static const struct file_operations tomb_fops = {
+	.owner = THIS_MODULE,
+	.release = tomb_release,
+};
 
-/* The last reference may be a mapping's, which is dropped under the mmap lock. */
+/*
+ * The last reference may be a mapping's, which is dropped under the mmap lock. fput() puts the rest
+ * off until the task holds no lock, and still has it done before the task is back in user space.
+ */
 static void release(struct kref *ref)
 {
 	struct kgc_os *os = container_of(ref, struct kgc_os, ref);
 
 	if (os->id)
-		queue_work(workqueue, &os->funeral);
+		fput(os->tomb);
 	else
 		destroy(os);
 }
@@ -82,12 +89,6 @@ void kgc_heap_put(struct kgc_os *os)
 {
 	might_sleep();
 	kref_put(&os->ref, release);
-}
-
-void kgc_heap_put_and_wait(struct kgc_os *os)
-{
-	might_sleep();
-	kref_put(&os->ref, release_here);
 }
 
 /* A heap that lacks only its collector. */
@@ -112,7 +113,6 @@ static struct kgc_os *alloc_heap(struct mm_struct *mm, u64 base, u64 reserved, u
 	os->flags = flags;
 	os->quota = quota;
 	mutex_init(&os->lock);
-	INIT_WORK(&os->funeral, hold_funeral);
 	INIT_DELAYED_WORK(&os->trim, trim);
 	init_waitqueue_head(&os->pollers);
 	kgc_gang_init(&os->gang);
@@ -179,13 +179,19 @@ static int publish(struct kgc_os *os)
 {
 	int err;
 
+	os->tomb = kgc_area_new_file(os, "[kgc]", &tomb_fops);
+	if (IS_ERR(os->tomb))
+		return PTR_ERR(os->tomb);
 	os->pid = get_task_pid(current, PIDTYPE_TGID);
 	os->uid = current_euid();
 	get_task_comm(os->comm, current->group_leader);
 
 	err = xa_alloc_cyclic(&heaps, &os->id, os, xa_limit_31b, &next_id, GFP_KERNEL);
-	if (err >= 0)
+	if (err >= 0) {
+		os->tomb->private_data = os;
 		return 0;
+	}
+	fput(os->tomb);
 	put_pid(os->pid);
 	os->pid = NULL;
 	os->id = 0;
@@ -232,7 +238,6 @@ int kgc_heaps_init(void)
 	return workqueue ? 0 : -ENOMEM;
 }
 
-/* A funeral lets go of the module shortly before it ends. */
 void kgc_heaps_exit(void)
 {
 	destroy_workqueue(workqueue);

@@ -36,7 +36,7 @@
  *	Likewise, and never under the space lock, which helpers take. A helper only tries the mmap
  *	lock, takes no fault, and leaves its mmput() to a work item that nobody waits for.
  * cancel_delayed_work_sync(), kgc_os_gang_finish() and kthread_stop() in destroy()
- *	With no lock: in the last fput(), or on our workqueue. The trim only tries kgc_os.lock.
+ *	With no lock, in the task work or work item of an fput(). The trim only tries kgc_os.lock.
  *	A heap that was never claimed has neither kthreads nor a trim, so a fork can end it in place.
  * An idle helper, and a relay that is out of credit
  *	With no lock. The first ends at a signal, the second at SIGKILL or after three seconds.
@@ -62,7 +62,7 @@
  * @lock: lets one thread at a time into the collector
  * @area: the heap's memory and mappings
  * @gang: its helpers
- * @funeral: ends the heap for a caller that may not wait
+ * @tomb: a file that nobody sees, whose release ends a heap that has an @id
  * @trim: gives empty chunks back after a pause
  * @pollers: those who wait for kgc_status.wanted
  * @watch: the state of those who watch the heap through netlink
@@ -85,7 +85,7 @@ struct kgc_os {
 	struct mutex lock;
 	struct kgc_area area;
 	struct kgc_gang gang;
-	struct work_struct funeral;
+	struct file *tomb;
 	struct delayed_work trim;
 	wait_queue_head_t pollers;
 	struct kgc_watch watch;
@@ -106,8 +106,6 @@ struct kgc_os *kgc_heap_find(u32 id);
 void kgc_heap_get(struct kgc_os *os);
 /* May sleep, but waits for no other task. */
 void kgc_heap_put(struct kgc_os *os);
-/* For a caller that holds no lock: if this ends the heap, its memory is free on return. */
-void kgc_heap_put_and_wait(struct kgc_os *os);
 
 int kgc_heaps_init(void);
 void kgc_heaps_exit(void);

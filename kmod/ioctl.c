@@ -263,7 +263,7 @@ static __poll_t heap_poll(struct file *file, poll_table *wait)
 
 static int heap_release(struct inode *inode, struct file *file)
 {
-	kgc_heap_put_and_wait(file->private_data);
+	kgc_heap_put(file->private_data);
 	return 0;
 }
 

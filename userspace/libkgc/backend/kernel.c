@@ -156,15 +156,13 @@ static int kernel_fork_child(struct lk_backend *backend, bool prepared)
 	return fd < 0 ? fd : 0;
 }
 
-/* The file goes last, so that the memory is back when this returns. */
 static void kernel_destroy(struct lk_backend *backend)
 {
 	struct kernel *kernel = kernel_of(backend);
-	struct lk_file file = kernel->file;
 
+	lk_file_close(&kernel->file);
 	lk_range_unmap(kernel->status, kernel->base);
 	munmap((void *)(uintptr_t)KGC_MAILBOX(kernel->base), PAGE_BYTES);
-	lk_file_close(&file);
 }
 
 /* -ENODEV says that the module is out of this process's reach. */
