@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 
-kgc-sources := $(sort $(wildcard $(addprefix $(src)/kmod/,*.c mm/*.c gc/*.c)))
+kgc-sources := $(sort $(wildcard $(addprefix $(src)/kmod/,*.c */*.c gc/*/*.c)))
 
 obj-m := kgc.o
 kgc-y := $(patsubst $(src)/%.c,%.o,$(kgc-sources))

@@ -10,11 +10,11 @@
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 
-#include "gang.h"
+#include "gang/gang.h"
 #include "gc/gc.h"
 #include "mm/mm.h"
 #include "quota.h"
-#include "watch.h"
+#include "netlink/watch.h"
 
 /*
  * Lock order:

@@ -7,7 +7,7 @@
 
 #include <linux/tracepoint.h>
 
-#include "gc/platform.h"
+#include "gc/base/platform.h"
 
 /* Names are recorded as text, so that a filter can say kind == "full". */
 #define KGC_TRACE_NAME_LEN 28

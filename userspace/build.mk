@@ -40,7 +40,8 @@ objects = $(patsubst %,$(OUT)/obj/%.o,$(basename $(sort $(wildcard $(1)))))
 # $(call rpath,DIRECTORY): relative to the program, so that a build directory can be moved.
 rpath = -Wl,-rpath,'$$ORIGIN/$(1)'
 
-SHIMMED_OBJS := $(call objects,kmod/gc/*.c userspace/platform/*.c userspace/libkgc/backend/*.c)
+SHIMMED_OBJS := $(call objects,kmod/gc/*.c kmod/gc/*/*.c userspace/platform/*.c \
+	userspace/libkgc/backend/*.c)
 LIBKGC_OBJS := $(sort $(call objects,userspace/base/*.c userspace/libkgc/*/*.c) $(SHIMMED_OBJS))
 LIBGC_OBJS := $(call objects,userspace/libgc/*/*.c)
 KGCCTL_OBJS := $(call objects,userspace/kgcctl/*.c userspace/base/units.c)

@@ -7,7 +7,7 @@
 #include <linux/spinlock.h>
 #include <linux/wait.h>
 
-#include "gc/platform.h"
+#include "gc/base/platform.h"
 
 /**
  * struct kgc_gang - the threads that help with one heap's jobs

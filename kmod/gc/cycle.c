@@ -7,7 +7,7 @@
  * move or reuse whatever it likes. The marker only shortens remark, which is a full pause that
  * starts from the marker's marks: it is correct however little the marker has done.
  */
-#include "mark.h"
+#include "gc/mark/mark.h"
 
 /* Remark may as well scan this many cards itself. */
 #define FEW_CARDS 128

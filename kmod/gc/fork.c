@@ -2,7 +2,7 @@
 /* Giving a forked child a collector of its own. */
 #include <linux/err.h>
 
-#include "object.h"
+#include "gc/heap/object.h"
 
 void kgc_gc_fork_prepare(struct kgc_gc *gc)
 {

@@ -2,7 +2,7 @@
 /* A collector's life, options and published figures. */
 #include <linux/err.h>
 
-#include "mark.h"
+#include "gc/mark/mark.h"
 
 static const struct {
 	u64 min;

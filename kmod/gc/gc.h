@@ -7,7 +7,7 @@
 #ifndef KGC_GC_GC_H
 #define KGC_GC_GC_H
 
-#include "platform.h"
+#include "gc/base/platform.h"
 
 struct kgc_gc;
 

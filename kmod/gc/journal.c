@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Taking in what user space registered, withdrew and freed since the last safepoint. */
-#include "object.h"
+#include "gc/heap/object.h"
 
 #define BATCH (KGC_PAGE_SIZE / sizeof(struct kgc_log_record))
 

@@ -4,7 +4,7 @@
  * which can take round trips to user space for its callbacks. Up to commit() the pause can be
  * given up, and leaves nothing changed that the owner sees.
  */
-#include "mark.h"
+#include "gc/mark/mark.h"
 
 #define KNOWN_FLAGS                                                           \
 	(KGC_PAUSE_CLEAR_SOFT | KGC_PAUSE_NO_REFERENCES | KGC_PAUSE_RELEASE | \

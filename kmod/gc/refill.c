@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Handing blocks to the owner, and taking back what it did not use or has freed. */
-#include "object.h"
+#include "gc/heap/object.h"
 
 #define GRANT_BATCH 32
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "collector.h"
+#include "gc/work/collector.h"
 
 static void set_activity(struct kgc_gc *gc, enum kgc_activity activity)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Heap walks. A walk lasts across calls, each of which yields as many records as it has room for. */
-#include "visited.h"
-#include "walk_roots.h"
+#include "gc/inspect/visited.h"
+#include "gc/inspect/walk_roots.h"
 
 #define BATCH_RECORDS 128
 

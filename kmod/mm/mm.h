@@ -11,7 +11,7 @@
 #include <linux/rwsem.h>
 #include <linux/xarray.h>
 
-#include "gc/platform.h"
+#include "gc/base/platform.h"
 
 /* Charged to the memory cgroup, and failing rather than calling the OOM killer. */
 #define KGC_GFP (GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)

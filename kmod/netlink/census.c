@@ -4,7 +4,7 @@
  * lock that all generic netlink families share. So that round sends only the heap's identity, and
  * the counting waits for the second.
  */
-#include "netlink.h"
+#include "netlink/netlink.h"
 
 /* This holds no reference to the heap, which a reader could then keep by not reading. */
 struct census_dump {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Lays out what the netlink family sends. */
 
-#include "netlink.h"
+#include "netlink/netlink.h"
 
 static size_t nest_size(unsigned int count)
 {

@@ -4,7 +4,7 @@
 #include <linux/module.h>
 
 #include "compat.h"
-#include "netlink.h"
+#include "netlink/netlink.h"
 
 static_assert(KGC_NR_OPTION_FIELDS == (int)KGC_NR_OPTIONS, "every option is shown");
 

@@ -5,7 +5,7 @@
  */
 #include <linux/uaccess.h>
 
-#include "netlink.h"
+#include "netlink/netlink.h"
 
 /*
  * The owner's threads are stopped while it waits. Each message taken earns back a little patience,

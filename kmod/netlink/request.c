@@ -8,7 +8,7 @@
 #include <linux/notifier.h>
 #include <net/sock.h>
 
-#include "netlink.h"
+#include "netlink/netlink.h"
 
 DEFINE_MUTEX(kgc_requests_lock);
 static LIST_HEAD(requests);

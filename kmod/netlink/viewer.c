@@ -10,7 +10,7 @@
 #include <net/sock.h>
 
 #include "compat.h"
-#include "netlink.h"
+#include "netlink/netlink.h"
 
 /* The opener counts, not the sender, which could be a set-user-ID program writing to its stdout. */
 void kgc_viewer_init(struct kgc_viewer *viewer, const struct sk_buff *request)

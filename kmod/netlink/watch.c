@@ -5,7 +5,7 @@
 #include <linux/math64.h>
 #include <linux/sort.h>
 
-#include "netlink.h"
+#include "netlink/netlink.h"
 #include "trace.h"
 
 /* The allocation rate is the mean over at least this long. */

@@ -4,7 +4,8 @@
 
 FUZZ_OUT := $(BUILD)/fuzz
 FUZZER := $(FUZZ_OUT)/fuzzer
-FUZZ_OBJS := $(patsubst %.c,$(FUZZ_OUT)/obj/%.o,$(wildcard kmod/gc/*.c selftests/fuzz/*.c))
+FUZZ_OBJS := $(patsubst %.c,$(FUZZ_OUT)/obj/%.o, \
+	$(wildcard kmod/gc/*.c kmod/gc/*/*.c selftests/fuzz/*.c))
 FUZZ_FLAGS := -O1 -g -pthread -fsanitize=fuzzer $(SANITIZE_asan)
 
 # Tracing comparisons halves the speed, and finds little where the input picks from menus.

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <linux/kernel.h>
 
-#include "vec.h"
+#include "gc/base/vec.h"
 
 bool __kgc_vec_reserve(struct kgc_os *os, void **items, size_t *room, size_t wanted, size_t size)
 {

@@ -6,7 +6,7 @@
 #include <linux/list.h>
 #include <linux/string.h>
 
-#include "platform.h"
+#include "gc/base/platform.h"
 
 /* An array that moves as it grows. Room beyond the greatest @len so far is zero. */
 #define KGC_VEC(type)        \

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Turning free pages into blocks and back, and the pools of blocks that have room. */
-#include "object.h"
+#include "gc/heap/object.h"
 
 void kgc_pages_assign(struct kgc_gc *gc, enum kgc_set set, u32 page, u32 pages, bool value)
 {

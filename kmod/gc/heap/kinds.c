@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "collector.h"
+#include "gc/work/collector.h"
 
 static const u8 actions[] = {
 	[KGC_SCAN_NONE] = KGC_ACTION_NONE,	     [KGC_SCAN_CONSERVATIVE] = KGC_ACTION_SCAN_ALL,

@@ -6,7 +6,7 @@
 #include <linux/bitops.h>
 #include <linux/list.h>
 
-#include "platform.h"
+#include "gc/base/platform.h"
 
 struct kgc_gc;
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "object.h"
+#include "gc/heap/object.h"
 
 static_assert(sizeof(unsigned long) == sizeof(u64));
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "states are read eight at a time");

@@ -3,7 +3,7 @@
 #ifndef KGC_GC_OBJECT_H
 #define KGC_GC_OBJECT_H
 
-#include "collector.h"
+#include "gc/work/collector.h"
 
 /* The state bits that map.h leaves to the collector. */
 #define KGC_STATE_FOUND 0x10 /* a reference on a discovered list */

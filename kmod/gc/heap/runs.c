@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* First fit by address, which leaves the high chunks to empty and be given back. */
-#include "object.h"
+#include "gc/heap/object.h"
 
 struct search {
 	struct kgc_run *run;

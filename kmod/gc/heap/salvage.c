@@ -4,7 +4,7 @@
  * been sweeping a chunk or releasing one. A block ends with the one store that frees its first
  * descriptor, so the descriptors can be trusted, and the rest is worked out from them again.
  */
-#include "object.h"
+#include "gc/heap/object.h"
 
 static void empty_pools(struct kgc_gc *gc)
 {

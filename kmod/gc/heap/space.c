@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Committing and releasing chunks. */
-#include "object.h"
+#include "gc/heap/object.h"
 
 u64 kgc_space_limit(const struct kgc_gc *gc)
 {

@@ -9,7 +9,7 @@
 #include <linux/bitmap.h>
 #include <linux/mutex.h>
 
-#include "kinds.h"
+#include "gc/heap/kinds.h"
 
 #define KGC_CHUNK_LONGS BITS_TO_LONGS(KGC_CHUNK_PAGES)
 #define KGC_PAGE_WORDS ((u32)(KGC_PAGE_SIZE / sizeof(u64)))

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Counting objects while the owner runs, or even collects: the figures are of no one instant. */
-#include "object.h"
+#include "gc/heap/object.h"
 
 #define ROWS_PER_KIND (KGC_CLASS_LARGE + 1)
 

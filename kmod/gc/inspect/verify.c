@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The verifier's steps in a pause. */
-#include "verify.h"
+#include "gc/inspect/verify.h"
 
 void kgc_verify_fail(struct kgc_gc *gc, enum kgc_check check, u64 object, u64 slot, u64 value)
 {

@@ -3,7 +3,7 @@
 #ifndef KGC_GC_VERIFY_H
 #define KGC_GC_VERIFY_H
 
-#include "walk_roots.h"
+#include "gc/inspect/walk_roots.h"
 
 /**
  * struct kgc_shadow - a page with old objects, as the verifier last saw it

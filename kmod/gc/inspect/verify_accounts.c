@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Counts the heap afresh from its descriptors and states, and compares that with the books. */
-#include "verify.h"
+#include "gc/inspect/verify.h"
 
 struct slot_counts {
 	u32 old;

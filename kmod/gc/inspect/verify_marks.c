@@ -4,7 +4,7 @@
  * and what each kept object points at. That is a trace by induction: it goes in address order, and
  * needs no stack and no marks of its own.
  */
-#include "verify.h"
+#include "gc/inspect/verify.h"
 
 static u8 kept_bits(const struct kgc_gc *gc)
 {

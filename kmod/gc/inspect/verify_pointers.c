@@ -3,8 +3,8 @@
  * A dead object may hold any pointer, so a bad precise one is a fault only if the program can get
  * at it. When one has been seen, this traces from the roots to find out.
  */
-#include "visited.h"
-#include "verify.h"
+#include "gc/inspect/visited.h"
+#include "gc/inspect/verify.h"
 
 struct trace {
 	struct kgc_root_walk roots;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "visited.h"
+#include "gc/inspect/visited.h"
 
 #define CHUNK_GRANULES (KGC_CHUNK_SIZE / KGC_GRANULE)
 

@@ -6,7 +6,7 @@
 #ifndef KGC_GC_VISITED_H
 #define KGC_GC_VISITED_H
 
-#include "object.h"
+#include "gc/heap/object.h"
 
 /**
  * struct kgc_visited - a set of objects

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "walk_roots.h"
+#include "gc/inspect/walk_roots.h"
 
 /* @flags are KGC_RANGE_*. */
 static int offer(struct kgc_root_walk *walk, struct kgc_root *root, u32 flags)

@@ -3,7 +3,7 @@
 #ifndef KGC_GC_WALK_ROOTS_H
 #define KGC_GC_WALK_ROOTS_H
 
-#include "object.h"
+#include "gc/heap/object.h"
 
 /**
  * struct kgc_root - a root that points into the heap's range

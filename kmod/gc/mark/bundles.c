@@ -6,7 +6,7 @@
 #include <linux/bsearch.h>
 #include <linux/sort.h>
 
-#include "mark.h"
+#include "gc/mark/mark.h"
 
 #define OFFSET_BATCH 32
 

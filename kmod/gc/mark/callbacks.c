@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Listing the objects that only the owner can trace. */
-#include "mark.h"
+#include "gc/mark/mark.h"
 
 void kgc_callbacks_add(struct kgc_worker *worker, const struct kgc_object *object)
 {

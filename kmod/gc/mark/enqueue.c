@@ -3,7 +3,7 @@
  * Clearing the references that were judged dead, and linking them into the pending list. A link
  * can lead from an old reference to a young one, which only kgc_heap_store()'s card records.
  */
-#include "mark.h"
+#include "gc/mark/mark.h"
 
 static void store(struct kgc_gc *gc, u64 reference, u32 word, u64 value)
 {

@@ -8,7 +8,7 @@
  */
 #include <linux/hash.h>
 
-#include "mark.h"
+#include "gc/mark/mark.h"
 
 #define MIN_BUCKETS 64
 

@@ -3,7 +3,7 @@
  * Which finalizers are due. An entry's object is a and its data b. Judging and marking are always
  * separate jobs, so that the outcome does not depend on which worker came first.
  */
-#include "mark.h"
+#include "gc/mark/mark.h"
 
 enum verdict {
 	REACHABLE,

@@ -10,7 +10,7 @@
  */
 #include <linux/prefetch.h>
 
-#include "mark.h"
+#include "gc/mark/mark.h"
 
 /* Tasks are prefetched this many at a time, while as many before them are scanned. */
 #define BATCH 16

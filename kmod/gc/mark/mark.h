@@ -8,7 +8,7 @@
 #ifndef KGC_GC_MARK_H
 #define KGC_GC_MARK_H
 
-#include "object.h"
+#include "gc/heap/object.h"
 
 /* For bytes @from to @to of the object at @offset. */
 static inline struct kgc_task kgc_task(u64 offset, u64 kind, u64 from, u64 to)

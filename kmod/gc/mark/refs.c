@@ -3,7 +3,7 @@
  * Discovering reference objects, and judging them. A verdict is only a flag on a private list
  * until enqueue.c acts on it, so a pause that is aborted in between has changed nothing.
  */
-#include "mark.h"
+#include "gc/mark/mark.h"
 
 static const enum kgc_phase phases[KGC_NR_REF_TYPES] = {
 	[KGC_REF_SOFT] = KGC_PHASE_SOFT,

@@ -3,7 +3,7 @@
  * Reading root ranges. Only worker 0 may wait for a page, because only it can be killed: a helper
  * whose read would fault leaves the rest of its claim to worker 0.
  */
-#include "mark.h"
+#include "gc/mark/mark.h"
 
 #define CLAIM_BYTES SZ_16K
 #define GATHER_BATCH 16

@@ -3,7 +3,7 @@
 #ifndef KGC_GC_ROOTS_H
 #define KGC_GC_ROOTS_H
 
-#include "worker.h"
+#include "gc/work/worker.h"
 
 /* Ranges of whole words, claimed in pieces. */
 struct kgc_root_queue {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Tracing jobs: what they start from, and how they run to completion. */
-#include "mark.h"
+#include "gc/mark/mark.h"
 
 /* Seeding stops to trace at this depth, while what it pushed is still in the cache. */
 #define CROWDED 1024

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Weak slots: links, whose target is a and whose slot is b, and the slots of weak tables. */
-#include "mark.h"
+#include "gc/mark/mark.h"
 
 enum verdict {
 	STANDS,

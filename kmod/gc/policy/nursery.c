@@ -3,7 +3,7 @@
  * The policy for young objects: how many are allocated between pauses and in which blocks, when
  * they become old, how they are copied, and whether collecting them apart pays at all.
  */
-#include "object.h"
+#include "gc/heap/object.h"
 
 #define FIRST_NURSERY SZ_2M
 #define MIN_NURSERY SZ_256K

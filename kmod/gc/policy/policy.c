@@ -8,7 +8,7 @@
  */
 #include <linux/math64.h>
 
-#include "collector.h"
+#include "gc/work/collector.h"
 
 #define MIN_BUDGET SZ_64K
 /* For a marker that is far behind, pauses come this much more often and are stretched as much. */

@@ -3,7 +3,7 @@
 #ifndef KGC_GC_POLICY_H
 #define KGC_GC_POLICY_H
 
-#include "platform.h"
+#include "gc/base/platform.h"
 
 struct kgc_gc;
 struct kgc_span;

@@ -8,7 +8,7 @@
  */
 #include <linux/hash.h>
 
-#include "mark.h"
+#include "gc/mark/mark.h"
 
 /* A full pause compacts if it can so free this much, from chunks that are less than 3/4 full. */
 #define MIN_GAIN (2 * KGC_CHUNK_SIZE)

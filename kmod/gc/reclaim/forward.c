@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Making every pointer to an evacuated object point at its copy. */
-#include "mark.h"
+#include "gc/mark/mark.h"
 
 /* How far the object at @address moved. The owner could have overwritten the word that says. */
 static u64 distance(const struct kgc_gc *gc, u64 address)

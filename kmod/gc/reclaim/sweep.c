@@ -6,7 +6,7 @@
  * Sweeping a chunk's states concerns that chunk alone, so workers do it in parallel. The merge
  * then settles the accounts, pools and free pages, in address order.
  */
-#include "object.h"
+#include "gc/heap/object.h"
 
 /* Bit 0 of each byte whose state has @bit. */
 static u64 having(u64 states, u8 bit)

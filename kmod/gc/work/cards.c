@@ -2,7 +2,7 @@
 /* Sets of cards, and sharing one out among the workers. */
 #include <linux/prefetch.h>
 
-#include "object.h"
+#include "gc/heap/object.h"
 
 /*
  * Most words on a card point at old objects all over the heap. One bit a page, for the young blocks

@@ -11,10 +11,10 @@
 #include <linux/sizes.h>
 #include <linux/string.h>
 
-#include "gc.h"
-#include "policy.h"
-#include "roots.h"
-#include "table.h"
+#include "gc/gc.h"
+#include "gc/policy/policy.h"
+#include "gc/mark/roots.h"
+#include "gc/work/table.h"
 
 typedef void kgc_step_fn(struct kgc_gc *gc);
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Where tasks go when a deque is full, when others are hungry, and when the marker is parked. */
-#include "object.h"
+#include "gc/heap/object.h"
 
 static bool turn_grey(struct kgc_gc *gc, enum kgc_set set, struct kgc_task task)
 {

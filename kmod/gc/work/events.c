@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Telling the owner what a pause did to its entries. */
-#include "collector.h"
+#include "gc/work/collector.h"
 
 #define EVENT_BATCH 16
 

@@ -3,7 +3,7 @@
  * Running one function on the gang. Worker 0 starts alone and calls the others in only if the job
  * lasts, and they may come late or never. So work is always claimed, and never assigned.
  */
-#include "object.h"
+#include "gc/heap/object.h"
 
 /* Fewer words than this are not worth another worker's time. */
 #define MIN_SHARE (4 * KGC_SEGMENT_WORDS)

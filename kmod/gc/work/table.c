@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "object.h"
+#include "gc/heap/object.h"
 
 static_assert(sizeof(struct kgc_shelf) <= SZ_16K);
 

@@ -3,7 +3,7 @@
 #ifndef KGC_GC_TABLE_H
 #define KGC_GC_TABLE_H
 
-#include "worker.h"
+#include "gc/work/worker.h"
 
 /* @a, @b, @c, @op and @flags are the log record's. @verdict belongs to the pause under way. */
 struct kgc_entry {

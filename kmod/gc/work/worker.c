@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* A worker's memory, clock and figures. */
-#include "collector.h"
+#include "gc/work/collector.h"
 
 /* Worker 0 works alone for this many polls: waking the gang costs about as much. */
 #define POLLS_ALONE 8

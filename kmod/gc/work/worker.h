@@ -7,8 +7,8 @@
 #include <linux/cache.h>
 #include <linux/spinlock.h>
 
-#include "space.h"
-#include "vec.h"
+#include "gc/heap/space.h"
+#include "gc/base/vec.h"
 
 /* Words @from to @to of an object that wait to be scanned. */
 struct kgc_task {
