@@ -1,40 +1,48 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Events that limit the process's memory, and that use it all. */
-#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "events.h"
 #include "grove.h"
 
 #define PIECE (256 * KIB - 64)
-#define HEAP_LIMIT (64 * MIB)
-#define PROCESS_LIMIT (256 * MIB)
-/* libgc never gives address space back, so this much is kept from it for later stacks. */
-#define SET_ASIDE (40 * MIB)
+#define PIECES_AFTERWARDS 16
+/* libgc never gives memory back, so a limit that was reached is raised for later stacks. */
+#define RELIEF (64 * MIB)
+#define HEAP_ONLY (-1)
 
-static size_t limit;
+static const struct limit {
+	const char *name;
+	int resource;
+	size_t least;
+} limits[] = {
+	{ "RLIMIT_AS", RLIMIT_AS, 256 * MIB },
+	{ "RLIMIT_DATA", RLIMIT_DATA, 256 * MIB },
+	{ "the heap's limit", HEAP_ONLY, 64 * MIB },
+};
 
-static void limit_process(const char *name, int resource, struct dice *dice)
+static const struct limit *limit;
+static size_t limit_bytes;
+
+static void set_limit(size_t bytes)
 {
-	limit = PROCESS_LIMIT + roll(dice, 64) * MIB;
-	note("  %s is %zu MiB", name, limit / MIB);
-	must(setrlimit(resource, &(struct rlimit){ limit, limit }));
+	struct rlimit rlimit;
+
+	note("  %s is %zu KiB", limit->name, bytes / KIB);
+	limit_bytes = bytes;
+	if (limit->resource == HEAP_ONLY) {
+		GC_set_max_heap_size(bytes);
+		return;
+	}
+	must(getrlimit(limit->resource, &rlimit));
+	rlimit.rlim_cur = bytes;
+	must(setrlimit(limit->resource, &rlimit));
 }
 
 void event_limit(struct dice *dice)
 {
-	switch (roll(dice, 3)) {
-	case 0:
-		limit_process("RLIMIT_AS", RLIMIT_AS, dice);
-		break;
-	case 1:
-		limit_process("RLIMIT_DATA", RLIMIT_DATA, dice);
-		break;
-	default:
-		limit = HEAP_LIMIT + roll(dice, 32 * MIB);
-		note("  the heap's limit is %zu bytes", limit);
-		GC_set_max_heap_size(limit);
-	}
+	limit = pick(dice, limits);
+	set_limit(limit->least + roll(dice, limit->least / 4));
 	facts |= MEMORY_LIMITED;
 }
 
@@ -46,8 +54,7 @@ void event_limit_at_start(struct dice *dice)
 /* The loop ends at the limit even if nothing enforces it, and touches one page of each piece. */
 void event_exhaust(struct dice *dice)
 {
-	size_t aside = limit >= PROCESS_LIMIT ? SET_ASIDE : 4 * KIB, most = limit / PIECE, got = 0;
-	void *spare = mmap(NULL, aside, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	size_t most = limit_bytes / PIECE, got = 0;
 	size_t **pieces = allocate(most * sizeof(*pieces));
 
 	/* Other threads would be refused too. */
@@ -58,13 +65,15 @@ void event_exhaust(struct dice *dice)
 			break;
 		*pieces[got] = got;
 	}
-	note("  got %zu of %zu MiB", got * PIECE / MIB, limit / MIB);
-	expect(got * PIECE >= (limit - aside) / 2, "that is less than half");
+	note("  got %zu of %zu MiB", got * PIECE / MIB, limit_bytes / MIB);
+	expect(got * 100 >= most * 60, "that is less than 60%%");
 	grove_check(main_grove);
 	while (got--) {
 		expect(*pieces[got] == got, "lost piece %zu", got);
 		pieces[got] = NULL;
 	}
-	if (spare != MAP_FAILED)
-		must(munmap(spare, aside));
+	collect();
+	for (int i = 0; i < PIECES_AFTERWARDS; i++)
+		expect(GC_malloc_atomic(PIECE), "the memory of the pieces cannot be used again");
+	set_limit(limit_bytes + RELIEF);
 }
