@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "executable.h"
 #include "output.h"
 
 /* The build tree and an installation have the same shape. */
@@ -42,6 +43,21 @@ static void prefer_our_library(void)
 	set_variable("LD_LIBRARY_PATH", *others ? xasprintf("%s:%s", dir, others) : dir);
 }
 
+/* Such a program never asks the loader for libgc.so.1, and nothing else would show that. */
+static void warn_of_built_in_collector(const char *command)
+{
+	char *path = executable_find(command);
+
+	if (path && executable_has_boehm(path)) {
+		char *dir = private_library_dir();
+
+		say("warning: %s has Boehm's collector built in, so it will not run on kgc", path);
+		say("link it again with PKG_CONFIG_PATH=%s", dir);
+		free(dir);
+	}
+	free(path);
+}
+
 enum status cmd_run(const struct args *args)
 {
 	const char *backend = args->backend;
@@ -57,6 +73,7 @@ enum status cmd_run(const struct args *args)
 	if (args->attach)
 		set_variable("KGC_ATTACH", "1");
 	prefer_our_library();
+	warn_of_built_in_collector(args->operands[0]);
 
 	execvp(args->operands[0], args->operands);
 	die(errno == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN, "cannot run %s: %s",
