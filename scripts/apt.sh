@@ -93,6 +93,11 @@ apt_names() {
 	apt-cache "${APT_OPTIONS[@]}" pkgnames | grep -E "$1" | sort -V
 }
 
+# apt_version PACKAGE: the version that would be downloaded.
+apt_version() {
+	apt-cache "${APT_OPTIONS[@]}" --no-all-versions show "$1" | sed -n 's/^Version: //p'
+}
+
 # apt_closure PACKAGE...: print them, and all that they depend on.
 apt_closure() {
 	apt-get "${APT_OPTIONS[@]}" --simulate --no-install-recommends install "$@" |

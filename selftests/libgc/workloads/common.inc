@@ -16,9 +16,10 @@ run_guile() {
 
 # Pure evaluation: no store, daemon or network.
 run_nix() {
-    NIX_CONF_DIR="$tmp" NIX_STATE_DIR="$tmp" NIX_PATH='' \
-        nix-instantiate --store dummy:// --eval --strict --json "$here/$1"
-    echo
+    json=$(NIX_CONF_DIR="$tmp" NIX_STATE_DIR="$tmp" NIX_PATH='' \
+        nix-instantiate --store dummy:// --eval --strict --json "$here/$1")
+    # Only newer versions end it with a newline.
+    printf '%s\n' "$json"
 }
 
 run_neko() { cp "$here/$1" main.neko && nekoc main.neko && neko main.n; }
