@@ -1,5 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 
+ifneq ($(filter 2.% 3.% 4.% 5.% 6.0,$(VERSION).$(PATCHLEVEL)),)
+$(error kgc needs Linux 6.1 or later, and these are the headers of $(VERSION).$(PATCHLEVEL))
+endif
+
 kgc-sources := $(sort $(wildcard $(addprefix $(src)/kmod/,*.c */*.c gc/*/*.c)))
 
 obj-m := kgc.o

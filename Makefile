@@ -11,7 +11,18 @@ BUILD := $(or $(KGC_BUILD),$(BUILD),build)
 override BUILD := $(patsubst $(CURDIR)/%,%,$(abspath $(BUILD)))
 export KGC_BUILD := $(abspath $(BUILD))
 
+DEBIAN_RELEASE := $(shell bash -c '. scripts/lib.sh && host_release')
+RUNNING_KDIR := /lib/modules/$(shell uname -r)/build
+
+# As with any out-of-tree module, the running kernel is the default. Without its headers, a system
+# with apt fetches a kernel for guests.
+ifeq ($(KDIR)$(KERNEL),)
+KDIR := $(if $(wildcard $(RUNNING_KDIR)/Makefile)$(if $(shell command -v apt-get),,no-apt),$(RUNNING_KDIR))
+endif
 KERNEL ?= 6.12
+
+# A plain build against headers that are already there installs nothing.
+PLAIN_BUILD := $(if $(CROSS)$(filter-out all user module install clean,$(MAKECMDGOALS)),,$(KDIR))
 
 ifeq ($(V),1)
 Q :=
@@ -21,7 +32,7 @@ Q := @
 show := @printf '  %-6s %s\n'
 endif
 
-.PHONY: all module build-packages demo bench lint format clean
+.PHONY: all module build-packages demo bench lint format clean FORCE
 
 all: user module
 
@@ -30,17 +41,21 @@ include userspace/bench/build.mk
 include selftests/build.mk
 include packaging.mk
 
-module: | build-packages
+module: | $(if $(KDIR),,build-packages)
 	$(Q)module=$$(scripts/build-module $(if $(KDIR),$(abspath $(KDIR)),$(KERNEL))) && \
 		printf '  %-6s %s\n' MODULE "$$module"
 
 build-packages:
-	$(Q)scripts/install-packages build $(if $(CROSS),$(CROSS))
+ifeq ($(PLAIN_BUILD),)
+	$(Q)scripts/install-packages build $(CROSS)
+else
+	$(Q)scripts/check-libraries $(CC) $(CPPFLAGS)
+endif
 
-demo: all
+demo: user
 	$(Q)scripts/demo
 
-bench: all bench-programs
+bench: user bench-programs
 	$(Q)scripts/install-packages bench
 	$(Q)userspace/bench/run $(BENCH)
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 #
-# Installation and Debian packages; docs/install.md describes them. Included by the Makefile.
+# Installation, Debian packages and their tests on other systems; docs/install.md describes them.
+# Included by the Makefile.
 
 VERSION := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' dkms.conf)
 
@@ -17,13 +18,16 @@ PACKAGE_SOURCES := Kbuild Makefile dkms.conf packaging.mk README.md LICENSES deb
 put = $(Q)install -D -m $(1) -t "$(DESTDIR)$(2)" $(3)
 put-as = $(Q)install -D -m 644 $(2) "$(DESTDIR)$(1)"
 
-.PHONY: install deb test-install
+.PHONY: install deb test-install test-chroot check-kernels
 
 # kgcctl finds libgc.so.1 in ../lib/kgc, so LIBDIR does not move that.
 install: user
 	$(show) INSTALL "$(DESTDIR)$(PREFIX)"
 	$(call put,755,$(PREFIX)/bin,$(OUT)/bin/kgcctl)
-	$(call put,644,$(PREFIX)/lib/kgc,$(LIBGC))
+	$(call put,644,$(PREFIX)/lib/kgc,$(LIBGC) $(OUT)/lib/kgc/libgc.a)
+	$(Q)cp -Pf $(LIBGC_LINKS) "$(DESTDIR)$(PREFIX)/lib/kgc"
+	$(Q)$(call bdw-gc.pc,$(PREFIX)/lib/kgc) | \
+		install -m 644 /dev/stdin "$(DESTDIR)$(PREFIX)/lib/kgc/bdw-gc.pc"
 	$(call put,644,$(LIBDIR),$(LIBKGC) $(OUT)/lib/libkgc.a)
 	$(Q)ln -sf $(notdir $(LIBKGC)) "$(DESTDIR)$(LIBDIR)/libkgc.so"
 	$(call put,644,$(PREFIX)/include,userspace/libkgc/include/*.h)
@@ -50,3 +54,12 @@ deb:
 
 test-install:
 	$(Q)selftests/install/run
+
+DEBIAN ?= trixie
+
+test-chroot:
+	$(Q)selftests/chroot/run $(DEBIAN) -- sh -ec \
+		'for goal in demo test deb; do make -j$$(nproc) $(if $(TESTS),TESTS="$(TESTS)") $$goal; done'
+
+check-kernels:
+	$(Q)scripts/check-kernels $(if $(KERNELS),'$(value KERNELS)')

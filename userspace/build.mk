@@ -19,7 +19,9 @@ OUT := $(BUILD)$(addprefix /,$(CROSS))$(addprefix /,$(SAN))
 OBJCOPY ?= objcopy
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
-WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare -Werror
+# A compiler that kgc has not been tested with may find new things to warn of.
+WERROR ?= $(if $(filter bookworm trixie,$(DEBIAN_RELEASE)),1)
+WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare $(if $(filter 1,$(WERROR)),-Werror)
 INCLUDES := -Iuapi -Iuserspace/libkgc/include -iquote userspace
 # Only for code on the shim: kmod/gc/gc.h would hide the <gc/gc.h> of Debian's libgc.
 SHIM := -Iuserspace/platform/shim -Ikmod
@@ -49,10 +51,14 @@ EXAMPLE_OBJS := $(call objects,userspace/examples/*.c)
 
 LIBKGC := $(OUT)/lib/libkgc.so.0
 LIBGC := $(OUT)/lib/kgc/libgc.so.1
+# What a program needs to be linked with it. packaging/bdw-gc.pc.in says why it has two names.
+LIBGC_LINKS := $(addprefix $(OUT)/lib/kgc/,libgc.so libgc-kgc.so libgc-kgc.a)
+LIBGC_DEV := $(LIBGC_LINKS) $(addprefix $(OUT)/lib/kgc/,libgc.a bdw-gc.pc)
 KGCCTL_PACKAGES := libnl-genl-3.0 jansson
 
 .PHONY: user
-user: $(LIBKGC) $(OUT)/lib/libkgc.so $(OUT)/lib/libkgc.a $(LIBGC) $(OUT)/bin/kgc-example
+user: $(LIBKGC) $(OUT)/lib/libkgc.so $(OUT)/lib/libkgc.a $(OUT)/bin/kgc-example
+user: $(LIBGC) $(LIBGC_DEV)
 # The cross toolchain comes without libnl and jansson.
 user: $(if $(CROSS),,$(OUT)/bin/kgcctl)
 
@@ -78,22 +84,40 @@ $(LIBKGC): private LIBS = $(SHARED)
 $(LIBKGC): $(LIBKGC_OBJS)
 	$(link)
 
+$(LIBGC): private LIBS = $(SHARED) -Wl,--version-script=$(filter %.map,$^)
+$(LIBGC): $(LIBGC_OBJS) $(LIBKGC_OBJS) userspace/libgc/libgc.map
+	$(link)
+
 $(OUT)/lib/libkgc.so: $(LIBKGC)
+$(filter %.so,$(LIBGC_LINKS)): $(LIBGC)
+$(filter %.a,$(LIBGC_LINKS)): $(OUT)/lib/kgc/libgc.a
+$(OUT)/lib/libkgc.so $(LIBGC_LINKS):
 	$(Q)ln -sf $(<F) $@
 
-# One object, so that the internal names can be made local and cannot clash with a program's.
+# One object, so that the internal names can be made local and cannot clash with a program's. Its
+# section groups are dissolved, or the linker would drop ours for a program's of the same name.
 $(OUT)/obj/libkgc.o: $(LIBKGC_OBJS)
+$(OUT)/obj/libgc.o: $(LIBGC_OBJS) $(LIBKGC_OBJS)
+$(OUT)/obj/libgc.o: private EXPORTS = --wildcard --keep-global-symbol='GC_*'
+$(OUT)/obj/libkgc.o $(OUT)/obj/libgc.o:
 	$(show) LD $@
-	$(Q)$(CC) -r -nostdlib -o $@ $^ && $(OBJCOPY) --localize-hidden $@
+	$(Q)$(CC) -r -nostdlib -Wl,--force-group-allocation -o $@ $^
+	$(Q)$(OBJCOPY) --localize-hidden $(EXPORTS) $@
 
 $(OUT)/lib/libkgc.a: $(OUT)/obj/libkgc.o
+$(OUT)/lib/kgc/libgc.a: $(OUT)/obj/libgc.o
+$(OUT)/lib/libkgc.a $(OUT)/lib/kgc/libgc.a:
 	$(show) AR $@
 	@mkdir -p $(@D)
 	$(Q)rm -f $@ && $(AR) qcs $@ $^
 
-$(LIBGC): private LIBS = $(SHARED) -Wl,--version-script=$(filter %.map,$^)
-$(LIBGC): $(LIBGC_OBJS) $(LIBKGC_OBJS) userspace/libgc/libgc.map
-	$(link)
+# $(call bdw-gc.pc,DIRECTORY): a command that prints that file.
+bdw-gc.pc = sed 's|@PRIVATE@|$(1)|' packaging/bdw-gc.pc.in
+
+# It names its directory, which may have been moved, so it is compared on every run.
+$(OUT)/lib/kgc/bdw-gc.pc: FORCE
+	@mkdir -p $(@D)
+	$(Q)$(call bdw-gc.pc,$(abspath $(@D))) | cmp -s - $@ || $(call bdw-gc.pc,$(abspath $(@D))) >$@
 
 $(OUT)/bin/kgcctl: private LIBS = $$(pkg-config --libs $(KGCCTL_PACKAGES))
 $(OUT)/bin/kgcctl: $(KGCCTL_OBJS)

@@ -13,7 +13,7 @@ unset KGC_BACKEND
 
 set -e
 tar -C / -xf "$WORK/installed.tar"
-cp "$(dirname "$0")/outside.c" "$TMPDIR"
+cp "$(dirname "$0")"/{outside.c,../libgc/programs/linked.c} "$TMPDIR"
 cd "$TMPDIR"
 /lib/systemd/systemd-udevd --daemon 2>/dev/null
 grep -v '^#' /usr/lib/modules-load.d/kgc.conf | xargs modprobe
@@ -25,6 +25,15 @@ test_dkms_built_the_module() {
 	prints /updates/dkms/kgc.ko
 	exits 0 dpkg-deb --field "$WORK"/kgc-dkms_*.deb Version
 	[[ -d /var/lib/dkms/kgc/$(<"$OUT") ]]
+}
+
+test_dkms_lets_warnings_pass() {
+	exits 1 grep '^[^#]*-Werror' /usr/src/kgc-*/{Kbuild,dkms.conf}
+}
+
+test_plain_make_built_the_module() {
+	exits 0 modinfo -F vermagic "$WORK/plain.ko"
+	prints_text "$(uname -r) "
 }
 
 test_udev_gives_the_device_to_the_group() {
@@ -63,6 +72,22 @@ test_outside_program_builds_with_pkg_config() {
 	build_and_run_outside_program
 }
 
+# relink DIRECTORY [--static]
+relink() {
+	read -ra flags < <(PKG_CONFIG_PATH=$1 pkg-config --cflags --libs "${@:2}" bdw-gc)
+	[[ -f linked.o ]] || cc -c linked.c
+	cc "${@:2}" -o linked linked.o "${flags[@]}"
+	exits 0 env KGC_LOG=stderr KGC_LOG_FORMAT=json ./linked
+	grep -q '"backend": *"kernel"' "$ERR"
+}
+
+test_one_variable_relinks_a_libgc_program() {
+	relink /usr/lib/kgc
+	relink /usr/lib/kgc --static
+	exits 0 pkg-config --libs bdw-gc
+	[[ $(<"$OUT") != *kgc* ]]
+}
+
 test_make_install_honours_prefix_and_destdir() {
 	[[ $(ls "$WORK/staged files") == opt ]]
 	mkdir -p /opt
@@ -71,6 +96,9 @@ test_make_install_honours_prefix_and_destdir() {
 	[[ $(pkg-config --cflags kgc) == -I/opt/kgc/include* ]]
 	build_and_run_outside_program
 	exits 0 /opt/kgc/bin/kgcctl run ldd /usr/bin/w3m
+	prints "libgc.so.1 => /opt/kgc/lib/kgc/libgc.so.1"
+	relink /opt/kgc/lib/kgc
+	exits 0 ldd ./linked
 	prints "libgc.so.1 => /opt/kgc/lib/kgc/libgc.so.1"
 	ls /opt/kgc/share/{man/man1/kgcctl.1,man/man7/kgc.7,bash-completion/completions/kgcctl}
 }
