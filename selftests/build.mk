@@ -22,6 +22,16 @@ NATIVE_TESTS := $(call programs,$(BUILD)/$(TEST_SAN),$(SANITIZED_SUITES)) \
 MODULE_TESTS := $(call programs,$(BUILD),$(MODULE_SUITES))
 ARM64_TESTS := $(call programs,$(BUILD)/arm64,$(CORE_SUITES))
 
+# These test the collector or kgcctl and not the kernel beneath, so `make test` gives each to only
+# one of its two guests, unless TESTS asks for it. The lists even out the guests' times.
+OLDEST_ONLY := $(addprefix %/collector/,compaction concurrent_references cycle_policy finalizers \
+	marking model moving nursery reference_work references reuse unloading verify walk weak_slots) \
+	%/libgc/linking.sh
+NEWEST_ONLY := $(addprefix %/kgcctl/,inspect.sh observe.sh steer.sh) %/libgc/programs.sh
+
+# $(call module-tests-but,PATTERN...)
+module-tests-but = $(filter-out $(if $(TESTS),,$(1)),$(MODULE_TESTS))
+
 HARNESS := $(BUILD)/include/kselftest_harness.h
 
 # The harness's fixed 30 seconds for each test are too few under emulation.
@@ -65,14 +75,32 @@ kgcctl-checkers: test-packages
 
 LIBGC_PROGRAMS := $(addprefix $(OUT)/selftests/libgc/programs/,debuggee waiter)
 
-.PHONY: test test-native test-tsan test-guest test-debug test-arm64 test-in-place
+# One program, linked in each way that libgc/linking.sh tries. The directory of the system's libgc
+# comes first, as it does on many a real command line.
+LINKED_DIR := $(OUT)/selftests/libgc/linked
+LINKED := $(addprefix $(LINKED_DIR)/,shared archive static static-pie boehm)
+OUR_LIBGC = -L$(dir $(shell $(CC) -print-file-name=libgc.a)) \
+	$$(PKG_CONFIG_PATH=$(OUT)/lib/kgc pkg-config --libs $(1) bdw-gc)
+$(LINKED_DIR)/shared: private LIBS = $(call OUR_LIBGC)
+$(LINKED_DIR)/archive: private LIBS = $(OUT)/lib/kgc/libgc.a
+$(LINKED_DIR)/static: private LIBS = -static $(call OUR_LIBGC,--static)
+$(LINKED_DIR)/static-pie: private LIBS = -static-pie -L$(OUT)/lib/kgc -lgc
+$(LINKED_DIR)/boehm: private LIBS = -s -l:libgc.a
+$(call objects,selftests/libgc/programs/linked.c): FLAGS += -fexceptions
+$(LINKED): $(call objects,selftests/libgc/programs/linked.c) $(LIBGC_DEV)
+	$(show) LD $@
+	@mkdir -p $(@D)
+	$(Q)$(CC) -pthread $(LDFLAGS) -o $@ $< $(LIBS) -lm
+
+.PHONY: test test-all test-kernels test-native test-tsan test-guest test-debug test-arm64 test-in-place
 .PHONY: test-packages module-tests native-tests sanitized-tests core-tests
 
 test-packages: | build-packages
 	$(Q)scripts/install-packages test
 
 # A selection builds only what it runs, but a script may run anything.
-needs = $(1) $(if $(filter %.sh,$(1)),user $(LIBGC_PROGRAMS)) test-packages
+needs = $(1) $(if $(filter %.sh,$(1)),user $(LIBGC_PROGRAMS)) \
+	$(if $(filter %/linking.sh,$(1)),$(LINKED)) test-packages
 
 core-tests: $(call programs,$(OUT),$(CORE_SUITES))
 	@:
@@ -94,7 +122,20 @@ native-tests: $(call needs,$(call programs,$(BUILD),$(LIBGC_SUITE))) $(HARNESS)
 on = $(foreach place,$(1),--on $(place) $(2))
 
 test: native-tests module-tests
-	$(Q)selftests/run $(call on,native,$(NATIVE_TESTS)) $(call on,6.1 6.12,$(MODULE_TESTS))
+	$(Q)selftests/run $(call on,native,$(NATIVE_TESTS)) \
+		$(call on,6.1,$(call module-tests-but,$(NEWEST_ONLY))) \
+		$(call on,latest,$(call module-tests-but,$(OLDEST_ONLY)))
+
+test-kernels: module-tests
+	$(Q)selftests/run $(call on,$(foreach kernel,6.1 6.12 latest,$(kernel) $(kernel)-fallback) \
+		cloud,$(MODULE_TESTS))
+
+# One at a time, for each keeps the machine busy, and all of them whatever fails.
+test-all:
+	$(Q)failed=; for goal in test-native test-kernels test-tsan test-arm64 test-debug \
+		test-install check-kernels test-chroot; do \
+		$(MAKE) $$goal || failed="$$failed $$goal"; \
+	done; [ -z "$$failed" ] || { echo "test-all: failed:$$failed" >&2; false; }
 
 test-native: native-tests
 	$(Q)selftests/run $(call on,native,$(NATIVE_TESTS))

@@ -8,7 +8,7 @@ set -u
 . "$(dirname "$0")/lib/tap.sh"
 
 case ${KGC_GUEST-} in
-6.1) always=(w3m-table ecl-polynomial nix-overlays-small poke-records) ;;
+6.1) always=(ecl-polynomial nix-overlays-small poke-records) ;;
 *) always=(w3m-table guile-weak neko-index) ;;
 esac
 names=("$@")

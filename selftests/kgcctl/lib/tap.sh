@@ -25,7 +25,7 @@ skip() {
 
 # The large interpreters take many seconds to start under emulation.
 slow() {
-	[[ ${KGC_GUEST:-6.12} == 6.12 ]] || skip "slow, so run on 6.12 only"
+	[[ ${KGC_GUEST:-latest} == latest ]] || skip "slow, so run on the newest kernel only"
 }
 
 # spawn COMMAND...: run it in the background, with its id in $!.
