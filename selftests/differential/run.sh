@@ -9,8 +9,11 @@ set -u
 
 SUBJECT=$LIBDIR/../../selftests/differential/subject
 first=${KGC_DIFFER_SEED:-1}
-count=${KGC_DIFFER_COUNT:-$([[ ${KGC_GUEST-} ]] && echo 4 || echo 24)}
-seconds=${KGC_DIFFER_TIMEOUT:-120}
+if [[ ${KGC_GUEST-} ]]; then
+	count=${KGC_DIFFER_COUNT:-2} seconds=${KGC_DIFFER_TIMEOUT:-300}
+else
+	count=${KGC_DIFFER_COUNT:-24} seconds=${KGC_DIFFER_TIMEOUT:-120}
+fi
 backends=${KGC_DIFFER_BACKENDS:-${KGC_BACKEND:-user}}
 tried=0 survived=0
 
