@@ -73,7 +73,6 @@ int kgc_log_apply(struct kgc_gc *gc, struct kgc_safepoint *at)
 	struct kgc_log_record *batch = (struct kgc_log_record *)worker->scratch;
 
 	static_assert(sizeof(worker->scratch) == BATCH * sizeof(*batch));
-	kgc_policy_count_finalizers(gc, gc->tables[KGC_TABLE_FINALIZERS].count);
 	while (at->out_log_done < at->nr_log) {
 		size_t count = min_t(u64, at->nr_log - at->out_log_done, BATCH);
 		int err = kgc_os_read(batch, at->log + at->out_log_done * sizeof(*batch),

@@ -143,8 +143,8 @@ void kgc_nursery_pause_done(struct kgc_gc *gc, const struct kgc_report *report)
 
 		nursery->frugal = gc->policy.occupied >
 				  bytes->old + bytes->young + gc->policy.room / 2;
-		nursery->survival_percent = min(survivors * 100 / READ_ONCE(gc->status->budget),
-						100ULL);
+		nursery->survival_percent =
+			min(survivors * 100 / (READ_ONCE(gc->status->budget) ?: 1), 100ULL);
 		if (is_routine(report)) {
 			weigh_ageing(gc, report);
 			resize(gc, report);

@@ -121,12 +121,38 @@ static bool marker_is_outrun(const struct kgc_gc *gc)
 	return !room_below(gc, cycle_allowance(gc) + gc->policy.room / 4);
 }
 
+/*
+ * Programs rely on how often Boehm's collector collects: after two thirds of the live data, and a
+ * third of the roots. Where pauses are cheap they come twice as often as that.
+ */
+static u64 finalizer_budget(const struct kgc_gc *gc)
+{
+	u64 live = gc->policy.marked_at_major;
+
+	return max_t(u64, (2 * live + gc->roots.bytes) / (live > KGC_SMALL_HEAP ? 3 : 6),
+		     MIN_FINALIZER_BUDGET);
+}
+
+/* Whether enough finalizers have outlasted young pauses to be worth looking at the old objects. */
+static bool finalizers_pile_up(const struct kgc_gc *gc)
+{
+	const struct kgc_policy *policy = &gc->policy;
+	u64 more = policy->finalizers - policy->fewest_finalizers;
+	u64 allocated = gc->space.bytes.allocated - policy->allocated_at_major;
+
+	return kgc_cycle_state(gc) == KGC_CYCLE_IDLE && more >= KGC_FINALIZER_BATCH / 2 &&
+	       2 * more + FEW_FINALIZERS >= policy->fewest_finalizers &&
+	       allocated + more * KGC_FINALIZER_BYTES >= finalizer_budget(gc);
+}
+
 static u64 budget(const struct kgc_gc *gc)
 {
 	u64 bytes = kgc_nursery_size(gc), left = room_below(gc, ceiling(gc));
 
 	if (kgc_option(gc, KGC_OPT_NURSERY))
 		return bytes;
+	if (finalizers_pile_up(gc))
+		return 0;
 	if (!READ_ONCE(gc->status->tracked) || kgc_nursery_is_futile(gc))
 		bytes = max(bytes, left);
 	else if (marker_is_far_behind(gc))
@@ -138,31 +164,6 @@ static u64 budget(const struct kgc_gc *gc)
 	else
 		bytes = max(bytes, room_below(gc, kgc_option(gc, KGC_OPT_MIN_HEAP)));
 	return max_t(u64, min(bytes, room_below(gc, kgc_space_limit(gc)) / 4 * 3), MIN_BUDGET);
-}
-
-/* Boehm's collector collects this often at most, and programs have come to rely on it. */
-static u64 finalizer_budget(const struct kgc_gc *gc)
-{
-	return max_t(u64, (2 * gc->policy.marked_at_major + gc->roots.bytes) / 3,
-		     MIN_FINALIZER_BUDGET);
-}
-
-void kgc_policy_count_finalizers(struct kgc_gc *gc, u32 count)
-{
-	gc->policy.finalizers = count;
-	gc->policy.fewest_finalizers = min(gc->policy.fewest_finalizers, count);
-}
-
-/* Whether enough finalizers have outlasted young pauses to be worth looking at the old objects. */
-static bool finalizers_pile_up(const struct kgc_gc *gc)
-{
-	const struct kgc_policy *policy = &gc->policy;
-	u64 more = policy->finalizers - policy->fewest_finalizers;
-	u64 allocated = gc->space.bytes.allocated - policy->allocated_at_major;
-
-	return more >= KGC_FINALIZER_BATCH &&
-	       2 * more + FEW_FINALIZERS >= policy->fewest_finalizers &&
-	       allocated + more * KGC_FINALIZER_BYTES >= finalizer_budget(gc);
 }
 
 void kgc_policy_publish(struct kgc_gc *gc)
@@ -287,6 +288,9 @@ void kgc_policy_pause_done(struct kgc_gc *gc, const struct kgc_report *report)
 		policy->tenured_in_cycle = 0;
 		policy->assisted = false;
 	}
+	policy->finalizers = gc->tables[KGC_TABLE_FINALIZERS].count - report->finalizers_ready;
+	if (!kgc_is_young_pause(report) || policy->finalizers < policy->fewest_finalizers)
+		policy->fewest_finalizers = policy->finalizers;
 	kgc_nursery_pause_done(gc, report);
 	policy->last_end_ns = end_ns;
 }
@@ -303,7 +307,6 @@ void kgc_policy_swept_all(struct kgc_gc *gc, bool cycle)
 	to_mark -= min(doubtful, to_mark / 2);
 	policy->marked_at_major = kgc_policy_bytes_to_mark(gc);
 	policy->allocated_at_major = bytes->allocated;
-	policy->fewest_finalizers = U32_MAX;
 	policy->occupied = occupied(gc);
 	policy->room = room_for(gc, to_mark);
 	/* A marker that fell behind needs more. */

@@ -93,7 +93,6 @@ u64 kgc_policy_soft_age_ms(const struct kgc_gc *gc);
 u64 kgc_policy_assist_until(const struct kgc_gc *gc);
 void kgc_policy_pause_done(struct kgc_gc *gc, const struct kgc_report *report);
 void kgc_policy_swept_all(struct kgc_gc *gc, bool cycle);
-void kgc_policy_count_finalizers(struct kgc_gc *gc, u32 count);
 void kgc_policy_publish(struct kgc_gc *gc);
 
 /* nursery.c */
