@@ -90,7 +90,7 @@ $(call objects,selftests/libgc/programs/linked.c): FLAGS += -fexceptions
 $(LINKED): $(call objects,selftests/libgc/programs/linked.c) $(LIBGC_DEV)
 	$(show) LD $@
 	@mkdir -p $(@D)
-	$(Q)$(CC) -pthread $(LDFLAGS) -o $@ $< $(LIBS) -lm
+	$(Q)$(CC) -pthread -Wl,--fatal-warnings $(LDFLAGS) -o $@ $< $(LIBS) -lm
 
 .PHONY: test test-all test-kernels test-native test-tsan test-guest test-debug test-arm64 test-in-place
 .PHONY: test-packages module-tests native-tests sanitized-tests core-tests

@@ -97,7 +97,7 @@ $(OUT)/lib/libkgc.so $(LIBGC_LINKS):
 # One object, so that the internal names can be made local and cannot clash with a program's. Its
 # section groups are dissolved, or the linker would drop ours for a program's of the same name.
 $(OUT)/obj/libkgc.o: $(LIBKGC_OBJS)
-$(OUT)/obj/libgc.o: $(LIBGC_OBJS) $(LIBKGC_OBJS)
+$(OUT)/obj/libgc.o: $(filter-out %/dlopen.o,$(LIBGC_OBJS)) $(LIBKGC_OBJS)
 $(OUT)/obj/libgc.o: private EXPORTS = --wildcard --keep-global-symbol='GC_*'
 $(OUT)/obj/libkgc.o $(OUT)/obj/libgc.o:
 	$(show) LD $@
@@ -105,7 +105,7 @@ $(OUT)/obj/libkgc.o $(OUT)/obj/libgc.o:
 	$(Q)$(OBJCOPY) --localize-hidden $(EXPORTS) $@
 
 $(OUT)/lib/libkgc.a: $(OUT)/obj/libkgc.o
-$(OUT)/lib/kgc/libgc.a: $(OUT)/obj/libgc.o
+$(OUT)/lib/kgc/libgc.a: $(OUT)/obj/libgc.o $(filter %/dlopen.o,$(LIBGC_OBJS))
 $(OUT)/lib/libkgc.a $(OUT)/lib/kgc/libgc.a:
 	$(show) AR $@
 	@mkdir -p $(@D)

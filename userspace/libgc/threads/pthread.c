@@ -165,9 +165,3 @@ int GC_pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 	sigdelset(&allowed, GC_get_thr_restart_signal());
 	return pthread_sigmask(how, &allowed, old);
 }
-
-/* Each pause asks the loader for its segments, so there is nothing to add. */
-void *GC_dlopen(const char *path, int mode)
-{
-	return dlopen(path, mode);
-}
