@@ -10,7 +10,6 @@
 #include "heap.h"
 
 /* More than this seldom shortens a pause. */
-#define MAX_DEFAULT_WORKERS 16
 
 static DEFINE_XARRAY_ALLOC1(heaps);
 static u32 next_id;
@@ -152,7 +151,7 @@ struct kgc_os *kgc_heap_create(const struct kgc_ioc_create *arg)
 		.root_tag = arg->root_tag,
 		.pinned = true,
 		.workers = min(cpumask_weight_and(&current->cpus_mask, cpu_online_mask),
-			       (unsigned int)MAX_DEFAULT_WORKERS),
+			       (unsigned int)KGC_MAX_DEFAULT_WORKERS),
 	};
 	struct kgc_os *os;
 

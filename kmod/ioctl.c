@@ -27,18 +27,7 @@ struct kgc_call {
 	struct kgc_os *os;
 	struct file *new_file;
 	int new_fd;
-	union {
-		struct kgc_ioc_create create;
-		struct kgc_ioc_open open;
-		struct kgc_ioc_set set;
-		struct kgc_ioc_kind kind;
-		struct kgc_ioc_refill refill;
-		struct kgc_ioc_pause pause;
-		struct kgc_ioc_plain plain;
-		struct kgc_ioc_events events;
-		struct kgc_ioc_walk walk;
-		struct kgc_ioc_relay relay;
-	} arg;
+	union kgc_ioc_arg arg;
 };
 
 static const struct file_operations heap_fops;
@@ -131,31 +120,37 @@ enum {
 	COLLECTS = BIT(5), /* may leave chunks empty */
 };
 
+/* An argument may grow. @min_size is its size when first released, and so never changes. */
 struct kgc_ioctl {
 	unsigned int cmd;
 	unsigned int flags;
-	size_t size;
+	u32 min_size;
+	u32 size;
 	int (*run)(struct kgc_call *call);
 };
 
-#define IOCTL(cmd, run, member, flags) \
-	[_IOC_NR(cmd)] = { cmd, flags, sizeof_field(struct kgc_call, arg.member), run }
-#define HEAP_IOCTL(cmd, run, member, flags) IOCTL(cmd, run, member, ON_HEAP | IN_MAILBOX | (flags))
+#define ARG_SIZE(member) sizeof_field(union kgc_ioc_arg, member)
+#define IOCTL(cmd, run, member, min_size, flags)                                                \
+	[_IOC_NR(cmd)] = { cmd, flags, min_size,                                                \
+			   ARG_SIZE(member) + BUILD_BUG_ON_ZERO(ARG_SIZE(member) < (min_size)), \
+			   run }
+#define HEAP_IOCTL(cmd, run, member, min_size, flags) \
+	IOCTL(cmd, run, member, min_size, ON_HEAP | IN_MAILBOX | (flags))
 
 static const struct kgc_ioctl ioctls[] = {
-	IOCTL(KGC_IOC_CREATE, ioc_create, create, ON_DEVICE | REPLIES),
-	IOCTL(KGC_IOC_OPEN, ioc_open, open, ON_DEVICE | IN_MAILBOX | REPLIES),
-	HEAP_IOCTL(KGC_IOC_SET, ioc_set, set, 0),
-	HEAP_IOCTL(KGC_IOC_ADD_KIND, ioc_add_kind, kind, LOCKED | REPLIES),
-	HEAP_IOCTL(KGC_IOC_REFILL, ioc_refill, refill, LOCKED | REPLIES),
-	HEAP_IOCTL(KGC_IOC_PAUSE, ioc_pause, pause, LOCKED | REPLIES | COLLECTS),
-	HEAP_IOCTL(KGC_IOC_RESUME, ioc_resume, pause, LOCKED | REPLIES | COLLECTS),
-	HEAP_IOCTL(KGC_IOC_ABORT, ioc_abort, plain, LOCKED),
-	HEAP_IOCTL(KGC_IOC_EVENTS, ioc_events, events, LOCKED | REPLIES),
-	HEAP_IOCTL(KGC_IOC_WALK, ioc_walk, walk, LOCKED | REPLIES),
-	HEAP_IOCTL(KGC_IOC_WALK_MORE, ioc_walk_more, walk, LOCKED | REPLIES),
-	HEAP_IOCTL(KGC_IOC_RELAY, ioc_relay, relay, 0),
-	HEAP_IOCTL(KGC_IOC_DONATE, ioc_donate, plain, 0),
+	IOCTL(KGC_IOC_CREATE, ioc_create, create, 48, ON_DEVICE | REPLIES),
+	IOCTL(KGC_IOC_OPEN, ioc_open, open, 16, ON_DEVICE | IN_MAILBOX | REPLIES),
+	HEAP_IOCTL(KGC_IOC_SET, ioc_set, set, 16, 0),
+	HEAP_IOCTL(KGC_IOC_ADD_KIND, ioc_add_kind, kind, 128, LOCKED | REPLIES),
+	HEAP_IOCTL(KGC_IOC_REFILL, ioc_refill, refill, 32, LOCKED | REPLIES),
+	HEAP_IOCTL(KGC_IOC_PAUSE, ioc_pause, pause, 104, LOCKED | REPLIES | COLLECTS),
+	HEAP_IOCTL(KGC_IOC_RESUME, ioc_resume, pause, 104, LOCKED | REPLIES | COLLECTS),
+	HEAP_IOCTL(KGC_IOC_ABORT, ioc_abort, plain, 8, LOCKED),
+	HEAP_IOCTL(KGC_IOC_EVENTS, ioc_events, events, 24, LOCKED | REPLIES),
+	HEAP_IOCTL(KGC_IOC_WALK, ioc_walk, walk, 80, LOCKED | REPLIES),
+	HEAP_IOCTL(KGC_IOC_WALK_MORE, ioc_walk_more, walk, 80, LOCKED | REPLIES),
+	HEAP_IOCTL(KGC_IOC_RELAY, ioc_relay, relay, 24, 0),
+	HEAP_IOCTL(KGC_IOC_DONATE, ioc_donate, plain, 8, 0),
 };
 
 static const struct kgc_ioctl *find_ioctl(unsigned int cmd, unsigned int way)
@@ -170,17 +165,19 @@ static const struct kgc_ioctl *find_ioctl(unsigned int cmd, unsigned int way)
 	return ioctl;
 }
 
-static int read_argument(struct kgc_call *call, size_t known, const void __user *argp)
+/* Returns how much of the caller's argument the module knows, or an error. */
+static int read_argument(const struct kgc_ioctl *ioctl, struct kgc_call *call,
+			 const void __user *argp)
 {
 	u32 size;
 
 	if (get_user(size, (const u32 __user *)argp))
 		return -EFAULT;
-	if (size < known)
+	if (size < ioctl->min_size)
 		return -EINVAL;
 	if (size > PAGE_SIZE)
 		return -E2BIG;
-	return copy_struct_from_user(&call->arg, known, argp, size);
+	return copy_struct_from_user(&call->arg, ioctl->size, argp, size) ?: min(size, ioctl->size);
 }
 
 static int run(const struct kgc_ioctl *ioctl, struct kgc_call *call)
@@ -206,18 +203,18 @@ static int dispatch(struct kgc_os *os, unsigned int way, unsigned int cmd, void 
 {
 	const struct kgc_ioctl *ioctl = find_ioctl(cmd, way);
 	struct kgc_call call = { .os = os };
-	int err;
+	int size, err;
 
 	if (!ioctl)
 		return -ENOTTY;
 	if (os && os->mm != current->mm)
 		return -EPERM;
-	err = read_argument(&call, ioctl->size, argp);
-	if (err)
-		return err;
+	size = read_argument(ioctl, &call, argp);
+	if (size < 0)
+		return size;
 
 	err = run(ioctl, &call);
-	if ((ioctl->flags & REPLIES) && copy_to_user(argp, &call.arg, ioctl->size))
+	if ((ioctl->flags & REPLIES) && copy_to_user(argp, &call.arg, size))
 		err = -EFAULT;
 
 	if (call.new_file && err) {

@@ -53,15 +53,9 @@ void act_log_anything(void)
 }
 
 union argument {
-	struct kgc_ioc_set set;
-	struct kgc_ioc_kind kind;
-	struct kgc_ioc_refill refill;
-	struct kgc_ioc_pause pause;
-	struct kgc_ioc_plain plain;
-	struct kgc_ioc_events events;
-	struct kgc_ioc_walk walk;
-	u64 words[sizeof(struct kgc_ioc_kind) / sizeof(u64)];
-	u32 halves[sizeof(struct kgc_ioc_kind) / sizeof(u32)];
+	union kgc_ioc_arg ioc;
+	u64 words[sizeof(union kgc_ioc_arg) / sizeof(u64)];
+	u32 halves[sizeof(union kgc_ioc_arg) / sizeof(u32)];
 };
 
 enum call {
@@ -90,21 +84,21 @@ static void prepare(enum call call, union argument *arg)
 
 	memset(arg, 0, sizeof(*arg));
 	if (call == REFILL) {
-		arg->refill.nr_orders = 1;
-		arg->refill.orders = address_of(&user->order);
-		arg->refill.grants = address_of(user->records);
-		arg->refill.max_grants = 64;
+		arg->ioc.refill.nr_orders = 1;
+		arg->ioc.refill.orders = address_of(&user->order);
+		arg->ioc.refill.grants = address_of(user->records);
+		arg->ioc.refill.max_grants = 64;
 	} else if (call == PAUSE || call == RESUME) {
-		arg->pause.at = at;
-		arg->pause.max_batch = 1;
-		arg->pause.batch = address_of(user->batch);
+		arg->ioc.pause.at = at;
+		arg->ioc.pause.max_batch = 1;
+		arg->ioc.pause.batch = address_of(user->batch);
 	} else if (call == EVENTS) {
-		arg->events.max_events = 1;
-		arg->events.events = address_of(user->events);
+		arg->ioc.events.max_events = 1;
+		arg->ioc.events.events = address_of(user->events);
 	} else if (call == WALK || call == WALK_MORE) {
-		arg->walk.at = at;
-		arg->walk.max_records = 1;
-		arg->walk.records = address_of(user->records);
+		arg->ioc.walk.at = at;
+		arg->ioc.walk.max_records = 1;
+		arg->ioc.walk.records = address_of(user->records);
 	}
 }
 
@@ -113,25 +107,25 @@ static int make_call(enum call call, union argument *arg)
 	switch (call) {
 	case SET:
 		/* This one only sleeps. */
-		if (arg->set.option == KGC_OPT_TEST)
-			arg->set.value &= ~KGC_TEST_DELAY_THREAD_ROOTS;
-		return kgc_gc_set(client.gc, &arg->set);
+		if (arg->ioc.set.option == KGC_OPT_TEST)
+			arg->ioc.set.value &= ~KGC_TEST_DELAY_THREAD_ROOTS;
+		return kgc_gc_set(client.gc, &arg->ioc.set);
 	case KIND:
-		return kgc_gc_add_kind(client.gc, &arg->kind);
+		return kgc_gc_add_kind(client.gc, &arg->ioc.kind);
 	case REFILL:
-		return kgc_gc_refill(client.gc, &arg->refill);
+		return kgc_gc_refill(client.gc, &arg->ioc.refill);
 	case PAUSE:
-		return kgc_gc_pause(client.gc, &arg->pause);
+		return kgc_gc_pause(client.gc, &arg->ioc.pause);
 	case RESUME:
-		return kgc_gc_resume(client.gc, &arg->pause);
+		return kgc_gc_resume(client.gc, &arg->ioc.pause);
 	case ABORT:
-		return kgc_gc_abort(client.gc, &arg->plain);
+		return kgc_gc_abort(client.gc, &arg->ioc.plain);
 	case EVENTS:
-		return kgc_gc_events(client.gc, &arg->events);
+		return kgc_gc_events(client.gc, &arg->ioc.events);
 	case WALK:
-		return kgc_gc_walk(client.gc, &arg->walk);
+		return kgc_gc_walk(client.gc, &arg->ioc.walk);
 	default:
-		return kgc_gc_walk_more(client.gc, &arg->walk);
+		return kgc_gc_walk_more(client.gc, &arg->ioc.walk);
 	}
 }
 

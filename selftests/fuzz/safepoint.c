@@ -164,7 +164,7 @@ void act_pause(void)
 	u8 kind = take(), flags = take();
 	u64 collections = world.os->status.collections;
 	struct kgc_ioc_pause arg = {
-		.flags = flags % (2 * KGC_PAUSE_CHECK),
+		.flags = flags & KGC_PAUSE_FLAGS,
 		.kind = kind % KGC_NR_PAUSE_KINDS,
 		.max_batch = 1 + kind / 32,
 		.at = stop_world(!(flags & 0x80)),

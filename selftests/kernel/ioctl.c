@@ -20,16 +20,7 @@ FIXTURE(argument)
 	__u64 output[64];
 	union {
 		__u32 size;
-		struct kgc_ioc_create create;
-		struct kgc_ioc_open open;
-		struct kgc_ioc_set set;
-		struct kgc_ioc_kind kind;
-		struct kgc_ioc_refill refill;
-		struct kgc_ioc_pause pause;
-		struct kgc_ioc_plain plain;
-		struct kgc_ioc_events events;
-		struct kgc_ioc_walk walk;
-		struct kgc_ioc_relay relay;
+		union kgc_ioc_arg ioc;
 		char bytes[256];
 	} arg;
 };
@@ -77,40 +68,40 @@ static void prepare(FIXTURE_DATA(argument) * self, const FIXTURE_VARIANT(argumen
 	memset(&self->arg, 0, sizeof(self->arg));
 	switch (variant->cmd) {
 	case KGC_IOC_CREATE:
-		self->arg.create.base = (uintptr_t)reserve(RESERVED);
-		self->arg.create.reserved = RESERVED;
+		self->arg.ioc.create.base = (uintptr_t)reserve(RESERVED);
+		self->arg.ioc.create.reserved = RESERVED;
 		break;
 	case KGC_IOC_OPEN:
-		self->arg.open.base = (uintptr_t)self->heap.base;
+		self->arg.ioc.open.base = (uintptr_t)self->heap.base;
 		break;
 	case KGC_IOC_SET:
-		self->arg.set = (struct kgc_ioc_set){ .option = KGC_OPT_WORKERS, .value = 1 };
+		self->arg.ioc.set = (struct kgc_ioc_set){ .option = KGC_OPT_WORKERS, .value = 1 };
 		break;
 	case KGC_IOC_REFILL:
 		self->order = (struct kgc_order){ KGC_KIND_POINTER_FREE, 1, 16 };
-		self->arg.refill = (struct kgc_ioc_refill){ .nr_orders = 1,
-							    .orders = (uintptr_t)&self->order,
-							    .grants = output,
-							    .max_grants = 1 };
+		self->arg.ioc.refill = (struct kgc_ioc_refill){ .nr_orders = 1,
+								.orders = (uintptr_t)&self->order,
+								.grants = output,
+								.max_grants = 1 };
 		break;
 	case KGC_IOC_PAUSE:
 	case KGC_IOC_RESUME:
-		self->arg.pause = (struct kgc_ioc_pause){ .kind = KGC_PAUSE_FULL,
-							  .batch = output,
-							  .max_batch = 1 };
+		self->arg.ioc.pause = (struct kgc_ioc_pause){ .kind = KGC_PAUSE_FULL,
+							      .batch = output,
+							      .max_batch = 1 };
 		break;
 	case KGC_IOC_EVENTS:
-		self->arg.events = (struct kgc_ioc_events){ .events = output, .max_events = 1 };
+		self->arg.ioc.events = (struct kgc_ioc_events){ .events = output, .max_events = 1 };
 		break;
 	case KGC_IOC_WALK:
 	case KGC_IOC_WALK_MORE:
-		self->arg.walk = (struct kgc_ioc_walk){ .records = output, .max_records = 8 };
+		self->arg.ioc.walk = (struct kgc_ioc_walk){ .records = output, .max_records = 8 };
 		break;
 	case KGC_IOC_RELAY:
-		self->arg.relay.flags = KGC_RELAY_LAST;
+		self->arg.ioc.relay.flags = KGC_RELAY_LAST;
 		break;
 	case KGC_IOC_DONATE:
-		self->arg.plain.flags = KGC_DONATE_DISMISS;
+		self->arg.ioc.plain.flags = KGC_DONATE_DISMISS;
 		break;
 	}
 	self->arg.size = variant->size;

@@ -39,6 +39,7 @@
 
 #define KGC_MAX_RESERVED (1ULL << 40)
 #define KGC_MAX_WORKERS 64
+#define KGC_MAX_DEFAULT_WORKERS 16 /* however many CPUs there are */
 #define KGC_MAX_KINDS 1024
 #define KGC_MAX_ROOTS (1U << 20) /* registered ranges; also the ranges of one call */
 #define KGC_MAX_LINKS (1U << 26)
@@ -420,6 +421,7 @@ struct kgc_safepoint {
 #define KGC_PAUSE_RELEASE 0x04 /* give back the chunks that it leaves empty; not a remark */
 #define KGC_PAUSE_NO_MEMORY 0x08 /* log a failed allocation as the cause, unless the kind is auto */
 #define KGC_PAUSE_CHECK 0x10 /* verify around this pause */
+#define KGC_PAUSE_FLAGS 0x1f /* all of those */
 
 /**
  * struct kgc_ioc_pause - KGC_IOC_PAUSE and KGC_IOC_RESUME
@@ -627,5 +629,19 @@ struct kgc_ioc_relay {
  */
 #define KGC_DONATE_DISMISS 0x1
 #define KGC_IOC_DONATE _IO(KGC_IOC_TYPE, 0x1a)
+
+/* The argument of any ioctl. */
+union kgc_ioc_arg {
+	struct kgc_ioc_create create;
+	struct kgc_ioc_open open;
+	struct kgc_ioc_set set;
+	struct kgc_ioc_kind kind;
+	struct kgc_ioc_refill refill;
+	struct kgc_ioc_pause pause;
+	struct kgc_ioc_plain plain;
+	struct kgc_ioc_events events;
+	struct kgc_ioc_walk walk;
+	struct kgc_ioc_relay relay;
+};
 
 #endif

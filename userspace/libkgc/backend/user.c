@@ -15,8 +15,6 @@
 #include <sched.h>
 #include <sys/mman.h>
 
-#define MAX_DEFAULT_WORKERS 16
-
 struct user {
 	struct lk_backend backend;
 	struct lk_timer timer;
@@ -166,8 +164,8 @@ static unsigned int default_workers(void)
 	cpu_set_t cpus;
 
 	/* This fails only where there are more CPUs than the set has room for. */
-	if (sched_getaffinity(0, sizeof(cpus), &cpus) || CPU_COUNT(&cpus) > MAX_DEFAULT_WORKERS)
-		return MAX_DEFAULT_WORKERS;
+	if (sched_getaffinity(0, sizeof(cpus), &cpus) || CPU_COUNT(&cpus) > KGC_MAX_DEFAULT_WORKERS)
+		return KGC_MAX_DEFAULT_WORKERS;
 	return CPU_COUNT(&cpus);
 }
 

@@ -17,10 +17,6 @@
 
 #include <errno.h>
 
-#define PAUSE_FLAGS                                                           \
-	(KGC_PAUSE_CLEAR_SOFT | KGC_PAUSE_NO_REFERENCES | KGC_PAUSE_RELEASE | \
-	 KGC_PAUSE_NO_MEMORY | KGC_PAUSE_CHECK)
-
 struct pause {
 	struct lk_safepoint safepoint;
 	enum kgc_pause_kind kind;
@@ -211,8 +207,8 @@ int kgc_collect(struct kgc_thread *thread, enum kgc_pause_kind kind, unsigned in
 {
 	if ((unsigned int)kind >= KGC_NR_PAUSE_KINDS)
 		return lk_fail(-EINVAL, "%d is not an enum kgc_pause_kind", kind);
-	if (flags & ~PAUSE_FLAGS)
-		return lk_fail(-EINVAL, "%#x is not a KGC_PAUSE_* flag", flags & ~PAUSE_FLAGS);
+	if (flags & ~KGC_PAUSE_FLAGS)
+		return lk_fail(-EINVAL, "%#x is not a KGC_PAUSE_* flag", flags & ~KGC_PAUSE_FLAGS);
 	return lk_pause(thread->heap, kind, flags);
 }
 
