@@ -7,7 +7,16 @@
  * move or reuse whatever it likes. The marker only shortens remark, which is a full pause that
  * starts from the marker's marks: it is correct however little the marker has done.
  */
-#include "gc/mark/mark.h"
+#include "gc/base/status.h"
+#include "gc/cycle.h"
+#include "gc/gc.h"
+#include "gc/mark/refs.h"
+#include "gc/mark/trace.h"
+#include "gc/reclaim/sweep.h"
+#include "gc/work/cards.h"
+#include "gc/work/deque.h"
+#include "gc/work/harvest.h"
+#include "gc/work/steering.h"
 
 /* Remark may as well scan this many cards itself. */
 #define FEW_CARDS 128
@@ -17,11 +26,11 @@
 static bool next_pass(struct kgc_worker *worker)
 {
 	struct kgc_gc *gc = worker->gc;
-	struct kgc_cycle *cycle = &gc->cycle;
+	struct kgc_cycle *cycle = gc->cycle;
 	struct kgc_chunk *chunk;
 	u64 cards, before = cycle->last_cards;
 
-	kgc_for_each_chunk(chunk, gc) {
+	kgc_for_each_chunk(chunk, &gc->space) {
 		if (kgc_job_stopped(gc))
 			return false;
 		kgc_cards_harvest_chunk(worker, chunk);
@@ -49,7 +58,7 @@ static void lead(struct kgc_worker *worker)
 	}
 	if (kgc_job_stopped(gc))
 		return;
-	gc->cycle.marked_ns = ktime_get_ns();
+	gc->cycle->marked_ns = ktime_get_ns();
 	WRITE_ONCE(gc->status->cycle, KGC_CYCLE_MARKED);
 	kgc_gc_want(gc, KGC_WANT_REMARK);
 }
@@ -58,13 +67,13 @@ static void mark(struct kgc_worker *worker)
 {
 	struct kgc_gc *gc = worker->gc;
 
-	worker->marking = KGC_MARK_OLD;
-	if (!atomic_xchg(&gc->cycle.led, 1))
+	worker->tracer.marking = KGC_MARK_OLD;
+	if (!atomic_xchg(&gc->cycle->led, 1))
 		lead(worker);
 	else if (atomic_inc_not_zero(&gc->job.active))
 		kgc_trace_work(worker);
 	kgc_deque_spill(worker);
-	worker->marking = KGC_MARK_YOUNG;
+	worker->tracer.marking = KGC_MARK_YOUNG;
 }
 
 static void mark_in_background(struct kgc_gang_job *gang, unsigned int id)
@@ -74,7 +83,7 @@ static void mark_in_background(struct kgc_gang_job *gang, unsigned int id)
 
 static void prepare_to_mark(struct kgc_gc *gc)
 {
-	atomic_set(&gc->cycle.led, 0);
+	atomic_set(&gc->cycle->led, 0);
 	atomic_set(&gc->job.active, 1);
 	atomic_inc(&gc->job.grey);
 }
@@ -82,24 +91,33 @@ static void prepare_to_mark(struct kgc_gc *gc)
 static void put_references_aside(struct kgc_gc *gc)
 {
 	for (u32 type = 0; type < KGC_NR_REF_TYPES; type++)
-		kgc_refs_collect(gc, type, &gc->cycle.found[type]);
+		kgc_refs_collect(gc, type, &gc->cycle->found[type]);
 }
 
 static bool marker_may_run(const struct kgc_gc *gc)
 {
-	return kgc_cycle_state(gc) == KGC_CYCLE_MARKING && !kgc_testing(gc, KGC_TEST_HOLD_MARKER);
+	return kgc_cycle_state(gc->status) == KGC_CYCLE_MARKING &&
+	       !kgc_testing(gc->status, KGC_TEST_HOLD_MARKER);
 }
 
 /* A marker that is behind, perhaps for want of a CPU, gets the gang for the end of a young pause. */
 void kgc_cycle_assist(struct kgc_gc *gc)
 {
+	const struct kgc_plan *plan = &gc->plan;
+	struct kgc_sample now;
+	u64 ns;
+
 	if (!marker_may_run(gc))
 		return;
-	gc->job.deadline_ns = kgc_policy_assist_until(gc);
-	if (!gc->job.deadline_ns)
+	now = kgc_steering_sample(gc);
+	ns = kgc_policy_assist_ns(&gc->policy, &now, plan->cause, ktime_get_ns() - plan->start_ns,
+				  kgc_os_gang_is_empty(gc->os));
+	if (!ns)
 		return;
+	gc->progress.assisted = true;
+	gc->job.deadline_ns = plan->start_ns + ns;
 	prepare_to_mark(gc);
-	kgc_job_run(gc, KGC_PHASE_ASSIST, mark);
+	kgc_job_run(gc, mark);
 	gc->job.deadline_ns = 0;
 	if (gc->job.stop == -EAGAIN)
 		gc->job.stop = 0;
@@ -123,13 +141,13 @@ void kgc_cycle_unpark(struct kgc_gc *gc)
 	bool marking = marker_may_run(gc);
 	u32 helpers = marking ? max(gc->nr_workers / 2, 1U) : 1;
 
-	if (gc->cycle.running || (!marking && kgc_cycle_state(gc) != KGC_CYCLE_SWEEPING))
+	if (gc->cycle->running || (!marking && kgc_cycle_state(gc->status) != KGC_CYCLE_SWEEPING))
 		return;
 	helpers = kgc_workers_prepare(gc, helpers + 1) - 1;
 	if (!helpers)
 		return;
 
-	gc->cycle.running = true;
+	gc->cycle->running = true;
 	gc->job.stop = 0;
 	prepare_to_mark(gc);
 	gc->job.gang = (struct kgc_gang_job){
@@ -142,12 +160,12 @@ void kgc_cycle_unpark(struct kgc_gc *gc)
 
 bool kgc_cycle_park(struct kgc_gc *gc)
 {
-	if (!gc->cycle.running)
+	if (!gc->cycle->running)
 		return false;
 	kgc_job_fail(gc, -EAGAIN);
 	kgc_os_gang_finish(gc->os);
 	gc->job.stop = 0;
-	gc->cycle.running = false;
+	gc->cycle->running = false;
 	put_references_aside(gc);
 	return true;
 }
@@ -157,20 +175,21 @@ void kgc_cycle_start(struct kgc_gc *gc)
 {
 	kgc_cards_clear(gc, KGC_SET_WRITTEN);
 	kgc_cards_clear(gc, KGC_SET_BLACK);
-	gc->cycle.passes = 0;
-	gc->cycle.marked_ns = 0;
+	gc->cycle->passes = 0;
+	gc->cycle->marked_ns = 0;
 	WRITE_ONCE(gc->status->cycle, KGC_CYCLE_MARKING);
 }
 
 static void rescan_references(struct kgc_gc *gc, const struct kgc_bag *bag)
 {
 	struct kgc_segment *segment;
-	struct kgc_object object;
+	struct kgc_obj object;
 
 	list_for_each_entry(segment, &bag->segments, link) {
 		/* One huge object may have taken the place of any number that were freed. */
 		for (size_t i = 0; i < segment->len; i++)
-			if (kgc_object_at(gc, gc->base + segment->words[i], &object) &&
+			if (kgc_object_at(&gc->space, gc->space.base + segment->words[i],
+					  &object) &&
 			    object.kind->scan == KGC_SCAN_REFERENCE)
 				kgc_task_shade(gc, kgc_task_for(&object));
 		cond_resched();
@@ -183,23 +202,23 @@ static void rescan_references(struct kgc_gc *gc, const struct kgc_bag *bag)
  */
 void kgc_cycle_take_over(struct kgc_gc *gc)
 {
-	gc->pause.report.dirty_cards = kgc_cards_merge(gc, KGC_SET_GREY, KGC_SET_WRITTEN) +
-				       kgc_cards_merge(gc, KGC_SET_GREY, KGC_SET_DIRTY);
+	gc->progress.dirty_cards = kgc_cards_merge(gc, KGC_SET_GREY, KGC_SET_WRITTEN) +
+				   kgc_cards_merge(gc, KGC_SET_GREY, KGC_SET_DIRTY);
 	for (u32 type = 0; type < KGC_NR_REF_TYPES; type++) {
-		if (gc->pause.flags & KGC_PAUSE_NO_REFERENCES)
-			rescan_references(gc, &gc->cycle.found[type]);
-		kgc_bag_move(&gc->workers[0]->found[type], &gc->cycle.found[type]);
+		if (gc->plan.flags & KGC_PAUSE_NO_REFERENCES)
+			rescan_references(gc, &gc->cycle->found[type]);
+		kgc_bag_move(&gc->workers[0]->tracer.found[type], &gc->cycle->found[type]);
 	}
 }
 
 void kgc_cycle_abandon(struct kgc_gc *gc)
 {
-	if (!kgc_cycle_has_marks(gc))
+	if (!kgc_cycle_has_marks(gc->status))
 		return;
 	kgc_sweep_unmark(gc, true);
 	kgc_cards_clear(gc, KGC_SET_GREY);
 	for (u32 type = 0; type < KGC_NR_REF_TYPES; type++)
-		kgc_bag_clear(&gc->cycle.found[type]);
+		kgc_bag_clear(&gc->cycle->found[type]);
 	kgc_gc_unwant(gc, KGC_WANT_REMARK);
 	WRITE_ONCE(gc->status->cycle, KGC_CYCLE_IDLE);
 }

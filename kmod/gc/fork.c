@@ -2,7 +2,11 @@
 /* Giving a forked child a collector of its own. */
 #include <linux/err.h>
 
-#include "gc/heap/object.h"
+#include "gc/cycle.h"
+#include "gc/gc.h"
+#include "gc/heap/salvage.h"
+#include "gc/work/cards.h"
+#include "gc/work/steering.h"
 
 void kgc_gc_fork_prepare(struct kgc_gc *gc)
 {
@@ -42,9 +46,9 @@ static void forget_helpers(struct kgc_gc *gc)
 	gc->nr_allocated = 1;
 	gc->nr_workers = 1;
 	memset(&gc->job, 0, sizeof(gc->job));
-	gc->cycle.running = false;
+	gc->cycle->running = false;
 	for (u32 type = 0; type < KGC_NR_REF_TYPES; type++)
-		kgc_bag_init(&gc->cycle.found[type]);
+		kgc_bag_init(&gc->cycle->found[type]);
 }
 
 void kgc_gc_fork_unprepared(struct kgc_gc *gc)
@@ -53,7 +57,8 @@ void kgc_gc_fork_unprepared(struct kgc_gc *gc)
 	if (!mutex_trylock(&gc->space.lock)) {
 		mutex_init(&gc->space.lock);
 		mutex_lock(&gc->space.lock);
-		kgc_space_salvage(gc);
+		kgc_space_salvage(&gc->space);
+		kgc_publish(gc);
 	}
 	kgc_gc_fork_child(gc);
 }
@@ -80,11 +85,11 @@ static void relink_pools(struct kgc_gc *gc, const struct kgc_gc *parent, struct 
 {
 	struct kgc_span span;
 
-	kgc_for_each_span(&span, gc, chunk, KGC_SET_BLOCKS) {
-		struct kgc_block *block = kgc_block_at(gc, span.offset);
+	kgc_for_each_span(&span, &gc->space, chunk, KGC_SET_BLOCKS) {
+		struct kgc_block *block = kgc_block_at(&gc->space, span.offset);
 
 		INIT_LIST_HEAD(&block->pool);
-		if (!list_empty(&kgc_block_at(parent, span.offset)->pool))
+		if (!list_empty(&kgc_block_at(&parent->space, span.offset)->pool))
 			list_add(&block->pool, &span.kind->pools[span.size_class]);
 	}
 }
@@ -97,15 +102,15 @@ static int commit_like(struct kgc_gc *gc, struct kgc_gc *parent)
 		int err;
 
 		mutex_lock(&parent->space.lock);
-		chunk = kgc_chunk_from(parent, index);
+		chunk = kgc_chunk_from(&parent->space, index);
 		if (chunk)
 			index = chunk->index;
 		mutex_unlock(&parent->space.lock);
 		if (!chunk)
 			return 0;
-		if (index < kgc_nr_places(gc) && kgc_chunk_at(gc, index))
+		if (index < kgc_nr_places(&gc->space) && kgc_chunk_at(&gc->space, index))
 			continue;
-		err = kgc_os_killed() ? -EINTR : kgc_space_commit(gc, index, true);
+		err = kgc_os_killed() ? -EINTR : kgc_space_commit(&gc->space, index, true);
 		if (err)
 			return err;
 	}
@@ -115,8 +120,9 @@ static bool has_all_chunks(const struct kgc_gc *gc, const struct kgc_gc *parent)
 {
 	struct kgc_chunk *chunk;
 
-	kgc_for_each_chunk(chunk, parent)
-		if (chunk->index >= kgc_nr_places(gc) || !kgc_chunk_at(gc, chunk->index))
+	kgc_for_each_chunk(chunk, &parent->space)
+		if (chunk->index >= kgc_nr_places(&gc->space) ||
+		    !kgc_chunk_at(&gc->space, chunk->index))
 			return false;
 	return true;
 }
@@ -128,10 +134,10 @@ static int copy(struct kgc_gc *gc, const struct kgc_gc *parent)
 	int err;
 
 	lockdep_assert_held(&parent->space.lock);
-	err = kgc_kinds_clone(gc, parent);
+	err = kgc_kinds_clone(&gc->space, &parent->space);
 	if (err)
 		return err;
-	kgc_for_each_chunk(chunk, parent) {
+	kgc_for_each_chunk(chunk, &parent->space) {
 		copy_chunk(gc, parent, chunk->index);
 		cond_resched();
 	}
@@ -140,17 +146,16 @@ static int copy(struct kgc_gc *gc, const struct kgc_gc *parent)
 	if (gc->activity != KGC_IDLE)
 		return 0;
 
-	kgc_for_each_chunk(chunk, gc)
+	kgc_for_each_chunk(chunk, &gc->space)
 		relink_pools(gc, parent, chunk);
 	gc->space.unswept = parent->space.unswept;
 	gc->space.bytes = parent->space.bytes;
 	gc->space.bytes.committed = committed;
 	gc->policy = parent->policy;
-	gc->nursery = parent->nursery;
-	gc->frees = parent->frees;
+	gc->space.frees = parent->space.frees;
 	*gc->status = *parent->status;
-	bitmap_copy(gc->displacements, parent->displacements, KGC_MAX_DISPLACEMENT);
-	kgc_gc_publish(gc);
+	bitmap_copy(gc->space.displacements, parent->space.displacements, KGC_MAX_DISPLACEMENT);
+	kgc_publish(gc);
 	return kgc_tables_clone(gc, parent);
 }
 
@@ -178,9 +183,9 @@ struct kgc_gc *kgc_gc_clone(struct kgc_gc *parent, struct kgc_os *os, struct kgc
 	struct kgc_gc *gc = kgc_gc_create(&(struct kgc_gc_params){
 		.os = os,
 		.status = status,
-		.base = parent->base,
-		.reserved = parent->reserved,
-		.flags = parent->flags,
+		.base = parent->space.base,
+		.reserved = parent->space.reserved,
+		.flags = parent->space.flags,
 		.root_tag_mask = parent->root_tag_mask,
 		.root_tag = parent->root_tag,
 		.pinned = parent->pinned,

@@ -1,8 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* A collector's life, options and published figures. */
+/* A collector's life and options. */
 #include <linux/err.h>
 
-#include "gc/mark/mark.h"
+#include "gc/cycle.h"
+#include "gc/gc.h"
+#include "gc/inspect/verify.h"
+#include "gc/mark/bundles.h"
+#include "gc/mark/ephemerons.h"
+#include "gc/mark/refs.h"
+#include "gc/mark/roots.h"
+#include "gc/safepoint.h"
+#include "gc/walk.h"
+#include "gc/work/events.h"
+#include "gc/work/steering.h"
 
 static const struct {
 	u64 min;
@@ -27,43 +37,69 @@ static const struct {
 static_assert(ARRAY_SIZE(options) == KGC_STATUS_OPTIONS && KGC_NR_OPTIONS <= KGC_OPT_TEST);
 static_assert(KGC_NR_PAUSE_KINDS <= KGC_STATUS_PAUSE_KINDS);
 
+/* The state of every layer, in one allocation. */
+struct whole {
+	struct kgc_gc gc;
+	struct kgc_roots roots;
+	struct kgc_bundles bundles;
+	struct kgc_refs refs;
+	struct kgc_cycle cycle;
+};
+
+static struct kgc_gc *allocate(struct kgc_os *os)
+{
+	struct whole *whole = kgc_os_alloc(os, sizeof(*whole));
+
+	if (!whole)
+		return NULL;
+	whole->gc.roots = &whole->roots;
+	whole->gc.bundles = &whole->bundles;
+	whole->gc.refs = &whole->refs;
+	whole->gc.cycle = &whole->cycle;
+	return &whole->gc;
+}
+
 struct kgc_gc *kgc_gc_create(const struct kgc_gc_params *params)
 {
+	struct kgc_sample now;
 	struct kgc_gc *gc;
 
 	if (params->root_tag & ~params->root_tag_mask)
 		return ERR_PTR(-EINVAL);
-	gc = kgc_os_alloc(params->os, sizeof(*gc));
+	gc = allocate(params->os);
 	if (!gc)
 		return ERR_PTR(-ENOMEM);
 	gc->os = params->os;
 	gc->status = params->status;
-	gc->base = params->base;
-	gc->reserved = params->reserved;
+	gc->space.os = params->os;
+	gc->space.status = params->status;
+	gc->space.base = params->base;
+	gc->space.reserved = params->reserved;
 	gc->root_tag_mask = params->root_tag_mask;
 	gc->root_tag = params->root_tag;
-	gc->flags = params->flags;
+	gc->space.flags = params->flags;
 	gc->pinned = params->pinned;
 	gc->nr_workers = 1;
 	mutex_init(&gc->space.lock);
 	for (u32 i = 0; i < KGC_NR_REF_TYPES; i++) {
-		kgc_bag_init(&gc->refs.seen[i]);
-		kgc_bag_init(&gc->cycle.found[i]);
+		kgc_bag_init(&gc->refs->seen[i]);
+		kgc_bag_init(&gc->cycle->found[i]);
 	}
-	kgc_bag_init(&gc->refs.final);
+	kgc_bag_init(&gc->refs->final);
 	for (u32 i = 0; i < KGC_NR_OPTIONS; i++)
 		gc->status->options[i] = options[i].initial;
 	gc->status->options[KGC_OPT_WORKERS] = clamp_t(u32, params->workers, 1, KGC_MAX_WORKERS);
 	gc->status->tracked = 1;
 	gc->status->clock_ms = ktime_get_ns() / NSEC_PER_MSEC;
-	kgc_policy_init(gc);
+	now = kgc_steering_sample(gc);
+	kgc_policy_init(&gc->policy, &now, ktime_get_ns());
 
 	/* Worker 0 exists from the start, since the first pause may come when memory has run out. */
-	if (kgc_kinds_init(gc) || kgc_roots_init(gc) || !kgc_workers_prepare(gc, 1)) {
+	if (kgc_kinds_init(&gc->space) || kgc_roots_init(gc) || !kgc_workers_prepare(gc, 1)) {
 		kgc_gc_destroy(gc);
 		return ERR_PTR(-ENOMEM);
 	}
-	kgc_gc_publish(gc);
+	kgc_publish(gc);
 	return gc;
 }
 
@@ -73,42 +109,36 @@ void kgc_gc_destroy(struct kgc_gc *gc)
 	kgc_walker_destroy(gc);
 	kgc_verify_destroy(gc);
 	for (u32 i = 0; i < KGC_NR_REF_TYPES; i++) {
-		kgc_bag_clear(&gc->refs.seen[i]);
-		kgc_bag_clear(&gc->cycle.found[i]);
+		kgc_bag_clear(&gc->refs->seen[i]);
+		kgc_bag_clear(&gc->cycle->found[i]);
 	}
-	kgc_bag_clear(&gc->refs.final);
+	kgc_bag_clear(&gc->refs->final);
 	kgc_ephemerons_forget(gc);
 	kgc_workers_destroy(gc);
-	kgc_owners_destroy(gc);
+	kgc_bundles_destroy(gc);
 	kgc_roots_destroy(gc);
 	kgc_tables_destroy(gc);
 	kgc_vec_free(&gc->young_pages);
-	kgc_space_destroy(gc);
-	kgc_kinds_destroy(gc);
+	kgc_space_destroy(&gc->space);
+	kgc_kinds_destroy(&gc->space);
 	mutex_destroy(&gc->space.lock);
-	kgc_os_free(gc);
+	kgc_os_free(container_of(gc, struct whole, gc));
 }
 
-int kgc_gc_check_idle(const struct kgc_gc *gc)
+int kgc_gc_add_kind(struct kgc_gc *gc, struct kgc_ioc_kind *arg)
 {
-	if (gc->activity == KGC_IDLE)
-		return 0;
-	return gc->activity == KGC_BROKEN ? -EOWNERDEAD : -EBUSY;
+	int err = kgc_check_idle(gc) ?: kgc_kinds_add(&gc->space, arg);
+
+	arg->out_kind = err ? 0 : gc->space.nr_kinds - 1;
+	return err;
 }
 
-/* With the space lock held, or before anyone else can see the collector. */
-void kgc_gc_publish(struct kgc_gc *gc)
+int kgc_gc_events(struct kgc_gc *gc, struct kgc_ioc_events *arg)
 {
-	const struct kgc_accounts *bytes = &gc->space.bytes;
-	struct kgc_status *status = gc->status;
-
-	WRITE_ONCE(status->top, (u64)gc->space.nr_places << KGC_CHUNK_SHIFT);
-	WRITE_ONCE(status->committed_bytes, bytes->committed);
-	WRITE_ONCE(status->block_bytes, bytes->blocks);
-	WRITE_ONCE(status->old_bytes, bytes->old);
-	WRITE_ONCE(status->young_bytes, bytes->young);
-	WRITE_ONCE(status->allocated_bytes, bytes->allocated);
-	kgc_policy_publish(gc);
+	arg->out_nr_events = 0;
+	if (arg->__reserved)
+		return -EOPNOTSUPP;
+	return kgc_check_idle(gc) ?: kgc_events_deliver(gc, arg);
 }
 
 int kgc_option_check(const struct kgc_ioc_set *arg)
@@ -138,7 +168,7 @@ int kgc_gc_set(struct kgc_gc *gc, struct kgc_ioc_set *arg)
 		return err;
 	store_option(gc, arg);
 	mutex_lock(&gc->space.lock);
-	kgc_policy_publish(gc);
+	kgc_publish_budget(gc);
 	mutex_unlock(&gc->space.lock);
 	return 0;
 }
@@ -148,7 +178,7 @@ void kgc_gc_set_nowait(struct kgc_gc *gc, const struct kgc_ioc_set *arg)
 {
 	store_option(gc, arg);
 	if (mutex_trylock(&gc->space.lock)) {
-		kgc_policy_publish(gc);
+		kgc_publish_budget(gc);
 		mutex_unlock(&gc->space.lock);
 	}
 }

@@ -7,7 +7,7 @@
 #ifndef KGC_GC_GC_H
 #define KGC_GC_GC_H
 
-#include "gc/base/platform.h"
+#include "gc/inspect/census.h"
 
 struct kgc_gc;
 
@@ -59,26 +59,13 @@ bool kgc_gc_trim(struct kgc_gc *gc);
 /* Returns what kgc_gc_set() would. */
 int kgc_option_check(const struct kgc_ioc_set *arg);
 
-/* These five may be called at any time, from any thread, and wait for no pause. */
+/* These four and kgc_gc_census() may be called at any time, from any thread, and wait for no pause. */
 int kgc_gc_set(struct kgc_gc *gc, struct kgc_ioc_set *arg);
 /* @arg must have passed kgc_option_check(). */
 void kgc_gc_set_nowait(struct kgc_gc *gc, const struct kgc_ioc_set *arg);
 void kgc_gc_want(struct kgc_gc *gc, u64 bits);
 /* Returns those of @bits that were still set. */
 u64 kgc_gc_unwant(struct kgc_gc *gc, u64 bits);
-
-/* The objects of one kind and size class, counting those not yet found dead. */
-struct kgc_census_row {
-	u32 kind;
-	u32 scan;
-	u32 size_class;
-	u64 objects;
-	u64 bytes;
-	u64 old_objects;
-};
-
-/* Returns the number of rows, in an array to pass to kgc_os_free(), or -ENOMEM. */
-int kgc_gc_census(struct kgc_gc *gc, struct kgc_census_row **rows);
 
 /*
  * For a fork that does not copy the heap by itself: makes a collector on @os with a copy of every

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Taking in what user space registered, withdrew and freed since the last safepoint. */
-#include "gc/heap/object.h"
+#include "gc/journal.h"
+#include "gc/mark/roots.h"
 
 #define BATCH (KGC_PAGE_SIZE / sizeof(struct kgc_log_record))
 
@@ -26,7 +27,8 @@ static int add_roots(struct kgc_gc *gc, enum kgc_table_id table,
 
 static int add_weak(struct kgc_gc *gc, enum kgc_table_id table, const struct kgc_log_record *record)
 {
-	bool young = kgc_address_is_young(gc, record->a) || kgc_address_is_young(gc, record->b);
+	bool young = kgc_address_is_young(&gc->space, record->a) ||
+		     kgc_address_is_young(&gc->space, record->b);
 
 	return kgc_table_add(gc, table, record, young);
 }
@@ -40,21 +42,25 @@ static int apply(struct kgc_gc *gc, const struct kgc_log_record *record)
 
 	switch (record->op) {
 	case KGC_LOG_RETIRE:
-		return kgc_block_retire(gc, record->a);
+		return kgc_block_retire(&gc->space, record->a);
 	case KGC_LOG_FREE:
-		kgc_object_free(gc, record->a);
+		if (kgc_object_free(&gc->space, record->a)) {
+			gc->tables[KGC_TABLE_LINKS].suspect = true;
+			gc->tables[KGC_TABLE_FINALIZERS].suspect = true;
+		}
 		return 0;
 	case KGC_LOG_DISPLACEMENT:
 		if (record->a >= KGC_MAX_DISPLACEMENT)
 			return -EINVAL;
-		__set_bit(array_index_nospec(record->a, KGC_MAX_DISPLACEMENT), gc->displacements);
+		__set_bit(array_index_nospec(record->a, KGC_MAX_DISPLACEMENT),
+			  gc->space.displacements);
 		return 0;
 	case KGC_LOG_REMOVE:
 		return kgc_table_remove(gc, record->flags % KGC_NR_TABLES, record->id);
 	case KGC_LOG_ROOT:
 		return add_roots(gc, KGC_TABLE_ROOTS, record);
 	case KGC_LOG_LINK:
-		if (record->b - gc->base < gc->reserved && record->b % sizeof(u64))
+		if (record->b - gc->space.base < gc->space.reserved && record->b % sizeof(u64))
 			return -EINVAL;
 		return add_weak(gc, KGC_TABLE_LINKS, record);
 	case KGC_LOG_FINALIZER:
@@ -67,7 +73,7 @@ static int apply(struct kgc_gc *gc, const struct kgc_log_record *record)
 	}
 }
 
-int kgc_log_apply(struct kgc_gc *gc, struct kgc_safepoint *at)
+int kgc_journal_apply(struct kgc_gc *gc, struct kgc_safepoint *at)
 {
 	struct kgc_worker *worker = gc->workers[0];
 	struct kgc_log_record *batch = (struct kgc_log_record *)worker->scratch;

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Handing blocks to the owner, and taking back what it did not use or has freed. */
-#include "gc/heap/object.h"
+/* Handing blocks to the owner. */
+#include "gc/cycle.h"
+#include "gc/gc.h"
+#include "gc/reclaim/sweep.h"
+#include "gc/safepoint.h"
+#include "gc/trim.h"
+#include "gc/work/steering.h"
 
 #define GRANT_BATCH 32
 
@@ -10,28 +15,36 @@ struct refill {
 	u32 batched;
 };
 
+/* Whether the block will be worth handing out again once the owner has filled it. */
+static bool will_reuse(const struct kgc_gc *gc, const struct kgc_span *span, u32 free_slots)
+{
+	return kgc_block_is_reusable(&gc->space, span,
+				     kgc_nursery_deaths(&gc->policy.nursery, free_slots),
+				     kgc_steering_reuse(gc));
+}
+
 static void hand_out(struct kgc_gc *gc, u32 page, struct kgc_grant *grant)
 {
-	struct kgc_block *block = kgc_block_at(gc, kgc_page_offset(page));
+	struct kgc_block *block = kgc_block_at(&gc->space, kgc_page_offset(page));
 	struct kgc_span span;
 
-	kgc_span_at(gc, kgc_page_offset(page), &span);
-	kgc_block_unpool(gc, &span);
-	kgc_block_set_fresh(gc, &span, span.slots);
-	kgc_pages_assign(gc, KGC_SET_YOUNG, page, 1, true);
+	kgc_span_at(&gc->space, kgc_page_offset(page), &span);
+	kgc_block_unpool(&gc->space, &span);
+	kgc_block_set_fresh(&gc->space, &span, span.slots);
+	kgc_pages_assign(&gc->space, KGC_SET_YOUNG, page, 1, true);
 
-	grant->address = gc->base + span.offset;
+	grant->address = gc->space.base + span.offset;
 	grant->free_slots = span.slots - block->old - block->young;
-	if (block->old && kgc_nursery_will_reuse(gc, &span, grant->free_slots))
-		kgc_pages_assign(gc, KGC_SET_HANDED, page, span.pages, true);
+	if (block->old && will_reuse(gc, &span, grant->free_slots))
+		kgc_pages_assign(&gc->space, KGC_SET_HANDED, page, span.pages, true);
 	gc->space.bytes.allocated += grant->free_slots * span.size;
 	gc->space.bytes.fresh += grant->free_slots * span.size;
 }
 
-static bool take(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_run *run,
+static bool take(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_page_run *run,
 		 struct kgc_grant *grant)
 {
-	struct kgc_kind *kind = gc->kinds[order->kind];
+	struct kgc_kind *kind = gc->space.kinds[order->kind];
 
 	do {
 		if (run->small && !list_empty(&kind->pools[order->size_class])) {
@@ -40,9 +53,9 @@ static bool take(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_ru
 			hand_out(gc, list_first_entry(pool, struct kgc_block, pool)->page, grant);
 			return true;
 		}
-		if (kgc_space_admits(gc, run->pages) && kgc_run_find(gc, run)) {
+		if (kgc_space_admits(&gc->space, run->pages) && kgc_runs_find(&gc->space, run)) {
 			grant->flags = KGC_GRANT_EMPTY;
-			if (kgc_block_make(gc, run, kind, order->size_class))
+			if (kgc_block_make(&gc->space, run, kind, order->size_class))
 				grant->flags |= KGC_GRANT_ZEROED;
 			hand_out(gc, run->page, grant);
 			return true;
@@ -52,7 +65,7 @@ static bool take(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_ru
 	return false;
 }
 
-static bool try_take(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_run *run,
+static bool try_take(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_page_run *run,
 		     struct kgc_grant *grant)
 {
 	bool taken;
@@ -63,17 +76,35 @@ static bool try_take(struct kgc_gc *gc, const struct kgc_order *order, struct kg
 	return taken;
 }
 
-static int grow_and_take(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_run *run,
+static int grow(struct kgc_gc *gc, u32 pages)
+{
+	struct kgc_growth growth;
+
+	if (!kgc_space_plan_growth(&gc->space, pages, kgc_memory_is_short(gc), &growth))
+		return -ENOMEM;
+	if (growth.last >= gc->space.room) {
+		bool parked = kgc_cycle_park(gc);
+		bool made = kgc_space_make_place(&gc->space, growth.last);
+
+		if (parked)
+			kgc_cycle_unpark(gc);
+		if (!made)
+			return -ENOMEM;
+	}
+	return kgc_space_grow(&gc->space, &growth);
+}
+
+static int grow_and_take(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_page_run *run,
 			 struct kgc_grant *grant)
 {
-	int err = kgc_space_grow(gc, run->pages);
+	int err = grow(gc, run->pages);
 
 	/* Empty chunks count against the limits, and may lie too far apart for a large object. */
 	if ((err == -ENOMEM || err == -EDQUOT) && run->pages > KGC_CHUNK_PAGES) {
-		kgc_space_release_empty(gc);
-		err = kgc_space_grow(gc, run->pages);
+		kgc_trim(gc, false);
+		err = grow(gc, run->pages);
 		if (err)
-			kgc_space_release_empty(gc);
+			kgc_trim(gc, false);
 	}
 	if (err == -EINTR)
 		return err;
@@ -87,12 +118,12 @@ static int grow_and_take(struct kgc_gc *gc, const struct kgc_order *order, struc
 
 static int grant_block(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_grant *grant)
 {
-	struct kgc_run run = { .small = order->size_class != KGC_CLASS_LARGE };
+	struct kgc_page_run run = { .small = order->size_class != KGC_CLASS_LARGE };
 
 	run.pages = run.small ? kgc_classes[order->size_class].pages :
 				DIV_ROUND_UP(order->bytes, KGC_PAGE_SIZE);
 	/* A false pointer to a small object without pointers retains next to nothing. */
-	run.shun_black = !run.small || gc->kinds[order->kind]->scan != KGC_SCAN_NONE;
+	run.shun_black = !run.small || gc->space.kinds[order->kind]->scan != KGC_SCAN_NONE;
 	if (try_take(gc, order, &run, grant))
 		return 0;
 	/* Avoiding black pages may grow the heap up to its goal, and no further. */
@@ -119,21 +150,21 @@ static int check_order(const struct kgc_gc *gc, struct kgc_order *order)
 {
 	const struct kgc_kind *kind;
 
-	if (order->kind >= gc->nr_kinds)
+	if (order->kind >= gc->space.nr_kinds)
 		return -ENOENT;
 	if (!order->size_class || order->size_class > KGC_CLASS_LARGE || !order->bytes)
 		return -EINVAL;
 	order->kind = array_index_nospec(order->kind, KGC_MAX_KINDS);
 	order->size_class = array_index_nospec(order->size_class, KGC_CLASS_LARGE + 1);
-	kind = gc->kinds[order->kind];
-	if (kind->ambiguous && gc->flags & KGC_HEAP_MOVING)
+	kind = gc->space.kinds[order->kind];
+	if (kind->ambiguous && gc->space.flags & KGC_HEAP_MOVING)
 		return -EINVAL;
 	if (kind->scan == KGC_SCAN_REFERENCE &&
 	    (order->size_class == KGC_CLASS_LARGE ||
 	     kgc_classes[order->size_class].size < KGC_REF_WORDS * sizeof(u64)))
 		return -EINVAL;
 	if (order->size_class == KGC_CLASS_LARGE &&
-	    order->bytes > min_t(u64, KGC_MAX_OBJECT, kgc_space_limit(gc)))
+	    order->bytes > min_t(u64, KGC_MAX_OBJECT, kgc_space_limit(&gc->space)))
 		return -ENOMEM;
 	return 0;
 }
@@ -168,7 +199,7 @@ static int fill(struct kgc_gc *gc, struct refill *refill, u32 index)
 int kgc_gc_refill(struct kgc_gc *gc, struct kgc_ioc_refill *arg)
 {
 	struct refill refill = { .arg = arg };
-	int err = kgc_gc_check_idle(gc);
+	int err = kgc_check_idle(gc);
 
 	arg->out_nr_grants = 0;
 	if (err)
@@ -183,56 +214,7 @@ int kgc_gc_refill(struct kgc_gc *gc, struct kgc_ioc_refill *arg)
 		err = 0;
 
 	mutex_lock(&gc->space.lock);
-	kgc_gc_publish(gc);
+	kgc_publish(gc);
 	mutex_unlock(&gc->space.lock);
 	return flush(&refill) ?: err;
-}
-
-static u32 count_free(const struct kgc_span *span, u32 from, u32 to)
-{
-	u32 free = to - from;
-
-	for (u32 i = from; (i = kgc_span_find(span, i, to, U8_MAX)) < to; i++)
-		free--;
-	return free;
-}
-
-int kgc_block_retire(struct kgc_gc *gc, u64 address)
-{
-	u64 offset = address - gc->base, unused;
-	struct kgc_span span;
-	u32 index;
-
-	if (!kgc_span_at(gc, offset, &span))
-		return -EINVAL;
-	index = kgc_span_index(&span, offset);
-	if (offset != span.offset + index * span.size)
-		return -EINVAL;
-	if (index >= span.fresh)
-		return 0;
-	unused = count_free(&span, index, span.fresh) * span.size;
-	kgc_block_set_fresh(gc, &span, index);
-	gc->space.bytes.allocated -= unused;
-	gc->space.bytes.fresh -= unused;
-	return 0;
-}
-
-/* The marker holds no reference across a safepoint, so even an old object can go at once. */
-void kgc_object_free(struct kgc_gc *gc, u64 address)
-{
-	u64 offset = address - gc->base;
-	struct kgc_object object;
-	struct kgc_span span;
-
-	if (!kgc_span_at(gc, offset, &span) ||
-	    !kgc_span_object(&span, kgc_span_index(&span, offset), &object) ||
-	    object.offset != offset)
-		return;
-	if (*object.state & KGC_STATE_OLD) {
-		gc->tables[KGC_TABLE_LINKS].suspect = true;
-		gc->tables[KGC_TABLE_FINALIZERS].suspect = true;
-	}
-	WRITE_ONCE(*object.state, KGC_STATE_FREED);
-	gc->frees++;
-	kgc_pages_assign(gc, KGC_SET_YOUNG, kgc_page_of(span.offset), 1, true);
 }

@@ -1,5 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "gc/work/collector.h"
+/* What a pause and a walk have in common. */
+#include "gc/cycle.h"
+#include "gc/journal.h"
+#include "gc/mark/roots.h"
+#include "gc/reclaim/sweep.h"
+#include "gc/safepoint.h"
+
+int kgc_check_idle(const struct kgc_gc *gc)
+{
+	if (gc->activity == KGC_IDLE)
+		return 0;
+	return gc->activity == KGC_BROKEN ? -EOWNERDEAD : -EBUSY;
+}
 
 static void set_activity(struct kgc_gc *gc, enum kgc_activity activity)
 {
@@ -14,7 +26,7 @@ static void set_activity(struct kgc_gc *gc, enum kgc_activity activity)
  */
 int kgc_safepoint_enter(struct kgc_gc *gc, enum kgc_activity activity, struct kgc_safepoint *at)
 {
-	int err = kgc_gc_check_idle(gc) ?: gc->nr_events ? -EBUSY : 0;
+	int err = kgc_check_idle(gc) ?: gc->nr_events ? -EBUSY : 0;
 
 	at->out_log_done = 0;
 	if (err)
@@ -29,7 +41,7 @@ int kgc_safepoint_enter(struct kgc_gc *gc, enum kgc_activity activity, struct kg
 	gc->job.stop = 0;
 	kgc_workers_reset(gc);
 	kgc_worker_enter(gc->workers[0], KGC_PHASE_LOG);
-	err = kgc_log_apply(gc, at) ?: kgc_roots_gather(gc, at);
+	err = kgc_journal_apply(gc, at) ?: kgc_roots_gather(gc, at);
 	kgc_tables_find_orphans(gc);
 	kgc_worker_enter(gc->workers[0], KGC_NO_PHASE);
 	if (err)

@@ -1,7 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Heap walks. A walk lasts across calls, each of which yields as many records as it has room for. */
+#include "gc/cycle.h"
+#include "gc/gc.h"
+#include "gc/heap/edges.h"
 #include "gc/inspect/visited.h"
 #include "gc/inspect/walk_roots.h"
+#include "gc/mark/roots.h"
+#include "gc/safepoint.h"
+#include "gc/walk.h"
 
 #define BATCH_RECORDS 128
 
@@ -47,14 +53,14 @@ static int note_root(struct kgc_root_walk *roots, const struct kgc_root *root)
 	*record = (struct kgc_walk_record){
 		.type = walker->asking ? KGC_WALK_EDGE : KGC_WALK_ROOT,
 		.detail = walker->asking ? KGC_EDGE_CALLBACK : root->type,
-		.object = gc->base + root->object.offset,
+		.object = gc->space.base + root->object.offset,
 		/* An answer from outside the heap is the callback's copy of a pointer. */
-		.extra = !walker->asking || kgc_in_heap(gc, root->slot) ? root->slot : 0,
+		.extra = !walker->asking || kgc_in_heap(&gc->space, root->slot) ? root->slot : 0,
 	};
 	return kgc_visited_discover(&walker->visited, &root->object, &walker->queue);
 }
 
-static void describe(const struct kgc_gc *gc, const struct kgc_object *object,
+static void describe(const struct kgc_gc *gc, const struct kgc_obj *object,
 		     struct kgc_walk_record *record)
 {
 	*record = (struct kgc_walk_record){
@@ -62,7 +68,7 @@ static void describe(const struct kgc_gc *gc, const struct kgc_object *object,
 		.detail = object->kind->scan,
 		.kind = object->kind->id,
 		.state = READ_ONCE(*object->state) & (KGC_STATE_AGED | KGC_STATE_OLD),
-		.object = gc->base + object->offset,
+		.object = gc->space.base + object->offset,
 		.extra = object->size,
 	};
 }
@@ -71,12 +77,12 @@ static void describe(const struct kgc_gc *gc, const struct kgc_object *object,
 static int step_in_order(struct kgc_gc *gc, struct kgc_walk_record *record)
 {
 	struct kgc_walker *walker = gc->walker;
-	struct kgc_object object;
+	struct kgc_obj object;
 	struct kgc_span span;
 
-	if (!kgc_span_at(gc, walker->cursor, &span)) {
+	if (!kgc_span_at(&gc->space, walker->cursor, &span)) {
 		walker->cursor += KGC_PAGE_SIZE;
-		walker->done = walker->cursor >> KGC_CHUNK_SHIFT >= kgc_nr_places(gc);
+		walker->done = walker->cursor >> KGC_CHUNK_SHIFT >= kgc_nr_places(&gc->space);
 		return 0;
 	}
 	for (u32 i = kgc_span_index(&span, walker->cursor); i < span.slots; i++) {
@@ -92,15 +98,15 @@ static int step_in_order(struct kgc_gc *gc, struct kgc_walk_record *record)
 
 static int follow(struct kgc_gc *gc, const struct kgc_edge *edge, struct kgc_walk_record *record)
 {
-	struct kgc_object target;
+	struct kgc_obj target;
 
-	if (!kgc_edge_target(gc, edge, &target))
+	if (!kgc_edge_target(&gc->space, edge, &target))
 		return 0;
 	*record = (struct kgc_walk_record){
 		.type = KGC_WALK_EDGE,
 		.detail = edge->type,
-		.object = gc->base + target.offset,
-		.extra = gc->base + edge->slot,
+		.object = gc->space.base + target.offset,
+		.extra = gc->space.base + edge->slot,
 	};
 	return kgc_visited_discover(&gc->walker->visited, &target, &gc->walker->queue) ?: 1;
 }
@@ -108,7 +114,7 @@ static int follow(struct kgc_gc *gc, const struct kgc_edge *edge, struct kgc_wal
 static int step_by_edges(struct kgc_gc *gc, struct kgc_walk_record *record)
 {
 	struct kgc_walker *walker = gc->walker;
-	struct kgc_object object;
+	struct kgc_obj object;
 	struct kgc_edge edge;
 	u64 address;
 
@@ -116,13 +122,13 @@ static int step_by_edges(struct kgc_gc *gc, struct kgc_walk_record *record)
 		*record = walker->ready.items[walker->next_ready++];
 		return 1;
 	}
-	if (kgc_edges_next(gc, &walker->edges, &edge))
+	if (kgc_edges_next(&gc->space, &walker->edges, &edge))
 		return follow(gc, &edge, record);
 	if (kgc_edges_turn_page(&walker->edges))
 		return 0;
 
 	walker->done = !kgc_bag_pop(&walker->queue, &address, 1);
-	if (walker->done || !kgc_object_at(gc, address, &object))
+	if (walker->done || !kgc_object_at(&gc->space, address, &object))
 		return 0;
 	walker->asking = object.kind->scan == KGC_SCAN_CALLBACK;
 	if (!walker->asking)
@@ -187,7 +193,7 @@ static int conclude(struct kgc_gc *gc, struct kgc_ioc_walk *arg, int err)
 static int start(struct kgc_gc *gc, const struct kgc_ioc_walk *arg)
 {
 	struct kgc_walker *walker = kgc_os_alloc(gc->os, sizeof(*walker));
-	struct kgc_object object;
+	struct kgc_obj object;
 	int err;
 
 	if (!walker)
@@ -202,10 +208,10 @@ static int start(struct kgc_gc *gc, const struct kgc_ioc_walk *arg)
 	if (err || arg->mode == KGC_WALK_ALL)
 		return err;
 	if (arg->mode == KGC_WALK_FROM_ROOTS) {
-		err = kgc_owners_gather(gc, false);
-		return err ?: kgc_walk_roots(&walker->roots) ?: kgc_walk_owners(&walker->roots);
+		err = kgc_bundles_gather(gc, false);
+		return err ?: kgc_walk_roots(&walker->roots) ?: kgc_walk_bundles(&walker->roots);
 	}
-	if (!kgc_object_at(gc, arg->object, &object))
+	if (!kgc_object_at(&gc->space, arg->object, &object))
 		return -ENOENT;
 	return kgc_visited_discover(&walker->visited, &object, &walker->queue);
 }
@@ -255,7 +261,7 @@ int kgc_gc_walk_more(struct kgc_gc *gc, struct kgc_ioc_walk *arg)
 	if (err)
 		return err;
 	if (gc->activity != KGC_WALKING)
-		return kgc_gc_check_idle(gc) ?: -ESRCH;
+		return kgc_check_idle(gc) ?: -ESRCH;
 	if (arg->at.nr_log)
 		return -EINVAL;
 	return conclude(gc, arg, take_answers(gc, &arg->at) ?: report(gc, arg));

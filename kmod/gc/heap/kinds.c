@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "gc/work/collector.h"
+#include "gc/heap/kinds.h"
+#include "gc/heap/space.h"
 
 static const u8 actions[] = {
 	[KGC_SCAN_NONE] = KGC_ACTION_NONE,	     [KGC_SCAN_CONSERVATIVE] = KGC_ACTION_SCAN_ALL,
@@ -7,26 +8,26 @@ static const u8 actions[] = {
 	[KGC_SCAN_REFERENCE] = KGC_ACTION_REFERENCE, [KGC_SCAN_WEAK_TABLE] = KGC_ACTION_NONE,
 };
 
-static int install(struct kgc_gc *gc, const struct kgc_kind *model)
+static int install(struct kgc_space *space, const struct kgc_kind *model)
 {
 	struct kgc_kind *kind;
 
-	if (gc->nr_kinds == KGC_MAX_KINDS)
+	if (space->nr_kinds == KGC_MAX_KINDS)
 		return -ENOSPC;
-	kind = kgc_os_alloc(gc->os, sizeof(*kind));
+	kind = kgc_os_alloc(space->os, sizeof(*kind));
 	if (!kind)
 		return -ENOMEM;
 	memcpy(kind, model, offsetof(struct kgc_kind, pools));
-	kind->id = gc->nr_kinds;
+	kind->id = space->nr_kinds;
 	for (u32 i = 0; i < KGC_SMALL_CLASSES; i++)
 		INIT_LIST_HEAD(&kind->pools[i]);
 
 	/* The marker may meet this kind's blocks as soon as they exist. */
-	WRITE_ONCE(gc->kinds[kind->id], kind);
-	gc->actions[kind->id] = actions[kind->scan];
-	gc->scans |= BIT(kind->scan);
-	gc->has_uncollectable |= kind->uncollectable;
-	gc->nr_kinds++;
+	WRITE_ONCE(space->kinds[kind->id], kind);
+	space->actions[kind->id] = actions[kind->scan];
+	space->scans |= BIT(kind->scan);
+	space->has_uncollectable |= kind->uncollectable;
+	space->nr_kinds++;
 	return 0;
 }
 
@@ -51,14 +52,14 @@ static int check_layout(const struct kgc_ioc_kind *arg)
 	return 0;
 }
 
-static int check(const struct kgc_gc *gc, const struct kgc_ioc_kind *arg)
+static int check(const struct kgc_space *space, const struct kgc_ioc_kind *arg)
 {
 	bool ambiguous = arg->flags & KGC_KIND_AMBIGUOUS;
 
 	if (arg->flags & ~(KGC_KIND_AMBIGUOUS | KGC_KIND_UNCOLLECTABLE) || arg->__reserved ||
 	    arg->scan >= ARRAY_SIZE(actions) || arg->ref_type >= KGC_NR_REF_TYPES)
 		return -EOPNOTSUPP;
-	if (gc->flags & KGC_HEAP_MOVING &&
+	if (space->flags & KGC_HEAP_MOVING &&
 	    (ambiguous || arg->scan == KGC_SCAN_CONSERVATIVE || arg->scan == KGC_SCAN_CALLBACK))
 		return -EINVAL;
 	/* Clearing a word that may be an integer would corrupt it. */
@@ -101,48 +102,45 @@ static void describe(struct kgc_kind *kind, const struct kgc_ioc_kind *arg)
 	}
 }
 
-static int add(struct kgc_gc *gc, const struct kgc_ioc_kind *arg)
+static int add(struct kgc_space *space, const struct kgc_ioc_kind *arg)
 {
-	struct kgc_kind *model = kgc_os_alloc(gc->os, sizeof(*model));
+	struct kgc_kind *model = kgc_os_alloc(space->os, sizeof(*model));
 	int err;
 
 	if (!model)
 		return -ENOMEM;
 	describe(model, arg);
-	mutex_lock(&gc->space.lock);
-	err = install(gc, model);
-	mutex_unlock(&gc->space.lock);
+	mutex_lock(&space->lock);
+	err = install(space, model);
+	mutex_unlock(&space->lock);
 	kgc_os_free(model);
 	return err;
 }
 
-int kgc_gc_add_kind(struct kgc_gc *gc, struct kgc_ioc_kind *arg)
+int kgc_kinds_add(struct kgc_space *space, const struct kgc_ioc_kind *arg)
 {
-	int err = kgc_gc_check_idle(gc) ?: check(gc, arg) ?: add(gc, arg);
-
-	arg->out_kind = err ? 0 : gc->nr_kinds - 1;
-	return err;
+	return check(space, arg) ?: add(space, arg);
 }
 
-int kgc_kinds_init(struct kgc_gc *gc)
+int kgc_kinds_init(struct kgc_space *space)
 {
 	static const struct kgc_ioc_kind pointer_free = { .scan = KGC_SCAN_NONE };
 	static const struct kgc_ioc_kind conservative = { .scan = KGC_SCAN_CONSERVATIVE };
 
-	return add(gc, &pointer_free) ?: add(gc, &conservative);
+	return add(space, &pointer_free) ?: add(space, &conservative);
 }
 
-int kgc_kinds_clone(struct kgc_gc *gc, const struct kgc_gc *parent)
+int kgc_kinds_clone(struct kgc_space *space, const struct kgc_space *parent)
 {
 	int err = 0;
 
-	while (!err && gc->nr_kinds < parent->nr_kinds)
-		err = install(gc, parent->kinds[gc->nr_kinds]);
+	while (!err && space->nr_kinds < parent->nr_kinds)
+		err = install(space, parent->kinds[space->nr_kinds]);
 	return err;
 }
 
-void kgc_kinds_destroy(struct kgc_gc *gc)
+void kgc_kinds_destroy(struct kgc_space *space)
 {
-	while (gc->nr_kinds)
-		kgc_os_free(gc->kinds[--gc->nr_kinds]);
+	while (space->nr_kinds)
+		kgc_os_free(space->kinds[--space->nr_kinds]);
 }

@@ -6,11 +6,9 @@
 #include <linux/bitops.h>
 #include <linux/list.h>
 
-#include "gc/base/platform.h"
+#include "gc/heap/classes.h"
 
-struct kgc_gc;
-
-#define KGC_SMALL_CLASSES (KGC_CLASS_MAX_SMALL + 1)
+struct kgc_space;
 
 /* The block that evacuation is filling with one kind, class and generation. */
 struct kgc_destination {
@@ -86,8 +84,9 @@ static inline bool kgc_kind_has_cards(const struct kgc_kind *kind)
 	return kind->scan != KGC_SCAN_NONE && kind->scan != KGC_SCAN_CALLBACK;
 }
 
-int kgc_kinds_init(struct kgc_gc *gc);
-int kgc_kinds_clone(struct kgc_gc *gc, const struct kgc_gc *parent);
-void kgc_kinds_destroy(struct kgc_gc *gc);
+int kgc_kinds_init(struct kgc_space *space);
+int kgc_kinds_add(struct kgc_space *space, const struct kgc_ioc_kind *arg);
+int kgc_kinds_clone(struct kgc_space *space, const struct kgc_space *parent);
+void kgc_kinds_destroy(struct kgc_space *space);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef KGC_GC_OBJECT_H
 #define KGC_GC_OBJECT_H
 
-#include "gc/work/collector.h"
+#include "gc/heap/space.h"
 
 /* The state bits that map.h leaves to the collector. */
 #define KGC_STATE_FOUND 0x10 /* a reference on a discovered list */
@@ -29,114 +29,21 @@ struct kgc_span {
 	struct kgc_kind *kind;
 };
 
-struct kgc_object {
+struct kgc_obj {
 	u64 offset;
 	u64 size;
 	u8 *state;
 	struct kgc_kind *kind;
 };
 
-static inline u32 kgc_page_of(u64 offset)
-{
-	return offset >> KGC_PAGE_SHIFT;
-}
-
-static inline u64 kgc_page_offset(u32 page)
-{
-	return (u64)page << KGC_PAGE_SHIFT;
-}
-
-static inline u32 kgc_nr_places(const struct kgc_gc *gc)
-{
-	return READ_ONCE(gc->space.nr_places);
-}
-
-/* NULL for a hole. */
-static inline struct kgc_chunk *kgc_chunk_at(const struct kgc_gc *gc, u32 index)
-{
-	const struct kgc_place *place = &gc->space.places[index];
-
-	/* Pairs with the release in kgc_space_commit(). */
-	return smp_load_acquire(&place->map) ? place->chunk : NULL;
-}
-
-static inline struct kgc_chunk *kgc_chunk_from(const struct kgc_gc *gc, u32 index)
-{
-	struct kgc_chunk *chunk = NULL;
-
-	while (!chunk && index < kgc_nr_places(gc))
-		chunk = kgc_chunk_at(gc, index++);
-	return chunk;
-}
-
-#define kgc_for_each_chunk(chunk, gc)                  \
-	for ((chunk) = kgc_chunk_from(gc, 0); (chunk); \
-	     (chunk) = kgc_chunk_from(gc, (chunk)->index + 1))
-
-/* These take a page or an offset that is known to be in a committed chunk. */
-static inline struct kgc_place *kgc_place_of(const struct kgc_gc *gc, u32 page)
-{
-	return &gc->space.places[page / KGC_CHUNK_PAGES];
-}
-
-static inline struct kgc_block *kgc_block_at(const struct kgc_gc *gc, u64 offset)
-{
-	u32 page = kgc_page_of(offset);
-
-	return &kgc_place_of(gc, page)->chunk->blocks[page % KGC_CHUNK_PAGES];
-}
-
-static inline bool kgc_page_in(const struct kgc_gc *gc, enum kgc_set set, u32 page)
-{
-	return test_bit(page % KGC_CHUNK_PAGES, kgc_place_of(gc, page)->chunk->sets[set]);
-}
-
-/* For a set that other workers add to at the same time. */
-static inline void kgc_page_add(const struct kgc_gc *gc, enum kgc_set set, u32 page)
-{
-	if (!kgc_page_in(gc, set, page))
-		set_bit(page % KGC_CHUNK_PAGES, kgc_place_of(gc, page)->chunk->sets[set]);
-}
-
-/* Good up to the end of the chunk. */
-static inline const u64 *kgc_words_at(const struct kgc_gc *gc, u64 offset)
-{
-	return kgc_place_of(gc, kgc_page_of(offset))->words + offset % KGC_CHUNK_SIZE / sizeof(u64);
-}
-
-/* The owner may be writing, so whatever is decided about a word is decided on one read of it. */
-static inline u64 kgc_load(const u64 *word)
-{
-	return READ_ONCE_NOCHECK(*word);
-}
-
-static inline u64 kgc_heap_load(const struct kgc_gc *gc, u64 offset)
-{
-	return kgc_load(kgc_words_at(gc, offset));
-}
-
-/* The only way that the collector writes to the heap. The words lie in one chunk. */
-void kgc_heap_store(struct kgc_gc *gc, u64 offset, const u64 *words, size_t count);
-
-static inline void kgc_heap_store_word(struct kgc_gc *gc, u64 offset, u64 word)
-{
-	kgc_heap_store(gc, offset, &word, 1);
-}
-
-/* Beyond its top, the heap's range may hold other memory. */
-static inline bool kgc_in_heap(const struct kgc_gc *gc, u64 address)
-{
-	return (address - gc->base) >> KGC_CHUNK_SHIFT < kgc_nr_places(gc);
-}
-
 /* The block that covers @offset, which may be anything. */
-bool kgc_span_at(const struct kgc_gc *gc, u64 offset, struct kgc_span *span);
+bool kgc_span_at(const struct kgc_space *space, u64 offset, struct kgc_span *span);
 /* The next block of @chunk in @set, a set of first pages. Start with span->pages at 0. */
-bool kgc_span_next(const struct kgc_gc *gc, const struct kgc_chunk *chunk, enum kgc_set set,
+bool kgc_span_next(const struct kgc_space *space, const struct kgc_chunk *chunk, enum kgc_set set,
 		   struct kgc_span *span);
 
-#define kgc_for_each_span(span, gc, chunk, set) \
-	for ((span)->pages = 0; kgc_span_next(gc, chunk, set, span);)
+#define kgc_for_each_span(span, space, chunk, set) \
+	for ((span)->pages = 0; kgc_span_next(space, chunk, set, span);)
 
 /* The slot that covers an offset in the block; span->slots for its unused tail. */
 static inline u32 kgc_span_index(const struct kgc_span *span, u64 offset)
@@ -158,8 +65,7 @@ static inline bool kgc_state_exists(u8 state, u32 index, u32 fresh)
 }
 
 /* Describes a slot, and says whether it holds an object. */
-static inline bool kgc_span_object(const struct kgc_span *span, u32 index,
-				   struct kgc_object *object)
+static inline bool kgc_span_object(const struct kgc_span *span, u32 index, struct kgc_obj *object)
 {
 	object->offset = span->offset + index * span->size;
 	object->size = span->size;
@@ -183,68 +89,26 @@ static inline u32 kgc_span_find(const struct kgc_span *span, u32 index, u32 end,
 }
 
 /* The object that @address points into. */
-bool kgc_object_at(const struct kgc_gc *gc, u64 address, struct kgc_object *object);
-bool kgc_address_is_young(const struct kgc_gc *gc, u64 address);
+bool kgc_object_at(const struct kgc_space *space, u64 address, struct kgc_obj *object);
+/* Returns whether it freed an old object. */
+bool kgc_object_free(struct kgc_space *space, u64 address);
+bool kgc_address_is_young(const struct kgc_space *space, u64 address);
 /* Sets @bits, and says whether this call was the one that set the first of them, @claim. */
 bool kgc_state_claim(u8 *state, u8 claim, u8 bits);
 bool kgc_state_unclaim(u8 *state, u8 claim);
 
 /* With KGC_HEAP_BASE_POINTERS, whether a pointer this far into an object counts. */
-static inline bool kgc_displacement_counts(const struct kgc_gc *gc, u64 inside)
+static inline bool kgc_displacement_counts(const struct kgc_space *space, u64 inside)
 {
-	return !inside || (inside < KGC_MAX_DISPLACEMENT && test_bit(inside, gc->displacements));
+	return !inside || (inside < KGC_MAX_DISPLACEMENT && test_bit(inside, space->displacements));
 }
 
 /* Whether an ambiguous word that is not a thread's keeps that object alive. */
-static inline bool kgc_object_accepts(const struct kgc_gc *gc, const struct kgc_object *object,
+static inline bool kgc_object_accepts(const struct kgc_space *space, const struct kgc_obj *object,
 				      u64 address)
 {
-	return !(gc->flags & KGC_HEAP_BASE_POINTERS) ||
-	       kgc_displacement_counts(gc, address - gc->base - object->offset);
+	return !(space->flags & KGC_HEAP_BASE_POINTERS) ||
+	       kgc_displacement_counts(space, address - space->base - object->offset);
 }
-
-/* A word of an object that may point somewhere. @address is @word without its tag. */
-struct kgc_edge {
-	u64 slot;
-	u64 word;
-	u64 address;
-	enum kgc_edge_type type;
-};
-
-/*
- * Goes through all such words on one page that point into the heap's range, whatever their
- * strength. Those of a callback object are taken to be ambiguous. The marker has faster loops of
- * its own.
- */
-struct kgc_edges {
-	struct kgc_object object;
-	u32 next;
-	u32 end; /* of the page */
-	u32 words;
-};
-
-void kgc_edges_init_page(struct kgc_edges *edges, const struct kgc_object *object, u32 page);
-bool kgc_edges_next(const struct kgc_gc *gc, struct kgc_edges *edges, struct kgc_edge *edge);
-/* Goes on to the object's next page, if it has one. */
-bool kgc_edges_turn_page(struct kgc_edges *edges);
-
-static inline void kgc_edges_init(struct kgc_edges *edges, const struct kgc_object *object)
-{
-	kgc_edges_init_page(edges, object, kgc_page_of(object->offset));
-}
-
-/* The object that the edge counts as a pointer to, if there is one. */
-static inline bool kgc_edge_target(const struct kgc_gc *gc, const struct kgc_edge *edge,
-				   struct kgc_object *target)
-{
-	return kgc_object_at(gc, edge->address, target) &&
-	       (edge->type != KGC_EDGE_AMBIGUOUS || kgc_object_accepts(gc, target, edge->address));
-}
-
-typedef void kgc_edge_fn(struct kgc_worker *worker, const struct kgc_object *holder,
-			 const struct kgc_edge *edge);
-
-/* The edges that lie on @page, of the objects whose state has one of @states. */
-void kgc_page_edges(struct kgc_worker *worker, u32 page, u8 states, kgc_edge_fn *fn);
 
 #endif

@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* First fit by address, which leaves the high chunks to empty and be given back. */
-#include "gc/heap/object.h"
+#include "gc/heap/runs.h"
 
 struct search {
-	struct kgc_run *run;
+	struct kgc_page_run *run;
 	u32 end; /* of the free pages that start at run->page */
 };
 
 static bool extend(struct search *search, u32 start, u32 end)
 {
-	struct kgc_run *run = search->run;
+	struct kgc_page_run *run = search->run;
 
 	if (start != search->end || run->small)
 		run->page = start;
@@ -38,17 +38,17 @@ static bool search_chunk(struct search *search, const struct kgc_chunk *chunk, u
 	return false;
 }
 
-bool kgc_run_find(struct kgc_gc *gc, struct kgc_run *run)
+bool kgc_runs_find(struct kgc_space *space, struct kgc_page_run *run)
 {
-	u32 *rover = run->small ? &gc->space.rovers[run->shun_black][run->pages] : NULL;
-	u32 limit = run->holes ? gc->reserved >> KGC_CHUNK_SHIFT : kgc_nr_places(gc);
+	u32 *rover = run->small ? &space->rovers[run->shun_black][run->pages] : NULL;
+	u32 limit = run->holes ? space->reserved >> KGC_CHUNK_SHIFT : kgc_nr_places(space);
 	struct search search = { .run = run, .end = U32_MAX };
 	u32 page = rover ? *rover : 0;
 	bool found = false;
 
-	lockdep_assert_held(&gc->space.lock);
+	lockdep_assert_held(&space->lock);
 	for (u32 i = page / KGC_CHUNK_PAGES; !found && i < limit; i++, page = 0) {
-		struct kgc_chunk *chunk = i < kgc_nr_places(gc) ? kgc_chunk_at(gc, i) : NULL;
+		struct kgc_chunk *chunk = i < kgc_nr_places(space) ? kgc_chunk_at(space, i) : NULL;
 
 		if (chunk)
 			found = search_chunk(&search, chunk, page % KGC_CHUNK_PAGES);
@@ -61,9 +61,9 @@ bool kgc_run_find(struct kgc_gc *gc, struct kgc_run *run)
 }
 
 /* There may be new room from @page on. */
-void kgc_run_freed(struct kgc_gc *gc, u32 page)
+void kgc_runs_freed(struct kgc_space *space, u32 page)
 {
 	for (u32 black = 0; black < 2; black++)
 		for (u32 pages = 0; pages <= KGC_MAX_BLOCK_PAGES; pages++)
-			gc->space.rovers[black][pages] = min(gc->space.rovers[black][pages], page);
+			space->rovers[black][pages] = min(space->rovers[black][pages], page);
 }

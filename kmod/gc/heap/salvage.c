@@ -4,53 +4,55 @@
  * been sweeping a chunk or releasing one. A block ends with the one store that frees its first
  * descriptor, so the descriptors can be trusted, and the rest is worked out from them again.
  */
-#include "gc/heap/object.h"
+#include "gc/base/status.h"
+#include "gc/heap/blocks.h"
+#include "gc/heap/salvage.h"
 
-static void empty_pools(struct kgc_gc *gc)
+static void empty_pools(struct kgc_space *space)
 {
-	for (u32 kind = 0; kind < gc->nr_kinds; kind++)
+	for (u32 kind = 0; kind < space->nr_kinds; kind++)
 		for (u32 size_class = 0; size_class < KGC_SMALL_CLASSES; size_class++)
-			INIT_LIST_HEAD(&gc->kinds[kind]->pools[size_class]);
+			INIT_LIST_HEAD(&space->kinds[kind]->pools[size_class]);
 }
 
-static void count_chunks(struct kgc_gc *gc)
+static void count_chunks(struct kgc_space *space)
 {
-	for (u32 index = 0; index < kgc_nr_places(gc); index++) {
-		struct kgc_place *place = &gc->space.places[index];
+	for (u32 index = 0; index < kgc_nr_places(space); index++) {
+		struct kgc_place *place = &space->places[index];
 
 		if (!place->map || !place->words || !place->chunk) {
 			*place = (struct kgc_place){};
 			continue;
 		}
 		place->chunk->free_pages = 0;
-		gc->space.bytes.committed += KGC_CHUNK_SIZE;
+		space->bytes.committed += KGC_CHUNK_SIZE;
 	}
 }
 
-static void free_page(struct kgc_gc *gc, u32 page)
+static void free_page(struct kgc_space *space, u32 page)
 {
 	static const enum kgc_set sets[] = {
 		KGC_SET_USED,	       KGC_SET_OLD,	 KGC_SET_BLOCKS,     KGC_SET_YOUNG,
 		KGC_SET_UNCOLLECTABLE, KGC_SET_CALLBACK, KGC_SET_WEAK_TABLE,
 	};
-	struct kgc_place *place = kgc_place_of(gc, page);
+	struct kgc_place *place = kgc_place_of(space, page);
 
 	if (!place->chunk)
 		return;
 	place->map->pages[page % KGC_CHUNK_PAGES] = KGC_CLASS_FREE;
 	place->chunk->free_pages++;
 	for (u32 i = 0; i < ARRAY_SIZE(sets); i++)
-		kgc_pages_assign(gc, sets[i], page, 1, false);
+		kgc_pages_assign(space, sets[i], page, 1, false);
 }
 
-static void count_block(struct kgc_gc *gc, const struct kgc_span *span)
+static void count_block(struct kgc_space *space, const struct kgc_span *span)
 {
-	struct kgc_block *block = kgc_block_at(gc, span->offset);
-	struct kgc_accounts *bytes = &gc->space.bytes;
+	struct kgc_block *block = kgc_block_at(space, span->offset);
+	struct kgc_accounts *bytes = &space->bytes;
 
 	INIT_LIST_HEAD(&block->pool);
-	kgc_block_set_fresh(gc, span, span->fresh);
-	kgc_block_list(gc, kgc_page_of(span->offset), span->kind, true);
+	kgc_block_set_fresh(space, span, span->fresh);
+	kgc_block_list(space, kgc_page_of(span->offset), span->kind, true);
 	bytes->blocks += kgc_page_offset(span->pages);
 	bytes->old += block->old * span->size;
 	bytes->young += block->young * span->size;
@@ -58,37 +60,36 @@ static void count_block(struct kgc_gc *gc, const struct kgc_span *span)
 		bytes->pointer_free += (block->old + block->young) * span->size;
 }
 
-static void count_blocks(struct kgc_gc *gc)
+static void count_blocks(struct kgc_space *space)
 {
 	struct kgc_span span;
 
-	for (u32 page = 0; page < kgc_nr_places(gc) * KGC_CHUNK_PAGES; page += span.pages) {
-		if (kgc_span_at(gc, kgc_page_offset(page), &span) &&
+	for (u32 page = 0; page < kgc_nr_places(space) * KGC_CHUNK_PAGES; page += span.pages) {
+		if (kgc_span_at(space, kgc_page_offset(page), &span) &&
 		    span.offset == kgc_page_offset(page)) {
-			count_block(gc, &span);
+			count_block(space, &span);
 		} else {
-			free_page(gc, page);
+			free_page(space, page);
 			span.pages = 1;
 		}
 	}
 }
 
 /* An object that the sweep has kept looks like a dead one that it has yet to see. Both stay. */
-static void sweep_again(struct kgc_gc *gc, struct kgc_chunk *chunk)
+static void sweep_again(struct kgc_space *space, struct kgc_chunk *chunk)
 {
 	struct kgc_span span;
 
-	kgc_for_each_span(&span, gc, chunk, KGC_SET_BLOCKS) {
+	kgc_for_each_span(&span, space, chunk, KGC_SET_BLOCKS) {
 		for (u32 i = 0; i < span.slots; i++)
 			if (span.state[i] & KGC_STATE_LIVE)
 				span.state[i] |= KGC_STATE_MARK;
 	}
-	gc->space.unswept = chunk->index;
+	space->unswept = chunk->index;
 }
 
-void kgc_space_salvage(struct kgc_gc *gc)
+void kgc_space_salvage(struct kgc_space *space)
 {
-	struct kgc_space *space = &gc->space;
 	struct kgc_chunk *last;
 
 	lockdep_assert_held(&space->lock);
@@ -96,13 +97,12 @@ void kgc_space_salvage(struct kgc_gc *gc)
 		.allocated = space->bytes.allocated,
 		.fresh = space->bytes.fresh,
 	};
-	empty_pools(gc);
-	count_chunks(gc);
-	count_blocks(gc);
-	kgc_run_freed(gc, 0);
+	empty_pools(space);
+	count_chunks(space);
+	count_blocks(space);
+	kgc_runs_freed(space, 0);
 
-	last = space->unswept ? kgc_chunk_at(gc, space->unswept - 1) : NULL;
-	if (kgc_cycle_state(gc) == KGC_CYCLE_SWEEPING && last && last->closed)
-		sweep_again(gc, last);
-	kgc_gc_publish(gc);
+	last = space->unswept ? kgc_chunk_at(space, space->unswept - 1) : NULL;
+	if (kgc_cycle_state(space->status) == KGC_CYCLE_SWEEPING && last && last->closed)
+		sweep_again(space, last);
 }

@@ -1,61 +1,87 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Committing and releasing chunks. */
-#include "gc/heap/object.h"
+/* Committing and releasing chunks, and their sets of pages. */
+#include "gc/base/status.h"
+#include "gc/base/vec.h"
+#include "gc/heap/runs.h"
+#include "gc/heap/space.h"
 
-u64 kgc_space_limit(const struct kgc_gc *gc)
+void kgc_pages_assign(struct kgc_space *space, enum kgc_set set, u32 page, u32 pages, bool value)
 {
-	u64 limit = kgc_option(gc, KGC_OPT_MAX_HEAP) ?: gc->reserved;
+	while (pages) {
+		unsigned long *word = kgc_place_of(space, page)->chunk->sets[set] +
+				      page % KGC_CHUNK_PAGES / BITS_PER_LONG;
+		u32 count = min_t(u32, pages, BITS_PER_LONG - page % BITS_PER_LONG);
+		unsigned long bits = ~0UL >> (BITS_PER_LONG - count) << page % BITS_PER_LONG;
 
-	return clamp_t(u64, limit, KGC_CHUNK_SIZE, gc->reserved);
+		*word = value ? *word | bits : *word & ~bits;
+		page += count;
+		pages -= count;
+	}
+}
+
+u64 kgc_space_limit(const struct kgc_space *space)
+{
+	u64 limit = kgc_option(space->status, KGC_OPT_MAX_HEAP) ?: space->reserved;
+
+	return clamp_t(u64, limit, KGC_CHUNK_SIZE, space->reserved);
 }
 
 /* Whether blocks may take @pages more. A heap whose limit is lowered can still use what it had. */
-bool kgc_space_admits(const struct kgc_gc *gc, u32 pages)
+bool kgc_space_admits(const struct kgc_space *space, u32 pages)
 {
-	const struct kgc_accounts *bytes = &gc->space.bytes;
+	const struct kgc_accounts *bytes = &space->bytes;
 
 	return READ_ONCE(bytes->blocks) + kgc_page_offset(pages) <=
-	       max(kgc_space_limit(gc), bytes->committed - bytes->overdraft);
+	       max(kgc_space_limit(space), bytes->committed - bytes->overdraft);
 }
 
 /* If even a full pause leaves the free pages too scattered, a large object gets chunks of its own. */
-static u64 committable(const struct kgc_gc *gc, u32 pages)
+static u64 committable(const struct kgc_space *space, u32 pages, bool last_resort)
 {
-	u64 bytes = round_up(kgc_space_limit(gc), KGC_CHUNK_SIZE);
+	u64 bytes = round_up(kgc_space_limit(space), KGC_CHUNK_SIZE);
 
-	return pages > KGC_MAX_BLOCK_PAGES && kgc_memory_is_short(gc) ? 2 * bytes : bytes;
+	return pages > KGC_MAX_BLOCK_PAGES && last_resort ? 2 * bytes : bytes;
 }
 
-static bool make_place(struct kgc_gc *gc, u32 index)
+void kgc_space_publish(struct kgc_space *space)
 {
-	struct kgc_space *space = &gc->space;
-	bool parked, made;
+	const struct kgc_accounts *bytes = &space->bytes;
+	struct kgc_status *status = space->status;
+
+	WRITE_ONCE(status->top, (u64)space->nr_places << KGC_CHUNK_SHIFT);
+	WRITE_ONCE(status->committed_bytes, bytes->committed);
+	WRITE_ONCE(status->block_bytes, bytes->blocks);
+	WRITE_ONCE(status->old_bytes, bytes->old);
+	WRITE_ONCE(status->young_bytes, bytes->young);
+	WRITE_ONCE(status->allocated_bytes, bytes->allocated);
+}
+
+/* Unless @index is below space->room already, nobody may be looking at the places unlocked. */
+bool kgc_space_make_place(struct kgc_space *space, u32 index)
+{
+	bool made;
 
 	if (index < space->room)
 		return true;
-	parked = kgc_cycle_park(gc);
 	mutex_lock(&space->lock);
-	made = __kgc_vec_reserve(gc->os, (void **)&space->places, &space->room, index + 1,
+	made = __kgc_vec_reserve(space->os, (void **)&space->places, &space->room, index + 1,
 				 sizeof(*space->places));
 	mutex_unlock(&space->lock);
-	if (parked)
-		kgc_cycle_unpark(gc);
 	return made;
 }
 
-int kgc_space_commit(struct kgc_gc *gc, u32 index, bool dense)
+int kgc_space_commit(struct kgc_space *space, u32 index, bool dense)
 {
-	struct kgc_space *space = &gc->space;
 	struct kgc_memory memory;
 	struct kgc_chunk *chunk;
 	int err;
 
-	if (!make_place(gc, index))
+	if (!kgc_space_make_place(space, index))
 		return -ENOMEM;
-	chunk = kgc_os_alloc(gc->os, sizeof(*chunk));
+	chunk = kgc_os_alloc(space->os, sizeof(*chunk));
 	if (!chunk)
 		return -ENOMEM;
-	err = kgc_os_commit(gc->os, index, dense, &memory);
+	err = kgc_os_commit(space->os, index, dense, &memory);
 	if (err) {
 		kgc_os_free(chunk);
 		return err;
@@ -71,112 +97,109 @@ int kgc_space_commit(struct kgc_gc *gc, u32 index, bool dense)
 	WRITE_ONCE(space->nr_places, max(space->nr_places, index + 1));
 	space->bytes.committed += KGC_CHUNK_SIZE;
 	space->bytes.overdraft = space->bytes.committed -
-				 min(space->bytes.committed, kgc_space_limit(gc));
-	kgc_run_freed(gc, index * KGC_CHUNK_PAGES);
-	kgc_gc_publish(gc);
+				 min(space->bytes.committed, kgc_space_limit(space));
+	kgc_runs_freed(space, index * KGC_CHUNK_PAGES);
+	kgc_space_publish(space);
 	mutex_unlock(&space->lock);
 	return 0;
 }
 
-static int commit_holes(struct kgc_gc *gc, const struct kgc_run *run)
+static bool is_hole(const struct kgc_space *space, u32 index)
 {
-	u32 first = run->page / KGC_CHUNK_PAGES;
-	u32 last = (run->page + run->pages - 1) / KGC_CHUNK_PAGES;
-	u64 bytes = gc->space.bytes.committed;
+	return index >= kgc_nr_places(space) || !kgc_chunk_at(space, index);
+}
+
+static bool find_holes(struct kgc_space *space, struct kgc_page_run *run)
+{
+	u32 index = 0;
+	bool found;
+
+	if (run->pages <= KGC_CHUNK_PAGES) {
+		while (!is_hole(space, index))
+			index++;
+		run->page = index * KGC_CHUNK_PAGES;
+		return index < space->reserved >> KGC_CHUNK_SHIFT;
+	}
+	mutex_lock(&space->lock);
+	found = kgc_runs_find(space, run);
+	mutex_unlock(&space->lock);
+	return found;
+}
+
+/*
+ * Finds what to commit for a free run of @pages, if the limit allows it. No more than a chunk means
+ * a whole chunk.
+ */
+bool kgc_space_plan_growth(struct kgc_space *space, u32 pages, bool last_resort,
+			   struct kgc_growth *growth)
+{
+	struct kgc_page_run run = { .pages = pages, .holes = true };
+	u64 bytes = space->bytes.committed;
+
+	if (!find_holes(space, &run))
+		return false;
+	growth->first = run.page / KGC_CHUNK_PAGES;
+	growth->last = (run.page + pages - 1) / KGC_CHUNK_PAGES;
+	growth->dense = pages <= KGC_MAX_BLOCK_PAGES;
+	for (u32 i = growth->first; i <= growth->last; i++)
+		if (is_hole(space, i))
+			bytes += KGC_CHUNK_SIZE;
+	return bytes <= committable(space, pages, last_resort) && kgc_space_admits(space, pages);
+}
+
+int kgc_space_grow(struct kgc_space *space, const struct kgc_growth *growth)
+{
 	int err = 0;
 
-	for (u32 i = first; i <= last; i++)
-		if (i >= kgc_nr_places(gc) || !kgc_chunk_at(gc, i))
-			bytes += KGC_CHUNK_SIZE;
-	if (bytes > committable(gc, run->pages) || !kgc_space_admits(gc, run->pages))
-		return -ENOMEM;
-	for (u32 i = first; !err && i <= last; i++) {
+	for (u32 i = growth->first; !err && i <= growth->last; i++) {
 		if (kgc_os_killed())
 			return -EINTR;
-		if (i >= kgc_nr_places(gc) || !kgc_chunk_at(gc, i))
-			err = kgc_space_commit(gc, i, run->pages <= KGC_MAX_BLOCK_PAGES);
+		if (is_hole(space, i))
+			err = kgc_space_commit(space, i, growth->dense);
 	}
 	return err;
 }
 
-/* Commits what it takes to have a free run of @pages; no more than a chunk means a whole chunk. */
-int kgc_space_grow(struct kgc_gc *gc, u32 pages)
+static void release(struct kgc_space *space, u32 index)
 {
-	struct kgc_run run = { .pages = pages, .holes = true };
-	bool found;
+	struct kgc_chunk *chunk = kgc_chunk_at(space, index);
 
-	if (pages <= KGC_CHUNK_PAGES) {
-		u32 index = 0;
-
-		while (index < kgc_nr_places(gc) && kgc_chunk_at(gc, index))
-			index++;
-		run.page = index * KGC_CHUNK_PAGES;
-		found = index < gc->reserved >> KGC_CHUNK_SHIFT;
-	} else {
-		mutex_lock(&gc->space.lock);
-		found = kgc_run_find(gc, &run);
-		mutex_unlock(&gc->space.lock);
-	}
-	return found ? commit_holes(gc, &run) : -ENOMEM;
-}
-
-static void release(struct kgc_gc *gc, u32 index)
-{
-	struct kgc_chunk *chunk = kgc_chunk_at(gc, index);
-
-	mutex_lock(&gc->space.lock);
-	gc->space.places[index] = (struct kgc_place){};
-	gc->space.bytes.committed -= KGC_CHUNK_SIZE;
-	gc->space.bytes.overdraft -= min(gc->space.bytes.overdraft, KGC_CHUNK_SIZE);
-	kgc_gc_publish(gc);
-	mutex_unlock(&gc->space.lock);
-	kgc_os_release(gc->os, index);
+	mutex_lock(&space->lock);
+	space->places[index] = (struct kgc_place){};
+	space->bytes.committed -= KGC_CHUNK_SIZE;
+	space->bytes.overdraft -= min(space->bytes.overdraft, KGC_CHUNK_SIZE);
+	kgc_space_publish(space);
+	mutex_unlock(&space->lock);
+	kgc_os_release(space->os, index);
 	kgc_os_free(chunk);
 	cond_resched();
 }
 
-/* Returns whether an empty chunk was spared, for not having been idle yet or for I/O. */
-static bool release_empty(struct kgc_gc *gc, bool only_idle)
+/*
+ * Nobody may be looking at the places unlocked. Returns whether an empty chunk was spared, for not
+ * having been idle yet or for I/O.
+ */
+bool kgc_space_release_empty(struct kgc_space *space, bool only_idle)
 {
-	bool parked = kgc_cycle_park(gc), spared = false;
+	bool spared = false;
 
-	for (u32 i = 0; i < kgc_nr_places(gc); i++) {
-		struct kgc_chunk *chunk = kgc_chunk_at(gc, i);
+	for (u32 i = 0; i < kgc_nr_places(space); i++) {
+		struct kgc_chunk *chunk = kgc_chunk_at(space, i);
 
 		if (!chunk || chunk->closed || chunk->free_pages < KGC_CHUNK_PAGES)
 			continue;
-		if ((only_idle && !chunk->idle) || kgc_os_pinned(gc->os, i, 0, KGC_CHUNK_PAGES))
+		if ((only_idle && !chunk->idle) || kgc_os_pinned(space->os, i, 0, KGC_CHUNK_PAGES))
 			chunk->idle = spared = true;
 		else
-			release(gc, i);
+			release(space, i);
 	}
-	if (parked)
-		kgc_cycle_unpark(gc);
 	return spared;
 }
 
-void kgc_space_release_empty(struct kgc_gc *gc)
+void kgc_space_destroy(struct kgc_space *space)
 {
-	release_empty(gc, false);
-}
-
-bool kgc_gc_trim(struct kgc_gc *gc)
-{
-	if (gc->activity != KGC_IDLE)
-		return gc->activity != KGC_BROKEN;
-
-	/* Nobody else will, if the owner has gone idle and lends no worker. */
-	mutex_lock(&gc->space.lock);
-	while (kgc_sweep_next(gc))
-		cond_resched();
-	mutex_unlock(&gc->space.lock);
-	return release_empty(gc, true);
-}
-
-void kgc_space_destroy(struct kgc_gc *gc)
-{
-	for (u32 i = 0; i < kgc_nr_places(gc); i++)
-		if (kgc_chunk_at(gc, i))
-			release(gc, i);
-	kgc_os_free(gc->space.places);
+	for (u32 i = 0; i < kgc_nr_places(space); i++)
+		if (kgc_chunk_at(space, i))
+			release(space, i);
+	kgc_os_free(space->places);
 }

@@ -6,8 +6,15 @@
 #ifndef KGC_GC_SPACE_H
 #define KGC_GC_SPACE_H
 
+#include <linux/atomic.h>
 #include <linux/bitmap.h>
+#include <linux/errno.h>
+#include <linux/kernel.h>
 #include <linux/mutex.h>
+#include <linux/nospec.h>
+#include <linux/sched.h>
+#include <linux/sizes.h>
+#include <linux/string.h>
 
 #include "gc/heap/kinds.h"
 
@@ -38,9 +45,14 @@ enum kgc_set {
 	KGC_SET_DIRTY, /* may hold an old-to-young pointer */
 	KGC_SET_WRITTEN, /* written since the marker last looked */
 	KGC_SET_SCAN, /* was dirty when this young pause began */
-	KGC_SET_TODO, /* work that the current step has yet to claim */
 	KGC_SET_GREY, /* may hold a marked object that was not scanned */
 	KGC_SET_YOUNG_GREY, /* the same for a young pause, which must leave the marker's alone */
+
+	/* Work that a step has yet to claim. */
+	KGC_SET_TO_SCAN, /* of KGC_SET_SCAN */
+	KGC_SET_TO_CLEAN, /* pages of weak tables */
+	KGC_SET_TO_COPY, /* first pages of blocks to evacuate */
+	KGC_SET_TO_FORWARD, /* pages that may point at what has moved */
 	KGC_NR_SETS,
 };
 
@@ -95,7 +107,19 @@ struct kgc_accounts {
 };
 
 /**
- * struct kgc_space - the heap's memory
+ * struct kgc_space - the heap's memory, and the kinds of object in it
+ * @base: as in struct kgc_ioc_create
+ * @reserved: likewise
+ * @flags: likewise
+ * @os: the platform's side of the heap
+ * @status: what the owner can read
+ * @actions: by kind, an enum kgc_action
+ * @kinds: by id
+ * @nr_kinds: how many there are
+ * @scans: a bit for each enum kgc_scan that some kind has
+ * @has_uncollectable: some kind is
+ * @frees: objects that the owner has freed, ever
+ * @displacements: those registered for KGC_HEAP_BASE_POINTERS
  * @lock: covers all that follows, the page descriptors and the pools, against the background
  *	  sweep, a census and a fork. A pause keeps those out by other means. It is never held
  *	  across a user access or a commit, because a fork takes it under the mmap lock.
@@ -107,6 +131,20 @@ struct kgc_accounts {
  * @bytes: the accounts
  */
 struct kgc_space {
+	u64 base;
+	u64 reserved;
+	u32 flags;
+	struct kgc_os *os;
+	struct kgc_status *status;
+
+	u8 actions[KGC_MAX_KINDS];
+	struct kgc_kind *kinds[KGC_MAX_KINDS];
+	u32 nr_kinds;
+	u32 scans;
+	bool has_uncollectable;
+	u64 frees;
+	DECLARE_BITMAP(displacements, KGC_MAX_DISPLACEMENT);
+
 	struct mutex lock;
 	struct kgc_place *places;
 	size_t room;
@@ -116,52 +154,110 @@ struct kgc_space {
 	struct kgc_accounts bytes;
 };
 
-struct kgc_class {
-	u32 size;
-	u32 reciprocal; /* offset * reciprocal >> 32 divides any offset in a block by size */
-	u16 slots;
-	u16 pages;
+/* Chunks to commit, by index. */
+struct kgc_growth {
+	u32 first;
+	u32 last;
+	bool dense;
 };
 
-extern const struct kgc_class kgc_classes[KGC_SMALL_CLASSES];
+static inline u32 kgc_page_of(u64 offset)
+{
+	return offset >> KGC_PAGE_SHIFT;
+}
 
-/* space.c */
-u64 kgc_space_limit(const struct kgc_gc *gc);
-bool kgc_space_admits(const struct kgc_gc *gc, u32 pages);
-int kgc_space_commit(struct kgc_gc *gc, u32 index, bool dense);
-int kgc_space_grow(struct kgc_gc *gc, u32 pages);
-void kgc_space_release_empty(struct kgc_gc *gc);
-void kgc_space_destroy(struct kgc_gc *gc);
+static inline u64 kgc_page_offset(u32 page)
+{
+	return (u64)page << KGC_PAGE_SHIFT;
+}
 
-/* salvage.c */
-void kgc_space_salvage(struct kgc_gc *gc);
+static inline u32 kgc_nr_places(const struct kgc_space *space)
+{
+	return READ_ONCE(space->nr_places);
+}
 
-/* runs.c */
-struct kgc_run {
-	u32 page;
-	u32 pages;
-	bool small; /* must lie in one chunk */
-	bool shun_black;
-	bool holes; /* may lie in chunks that are not committed */
-};
+/* NULL for a hole. */
+static inline struct kgc_chunk *kgc_chunk_at(const struct kgc_space *space, u32 index)
+{
+	const struct kgc_place *place = &space->places[index];
 
-bool kgc_run_find(struct kgc_gc *gc, struct kgc_run *run);
-void kgc_run_freed(struct kgc_gc *gc, u32 page);
+	/* Pairs with the release in kgc_space_commit(). */
+	return smp_load_acquire(&place->map) ? place->chunk : NULL;
+}
 
-/* blocks.c */
-struct kgc_span;
+static inline struct kgc_chunk *kgc_chunk_from(const struct kgc_space *space, u32 index)
+{
+	struct kgc_chunk *chunk = NULL;
 
-bool kgc_block_make(struct kgc_gc *gc, const struct kgc_run *run, struct kgc_kind *kind,
-		    u32 size_class);
-void kgc_block_list(struct kgc_gc *gc, u32 page, const struct kgc_kind *kind, bool listed);
-void kgc_block_free(struct kgc_gc *gc, const struct kgc_span *span);
-void kgc_block_set_fresh(struct kgc_gc *gc, const struct kgc_span *span, u32 fresh);
-void kgc_block_pool(struct kgc_gc *gc, const struct kgc_span *span);
-void kgc_block_unpool(struct kgc_gc *gc, const struct kgc_span *span);
-void kgc_pages_assign(struct kgc_gc *gc, enum kgc_set set, u32 page, u32 pages, bool value);
+	while (!chunk && index < kgc_nr_places(space))
+		chunk = kgc_chunk_at(space, index++);
+	return chunk;
+}
 
-/* refill.c */
-int kgc_block_retire(struct kgc_gc *gc, u64 address);
-void kgc_object_free(struct kgc_gc *gc, u64 address);
+#define kgc_for_each_chunk(chunk, space)                  \
+	for ((chunk) = kgc_chunk_from(space, 0); (chunk); \
+	     (chunk) = kgc_chunk_from(space, (chunk)->index + 1))
+
+/* These take a page or an offset that is known to be in a committed chunk. */
+static inline struct kgc_place *kgc_place_of(const struct kgc_space *space, u32 page)
+{
+	return &space->places[page / KGC_CHUNK_PAGES];
+}
+
+static inline struct kgc_block *kgc_block_at(const struct kgc_space *space, u64 offset)
+{
+	u32 page = kgc_page_of(offset);
+
+	return &kgc_place_of(space, page)->chunk->blocks[page % KGC_CHUNK_PAGES];
+}
+
+static inline bool kgc_page_in(const struct kgc_space *space, enum kgc_set set, u32 page)
+{
+	return test_bit(page % KGC_CHUNK_PAGES, kgc_place_of(space, page)->chunk->sets[set]);
+}
+
+/* For a set that other workers add to at the same time. */
+static inline void kgc_page_add(const struct kgc_space *space, enum kgc_set set, u32 page)
+{
+	if (!kgc_page_in(space, set, page))
+		set_bit(page % KGC_CHUNK_PAGES, kgc_place_of(space, page)->chunk->sets[set]);
+}
+
+/* Good up to the end of the chunk. */
+static inline const u64 *kgc_words_at(const struct kgc_space *space, u64 offset)
+{
+	return kgc_place_of(space, kgc_page_of(offset))->words +
+	       offset % KGC_CHUNK_SIZE / sizeof(u64);
+}
+
+/* The owner may be writing, so whatever is decided about a word is decided on one read of it. */
+static inline u64 kgc_load(const u64 *word)
+{
+	return READ_ONCE_NOCHECK(*word);
+}
+
+static inline u64 kgc_heap_load(const struct kgc_space *space, u64 offset)
+{
+	return kgc_load(kgc_words_at(space, offset));
+}
+
+/* Beyond its top, the heap's range may hold other memory. */
+static inline bool kgc_in_heap(const struct kgc_space *space, u64 address)
+{
+	return (address - space->base) >> KGC_CHUNK_SHIFT < kgc_nr_places(space);
+}
+
+void kgc_pages_assign(struct kgc_space *space, enum kgc_set set, u32 page, u32 pages, bool value);
+u64 kgc_space_limit(const struct kgc_space *space);
+bool kgc_space_admits(const struct kgc_space *space, u32 pages);
+/* With the lock held, or before anyone else can see the space. */
+void kgc_space_publish(struct kgc_space *space);
+bool kgc_space_make_place(struct kgc_space *space, u32 index);
+int kgc_space_commit(struct kgc_space *space, u32 index, bool dense);
+bool kgc_space_plan_growth(struct kgc_space *space, u32 pages, bool last_resort,
+			   struct kgc_growth *growth);
+int kgc_space_grow(struct kgc_space *space, const struct kgc_growth *growth);
+bool kgc_space_release_empty(struct kgc_space *space, bool only_idle);
+void kgc_space_destroy(struct kgc_space *space);
 
 #endif

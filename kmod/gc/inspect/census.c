@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Counting objects while the owner runs, or even collects: the figures are of no one instant. */
-#include "gc/heap/object.h"
+#include "gc/inspect/census.h"
+#include "gc/work/collector.h"
 
 #define ROWS_PER_KIND (KGC_CLASS_LARGE + 1)
 
@@ -27,10 +28,10 @@ static bool count_chunk(struct kgc_gc *gc, u32 *index, struct kgc_census_row *ro
 	struct kgc_span span;
 
 	mutex_lock(&gc->space.lock);
-	chunk = kgc_chunk_from(gc, *index);
+	chunk = kgc_chunk_from(&gc->space, *index);
 	if (chunk) {
 		*index = chunk->index + 1;
-		kgc_for_each_span(&span, gc, chunk, KGC_SET_BLOCKS)
+		kgc_for_each_span(&span, &gc->space, chunk, KGC_SET_BLOCKS)
 			if (span.kind->id < kinds)
 				count_block(&span,
 					    &rows[span.kind->id * ROWS_PER_KIND + span.size_class]);
@@ -41,7 +42,7 @@ static bool count_chunk(struct kgc_gc *gc, u32 *index, struct kgc_census_row *ro
 
 int kgc_gc_census(struct kgc_gc *gc, struct kgc_census_row **rows)
 {
-	u32 kinds = READ_ONCE(gc->nr_kinds), index = 0;
+	u32 kinds = READ_ONCE(gc->space.nr_kinds), index = 0;
 	int used = 0;
 
 	*rows = kgc_os_alloc(gc->os, sizeof(**rows) * kinds * ROWS_PER_KIND);

@@ -1,49 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The verifier's steps in a pause. */
+#include "gc/base/status.h"
 #include "gc/inspect/verify.h"
-
-void kgc_verify_fail(struct kgc_gc *gc, enum kgc_check check, u64 object, u64 slot, u64 value)
-{
-	if (atomic_inc_return(&gc->verifier->failed) != 1)
-		return;
-	gc->pause.report.failure = (struct kgc_failure){
-		.check = check,
-		.point = gc->verifier->point,
-		.object = object,
-		.slot = slot,
-		.value = value,
-		.card = kgc_in_heap(gc, slot) ? kgc_page_of(slot - gc->base) : 0,
-	};
-	kgc_job_fail(gc, -EUCLEAN);
-}
-
-void kgc_verify_fail_edge(struct kgc_gc *gc, enum kgc_check check, const struct kgc_object *holder,
-			  const struct kgc_edge *edge)
-{
-	kgc_verify_fail(gc, check, gc->base + holder->offset, gc->base + edge->slot, edge->word);
-}
-
-void kgc_verify_walked(struct kgc_gc *gc, int err)
-{
-	if (err == -EFAULT)
-		gc->pause.report.failure.slot = gc->verifier->roots.fault;
-	if (err)
-		kgc_job_fail(gc, err);
-}
-
-bool kgc_verify_page_at(const struct kgc_gc *gc, u32 page, struct kgc_verify_page *at)
-{
-	/* The accounts are checked first, and vouch for both page sets. */
-	if (!kgc_page_in(gc, KGC_SET_USED, page) ||
-	    !kgc_span_at(gc, kgc_page_offset(page), &at->span) ||
-	    !kgc_kind_has_cards(at->span.kind))
-		return false;
-	at->young = kgc_page_in(gc, KGC_SET_YOUNG, kgc_page_of(at->span.offset));
-	at->page = page;
-	at->first = kgc_span_index(&at->span, kgc_page_offset(page));
-	at->end = kgc_span_page_end(&at->span, page);
-	return true;
-}
+#include "gc/inspect/verify_accounts.h"
+#include "gc/inspect/verify_cards.h"
+#include "gc/inspect/verify_marks.h"
+#include "gc/inspect/verify_pointers.h"
+#include "gc/reclaim/sweep.h"
 
 /* Runs @checks until one fails. Their time is the verifier's, whichever phase the pause was in. */
 static void run(struct kgc_gc *gc, enum kgc_verify_point point, kgc_step_fn *const *checks)
@@ -51,6 +14,7 @@ static void run(struct kgc_gc *gc, enum kgc_verify_point point, kgc_step_fn *con
 	u32 phase = gc->workers[0]->phase;
 
 	gc->verifier->point = point;
+	gc->job.phase = KGC_PHASE_VERIFY;
 	for (; *checks && !kgc_job_stopped(gc); checks++) {
 		kgc_worker_enter(gc->workers[0], KGC_PHASE_VERIFY);
 		(*checks)(gc);
@@ -64,14 +28,15 @@ static void begin_pause(struct kgc_gc *gc)
 
 	verifier->roots.gc = gc;
 	atomic_set(&verifier->failed, 0);
-	verifier->incremental = kgc_cycle_has_marks(gc);
+	verifier->incremental = kgc_cycle_has_marks(gc->status);
 	if (!verifier->incremental)
-		memcpy(verifier->displacements, gc->displacements, sizeof(gc->displacements));
+		memcpy(verifier->displacements, gc->space.displacements,
+		       sizeof(gc->space.displacements));
 	if (!verifier->current_shadows)
 		kgc_verify_drop_shadows(verifier);
 	verifier->current_shadows = true;
-	verifier->recheck = verifier->frees != gc->frees;
-	verifier->frees = gc->frees;
+	verifier->recheck = verifier->frees != gc->space.frees;
+	verifier->frees = gc->space.frees;
 }
 
 void kgc_verify_before(struct kgc_gc *gc)
@@ -82,7 +47,7 @@ void kgc_verify_before(struct kgc_gc *gc)
 	};
 
 	/* A pause that is not watched cleans cards behind the shadows' back. */
-	if (!gc->pause.verify) {
+	if (!gc->plan.verify) {
 		kgc_verify_destroy(gc);
 		return;
 	}
@@ -98,7 +63,7 @@ void kgc_verify_answers(struct kgc_gc *gc)
 {
 	static kgc_step_fn *const checks[] = { kgc_verify_note_answers, NULL };
 
-	if (gc->pause.verify)
+	if (gc->plan.verify)
 		run(gc, KGC_VERIFY_MARKED, checks);
 }
 
@@ -106,7 +71,7 @@ void kgc_verify_marked(struct kgc_gc *gc)
 {
 	static kgc_step_fn *const checks[] = { kgc_verify_marks, NULL };
 
-	if (!gc->pause.verify)
+	if (!gc->plan.verify)
 		return;
 	run(gc, KGC_VERIFY_MARKED, checks);
 	gc->verifier->current_shadows = kgc_job_stopped(gc);
@@ -131,9 +96,9 @@ void kgc_verify_after(struct kgc_gc *gc)
 	};
 
 	/* Roots that could not be updated dangle, and EFAULT is the better word for that. */
-	if (!gc->pause.verify || gc->pause.late_error)
+	if (!gc->plan.verify || gc->progress.late_error)
 		return;
-	gc->verifier->recheck = gc->pause.major;
+	gc->verifier->recheck = gc->plan.major;
 	run(gc, KGC_VERIFY_AFTER, checks);
 	gc->verifier->current_shadows = !kgc_job_stopped(gc);
 }

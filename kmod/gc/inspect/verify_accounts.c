@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Counts the heap afresh from its descriptors and states, and compares that with the books. */
-#include "gc/inspect/verify.h"
+#include "gc/base/status.h"
+#include "gc/inspect/verifier.h"
+#include "gc/inspect/verify_accounts.h"
 
 struct slot_counts {
 	u32 old;
@@ -26,7 +28,7 @@ static struct slot_counts count_slots(const struct kgc_gc *gc, const struct kgc_
 	u8 stray = KGC_STATE_PIN | KGC_STATE_WALK;
 	struct slot_counts counts = {};
 
-	if (!kgc_cycle_has_marks(gc))
+	if (!kgc_cycle_has_marks(gc->status))
 		stray |= KGC_STATE_MARK | KGC_STATE_FOUND | KGC_STATE_KEY;
 	for (u32 i = 0; i < DIV_ROUND_UP(span->slots, 8); i++) {
 		u64 old = having(states[i], KGC_STATE_OLD),
@@ -46,10 +48,10 @@ static struct slot_counts count_slots(const struct kgc_gc *gc, const struct kgc_
 static bool counts_agree(const struct kgc_gc *gc, const struct kgc_span *span,
 			 const struct slot_counts *counts)
 {
-	const struct kgc_block *block = kgc_block_at(gc, span->offset);
+	const struct kgc_block *block = kgc_block_at(&gc->space, span->offset);
 
 	if (gc->verifier->point == KGC_VERIFY_BEFORE &&
-	    kgc_page_in(gc, KGC_SET_YOUNG, kgc_page_of(span->offset)))
+	    kgc_page_in(&gc->space, KGC_SET_YOUNG, kgc_page_of(span->offset)))
 		return counts->old <= block->old && counts->taken >= block->old + block->young;
 	return counts->old == block->old && counts->young == block->young &&
 	       counts->taken == counts->old + counts->young && !span->fresh;
@@ -61,7 +63,7 @@ static bool is_listed(const struct kgc_gc *gc, const struct kgc_span *span,
 {
 	u32 first = kgc_page_of(span->offset);
 
-	if (counts->young && !kgc_page_in(gc, KGC_SET_YOUNG, first))
+	if (counts->young && !kgc_page_in(&gc->space, KGC_SET_YOUNG, first))
 		return false;
 	if (!counts->old || !kgc_kind_has_cards(span->kind))
 		return true;
@@ -69,7 +71,7 @@ static bool is_listed(const struct kgc_gc *gc, const struct kgc_span *span,
 		u32 index = kgc_span_index(span, kgc_page_offset(page));
 		u32 end = kgc_span_page_end(span, page);
 
-		if (!kgc_page_in(gc, KGC_SET_OLD, page) &&
+		if (!kgc_page_in(&gc->space, KGC_SET_OLD, page) &&
 		    kgc_span_find(span, index, end, KGC_STATE_OLD) < end)
 			return false;
 	}
@@ -78,7 +80,7 @@ static bool is_listed(const struct kgc_gc *gc, const struct kgc_span *span,
 
 static bool check_block(struct kgc_gc *gc, const struct kgc_span *span, struct kgc_accounts *sum)
 {
-	const struct kgc_block *block = kgc_block_at(gc, span->offset);
+	const struct kgc_block *block = kgc_block_at(&gc->space, span->offset);
 	struct slot_counts counts = count_slots(gc, span);
 
 	sum->blocks += kgc_page_offset(span->pages);
@@ -95,12 +97,12 @@ static bool check_block(struct kgc_gc *gc, const struct kgc_span *span, struct k
 static bool check_page(struct kgc_gc *gc, u32 page, u32 *used, struct kgc_accounts *sum)
 {
 	struct kgc_span span;
-	bool in_block = kgc_span_at(gc, kgc_page_offset(page), &span);
+	bool in_block = kgc_span_at(&gc->space, kgc_page_offset(page), &span);
 	bool first = in_block && span.offset == kgc_page_offset(page);
 
 	*used += in_block;
-	return kgc_page_in(gc, KGC_SET_USED, page) == in_block &&
-	       kgc_page_in(gc, KGC_SET_BLOCKS, page) == first &&
+	return kgc_page_in(&gc->space, KGC_SET_USED, page) == in_block &&
+	       kgc_page_in(&gc->space, KGC_SET_BLOCKS, page) == first &&
 	       (!first || check_block(gc, &span, sum));
 }
 
@@ -112,13 +114,14 @@ static void check_chunk(struct kgc_worker *worker, const struct kgc_chunk *chunk
 
 	for (u32 page = first; page < first + KGC_CHUNK_PAGES; page++) {
 		if (!check_page(gc, page, &used, sum)) {
-			kgc_verify_fail(gc, KGC_CHECK_ACCOUNTS, gc->base + kgc_page_offset(page), 0,
-					0);
+			kgc_verify_fail(gc, KGC_CHECK_ACCOUNTS,
+					gc->space.base + kgc_page_offset(page), 0, 0);
 			return;
 		}
 	}
 	if (used + chunk->free_pages != KGC_CHUNK_PAGES)
-		kgc_verify_fail(gc, KGC_CHECK_ACCOUNTS, gc->base + kgc_page_offset(first), 0, used);
+		kgc_verify_fail(gc, KGC_CHECK_ACCOUNTS, gc->space.base + kgc_page_offset(first), 0,
+				used);
 	sum->committed += KGC_CHUNK_SIZE;
 	kgc_worker_spend(worker, KGC_POLL_EFFORT / 8 + used);
 }
@@ -137,7 +140,7 @@ void kgc_verify_accounts(struct kgc_gc *gc)
 	struct kgc_accounts *counted = gc->verifier->counted, rest = gc->space.bytes;
 
 	memset(counted, 0, gc->nr_workers * sizeof(*counted));
-	kgc_job_run(gc, KGC_PHASE_VERIFY, check_chunks);
+	kgc_job_run(gc, check_chunks);
 	if (kgc_job_stopped(gc))
 		return;
 	for (u32 id = 0; id < gc->nr_workers; id++) {

@@ -3,7 +3,7 @@
  * One look at every page. It finds the pointers from old objects to young ones without asking the
  * cards or the dirty bits, and then asks whether the cards knew.
  */
-#include "gc/inspect/verify.h"
+#include "gc/inspect/verify_cards.h"
 
 /* One page being compared with its shadow. @was is NULL if there was none. */
 struct look {
@@ -17,7 +17,7 @@ struct look {
 bool kgc_verify_card_is_dirty(const struct kgc_gc *gc, u32 page)
 {
 	/* Where writes are not tracked there are no young pauses, and no use for cards. */
-	return !READ_ONCE(gc->status->tracked) || kgc_page_in(gc, KGC_SET_DIRTY, page);
+	return !READ_ONCE(gc->status->tracked) || kgc_page_in(&gc->space, KGC_SET_DIRTY, page);
 }
 
 static struct kgc_shadow *find_shadow(const struct kgc_verifier *verifier, u32 page)
@@ -76,7 +76,7 @@ static bool save_shadow(struct look *look)
 	look->now.words = shadow->words ?: kgc_os_alloc(gc->os, KGC_PAGE_SIZE);
 	if (!look->now.words)
 		return false;
-	memcpy(look->now.words, kgc_words_at(gc, kgc_page_offset(page)), KGC_PAGE_SIZE);
+	memcpy(look->now.words, kgc_words_at(&gc->space, kgc_page_offset(page)), KGC_PAGE_SIZE);
 	*shadow = look->now;
 	return true;
 }
@@ -109,15 +109,15 @@ static void suspect(struct kgc_gc *gc)
 	WRITE_ONCE(gc->verifier->suspect, true);
 }
 
-static void check_old_edge(struct look *look, const struct kgc_object *holder,
+static void check_old_edge(struct look *look, const struct kgc_obj *holder,
 			   const struct kgc_edge *edge)
 {
 	u32 word = edge->slot % KGC_PAGE_SIZE / sizeof(u64);
 	bool precise = edge->type != KGC_EDGE_AMBIGUOUS;
 	struct kgc_gc *gc = look->gc;
-	struct kgc_object target;
+	struct kgc_obj target;
 
-	if (!kgc_edge_target(gc, edge, &target)) {
+	if (!kgc_edge_target(&gc->space, edge, &target)) {
 		if (precise)
 			suspect(gc);
 	} else if (!(*target.state & KGC_STATE_OLD)) {
@@ -126,7 +126,7 @@ static void check_old_edge(struct look *look, const struct kgc_object *holder,
 			return;
 		}
 		/* A dead object may keep a pointer to one that was freed, whose slot is reused. */
-		if (precise && gc->frees)
+		if (precise && gc->space.frees)
 			suspect(gc);
 		else if (!is_excused(look, edge, word))
 			kgc_verify_fail_edge(gc, KGC_CHECK_CARD, holder, edge);
@@ -142,7 +142,7 @@ static bool has_precise_words(const struct kgc_kind *kind)
 /* Whether the last look at the page still stands. */
 static bool is_settled(const struct look *look)
 {
-	const u64 *words = kgc_words_at(look->gc, kgc_page_offset(look->at.page));
+	const u64 *words = kgc_words_at(&look->gc->space, kgc_page_offset(look->at.page));
 	const struct kgc_verifier *verifier = look->gc->verifier;
 	bool precise = has_precise_words(look->at.span.kind);
 	const struct kgc_shadow *was = look->was;
@@ -160,7 +160,7 @@ static void look_at_old(struct kgc_worker *worker, struct look *look)
 {
 	const struct kgc_verify_page *at = &look->at;
 	struct kgc_gc *gc = look->gc;
-	struct kgc_object object;
+	struct kgc_obj object;
 	struct kgc_edges edges;
 	struct kgc_edge edge;
 
@@ -182,7 +182,7 @@ static void look_at_old(struct kgc_worker *worker, struct look *look)
 
 static void look_at_young(struct kgc_worker *worker, const struct kgc_verify_page *at)
 {
-	struct kgc_object object, target;
+	struct kgc_obj object, target;
 	struct kgc_gc *gc = worker->gc;
 	struct kgc_edges edges;
 	struct kgc_edge edge;
@@ -194,8 +194,9 @@ static void look_at_young(struct kgc_worker *worker, const struct kgc_verify_pag
 			continue;
 		kgc_worker_count(worker, 1);
 		kgc_edges_init_page(&edges, &object, at->page);
-		while (kgc_edges_next(gc, &edges, &edge))
-			if (edge.type != KGC_EDGE_AMBIGUOUS && !kgc_edge_target(gc, &edge, &target))
+		while (kgc_edges_next(&gc->space, &edges, &edge))
+			if (edge.type != KGC_EDGE_AMBIGUOUS &&
+			    !kgc_edge_target(&gc->space, &edge, &target))
 				suspect(gc);
 	}
 }
@@ -234,12 +235,12 @@ static void look_at_chunks(struct kgc_worker *worker)
 void kgc_verify_cards(struct kgc_gc *gc)
 {
 	struct kgc_verifier *verifier = gc->verifier;
-	size_t places = kgc_nr_places(gc);
+	size_t places = kgc_nr_places(&gc->space);
 
 	if (places > verifier->shadows.len && kgc_vec_reserve(gc->os, &verifier->shadows, places))
 		verifier->shadows.len = places;
 	verifier->incomplete = false;
-	kgc_job_run(gc, KGC_PHASE_VERIFY, look_at_chunks);
+	kgc_job_run(gc, look_at_chunks);
 	if (verifier->incomplete || !kgc_job_stopped(gc))
 		verifier->complete = !verifier->incomplete;
 }

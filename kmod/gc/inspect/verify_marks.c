@@ -4,23 +4,24 @@
  * and what each kept object points at. That is a trace by induction: it goes in address order, and
  * needs no stack and no marks of its own.
  */
-#include "gc/inspect/verify.h"
+#include "gc/inspect/verify_cards.h"
+#include "gc/inspect/verify_marks.h"
 
 static u8 kept_bits(const struct kgc_gc *gc)
 {
-	return gc->pause.major ? KGC_STATE_MARK : KGC_STATE_MARK | KGC_STATE_OLD;
+	return gc->plan.major ? KGC_STATE_MARK : KGC_STATE_MARK | KGC_STATE_OLD;
 }
 
-static bool is_kept(const struct kgc_gc *gc, const struct kgc_object *object)
+static bool is_kept(const struct kgc_gc *gc, const struct kgc_obj *object)
 {
 	return *object->state & kept_bits(gc);
 }
 
 static bool address_is_kept(const struct kgc_gc *gc, u64 address)
 {
-	struct kgc_object object;
+	struct kgc_obj object;
 
-	return kgc_object_at(gc, address, &object) && is_kept(gc, &object);
+	return kgc_object_at(&gc->space, address, &object) && is_kept(gc, &object);
 }
 
 static int promise(struct kgc_gc *gc, const struct kgc_root *root, bool may_change)
@@ -28,7 +29,7 @@ static int promise(struct kgc_gc *gc, const struct kgc_root *root, bool may_chan
 	struct kgc_promise *promise;
 
 	/* A concurrent start owes something to the old objects of a running unit too. */
-	if (!root->found || (!root->owner && is_kept(gc, &root->object)))
+	if (!root->found || (!root->bundle && is_kept(gc, &root->object)))
 		return 0;
 	promise = kgc_vec_append(gc->os, &gc->verifier->promises);
 	if (!promise)
@@ -36,7 +37,7 @@ static int promise(struct kgc_gc *gc, const struct kgc_root *root, bool may_chan
 	*promise = (struct kgc_promise){
 		.slot = root->slot,
 		.address = root->address,
-		.owner = root->owner ? root->owner - gc->owners.all.items + 1 : 0,
+		.bundle = root->bundle ? root->bundle - gc->bundles->all.items + 1 : 0,
 		.may_change = may_change,
 	};
 	return 0;
@@ -47,13 +48,13 @@ static int note_root(struct kgc_root_walk *walk, const struct kgc_root *root)
 	struct kgc_gc *gc = walk->gc;
 
 	/* A unit or group whose object was freed is unloaded for it, or lingers until it can be. */
-	if (!root->found && !(root->owner && gc->frees)) {
+	if (!root->found && !(root->bundle && gc->space.frees)) {
 		kgc_verify_fail(gc, KGC_CHECK_POINTER, 0, root->slot, root->address);
 		return -EUCLEAN;
 	}
-	if (gc->pause.report.kind == KGC_PAUSE_VERIFY)
+	if (gc->plan.kind == KGC_PAUSE_VERIFY)
 		return 0;
-	return promise(gc, root, root->slot && !root->owner);
+	return promise(gc, root, root->slot && !root->bundle);
 }
 
 static int note_answer(struct kgc_root_walk *walk, const struct kgc_root *root)
@@ -63,15 +64,15 @@ static int note_answer(struct kgc_root_walk *walk, const struct kgc_root *root)
 
 static void note_running(struct kgc_root_walk *walk, u64 word)
 {
-	const struct kgc_owners *owners = &walk->gc->owners;
-	size_t low = 0, high = owners->nr_units;
+	const struct kgc_bundles *bundles = walk->gc->bundles;
+	size_t low = 0, high = bundles->nr_units;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (word < owners->all.items[middle].start) {
+		if (word < bundles->all.items[middle].start) {
 			high = middle;
-		} else if (word >= owners->all.items[middle].end) {
+		} else if (word >= bundles->all.items[middle].end) {
 			low = middle + 1;
 		} else {
 			walk->gc->verifier->running.items[middle] = true;
@@ -83,18 +84,18 @@ static void note_running(struct kgc_root_walk *walk, u64 word)
 void kgc_verify_note_roots(struct kgc_gc *gc)
 {
 	struct kgc_verifier *verifier = gc->verifier;
-	size_t nr_owners = gc->owners.all.len;
+	size_t nr_bundles = gc->bundles->all.len;
 
-	if (!kgc_vec_reserve(gc->os, &verifier->running, nr_owners + 1)) {
+	if (!kgc_vec_reserve(gc->os, &verifier->running, nr_bundles + 1)) {
 		kgc_job_fail(gc, -ENOMEM);
 		return;
 	}
-	memset(verifier->running.items, 0, nr_owners * sizeof(bool));
+	memset(verifier->running.items, 0, nr_bundles * sizeof(bool));
 	verifier->promises.len = 0;
 	verifier->roots.visit = note_root;
 	verifier->roots.visit_code = note_running;
 	kgc_verify_walked(gc,
-			  kgc_walk_roots(&verifier->roots) ?: kgc_walk_owners(&verifier->roots));
+			  kgc_walk_roots(&verifier->roots) ?: kgc_walk_bundles(&verifier->roots));
 }
 
 void kgc_verify_note_answers(struct kgc_gc *gc)
@@ -113,25 +114,25 @@ static bool has_changed(const struct kgc_promise *promise)
 }
 
 /* For a unit that is not running, or a group. */
-static bool may_be_unloaded(const struct kgc_gc *gc, const struct kgc_owner *owner)
+static bool may_be_unloaded(const struct kgc_gc *gc, const struct kgc_bundle *bundle)
 {
-	if (!gc->pause.major || !gc->pause.unloading)
+	if (!gc->plan.major || !gc->plan.unloading)
 		return false;
-	return owner->unit ||
-	       (kgc_in_heap(gc, owner->holder) && !address_is_kept(gc, owner->holder));
+	return bundle->unit ||
+	       (kgc_in_heap(&gc->space, bundle->holder) && !address_is_kept(gc, bundle->holder));
 }
 
 static enum kgc_check judge_promise(const struct kgc_gc *gc, const struct kgc_promise *promise)
 {
-	u32 owner = promise->owner;
-	struct kgc_object object;
+	u32 bundle = promise->bundle;
+	struct kgc_obj object;
 
-	if (!kgc_object_at(gc, promise->address, &object))
+	if (!kgc_object_at(&gc->space, promise->address, &object))
 		return KGC_CHECK_LOST;
-	if (owner && gc->verifier->running.items[owner - 1])
+	if (bundle && gc->verifier->running.items[bundle - 1])
 		return *object.state & KGC_STATE_MARK ? KGC_CHECK_NONE : KGC_CHECK_UNIT;
 	if (is_kept(gc, &object) ||
-	    (owner && may_be_unloaded(gc, &gc->owners.all.items[owner - 1])))
+	    (bundle && may_be_unloaded(gc, &gc->bundles->all.items[bundle - 1])))
 		return KGC_CHECK_NONE;
 	return has_changed(promise) ? KGC_CHECK_NONE : KGC_CHECK_LOST;
 }
@@ -154,18 +155,18 @@ static void check_promises(struct kgc_worker *worker)
 /* For what no root range holds, but has to stay all the same. */
 static void check_address(struct kgc_gc *gc, u64 address)
 {
-	struct kgc_object object;
+	struct kgc_obj object;
 
-	if (kgc_object_at(gc, address, &object) && !is_kept(gc, &object))
+	if (kgc_object_at(&gc->space, address, &object) && !is_kept(gc, &object))
 		kgc_verify_fail(gc, KGC_CHECK_LOST, 0, 0, address);
 }
 
 static void check_finalizer(struct kgc_worker *worker, const struct kgc_entry_ref *at)
 {
-	check_address(worker->gc, at->entry->a);
+	check_address(worker->gc, at->entry->finalizer.object);
 }
 
-static bool is_strong(const struct kgc_gc *gc, const struct kgc_object *holder,
+static bool is_strong(const struct kgc_gc *gc, const struct kgc_obj *holder,
 		      const struct kgc_edge *edge)
 {
 	u64 key_slot = holder->offset + KGC_REF_REFERENT * sizeof(u64);
@@ -178,39 +179,40 @@ static bool is_strong(const struct kgc_gc *gc, const struct kgc_object *holder,
 	case KGC_EDGE_WEAK_TABLE:
 		return false;
 	case KGC_EDGE_EPHEMERON_VALUE:
-		if (address_is_kept(gc, kgc_heap_load(gc, key_slot)))
+		if (address_is_kept(gc, kgc_heap_load(&gc->space, key_slot)))
 			return true;
 		break;
 	default:
 		break;
 	}
-	return gc->pause.flags & KGC_PAUSE_NO_REFERENCES;
+	return gc->plan.flags & KGC_PAUSE_NO_REFERENCES;
 }
 
 /* The marker may have scanned an old object before the word in it came to mean anything. */
 static bool was_seen(const struct kgc_gc *gc, const struct kgc_edge *edge,
-		     const struct kgc_object *target)
+		     const struct kgc_obj *target)
 {
-	u64 inside = edge->address - gc->base - target->offset;
+	u64 inside = edge->address - gc->space.base - target->offset;
 
 	if (!(*target->state & KGC_STATE_OLD))
 		return kgc_verify_pointed_at_young(gc, kgc_page_of(edge->slot));
-	if (edge->type != KGC_EDGE_AMBIGUOUS || !inside || !(gc->flags & KGC_HEAP_BASE_POINTERS))
+	if (edge->type != KGC_EDGE_AMBIGUOUS || !inside ||
+	    !(gc->space.flags & KGC_HEAP_BASE_POINTERS))
 		return true;
 	return test_bit(inside, gc->verifier->displacements);
 }
 
-static void check_object(struct kgc_gc *gc, const struct kgc_object *object, u32 page)
+static void check_object(struct kgc_gc *gc, const struct kgc_obj *object, u32 page)
 {
 	bool scanned_now = !(*object->state & KGC_STATE_OLD) ||
-			   (gc->pause.major && !gc->verifier->incremental);
-	struct kgc_object target;
+			   (gc->plan.major && !gc->verifier->incremental);
+	struct kgc_obj target;
 	struct kgc_edges edges;
 	struct kgc_edge edge;
 
 	kgc_edges_init_page(&edges, object, page);
 	while (kgc_verify_next_edge(gc, &edges, &edge)) {
-		if (!kgc_edge_target(gc, &edge, &target) || is_kept(gc, &target))
+		if (!kgc_edge_target(&gc->space, &edge, &target) || is_kept(gc, &target))
 			continue;
 		if (is_strong(gc, object, &edge) && (scanned_now || was_seen(gc, &edge, &target)))
 			kgc_verify_fail_edge(gc, KGC_CHECK_LOST, object, &edge);
@@ -220,7 +222,7 @@ static void check_object(struct kgc_gc *gc, const struct kgc_object *object, u32
 static u32 check_page(struct kgc_gc *gc, u32 page)
 {
 	struct kgc_verify_page at;
-	struct kgc_object object;
+	struct kgc_obj object;
 	u32 count = 0;
 	bool old_too;
 	u8 bits;
@@ -228,7 +230,7 @@ static u32 check_page(struct kgc_gc *gc, u32 page)
 	if (!kgc_verify_page_at(gc, page, &at))
 		return 0;
 	/* A young pause keeps every old object, so one that points only at those is in order. */
-	old_too = gc->pause.major || kgc_verify_pointed_at_young(gc, page);
+	old_too = gc->plan.major || kgc_verify_pointed_at_young(gc, page);
 	if (!old_too && !at.young)
 		return 0;
 	bits = old_too ? kept_bits(gc) : KGC_STATE_MARK;
@@ -260,8 +262,8 @@ static void check_heap(struct kgc_worker *worker)
 
 void kgc_verify_marks(struct kgc_gc *gc)
 {
-	check_address(gc, gc->pause.pending);
+	check_address(gc, gc->progress.pending);
 	check_promises(gc->workers[0]);
 	if (!kgc_job_stopped(gc))
-		kgc_job_run(gc, KGC_PHASE_VERIFY, check_heap);
+		kgc_job_run(gc, check_heap);
 }

@@ -3,8 +3,9 @@
  * A dead object may hold any pointer, so a bad precise one is a fault only if the program can get
  * at it. When one has been seen, this traces from the roots to find out.
  */
+#include "gc/inspect/verify_cards.h"
+#include "gc/inspect/verify_pointers.h"
 #include "gc/inspect/visited.h"
-#include "gc/inspect/verify.h"
 
 struct trace {
 	struct kgc_root_walk roots;
@@ -18,7 +19,7 @@ struct trace {
  */
 static bool is_followed(const struct kgc_gc *gc, bool precise)
 {
-	return precise || !gc->frees;
+	return precise || !gc->space.frees;
 }
 
 static int trace_root(struct kgc_root_walk *roots, const struct kgc_root *root)
@@ -34,8 +35,8 @@ static int trace_root(struct kgc_root_walk *roots, const struct kgc_root *root)
 	return kgc_visited_discover(&trace->visited, &root->object, &trace->queue);
 }
 
-static enum kgc_check judge(const struct kgc_gc *gc, const struct kgc_object *holder,
-			    const struct kgc_edge *edge, const struct kgc_object *target)
+static enum kgc_check judge(const struct kgc_gc *gc, const struct kgc_obj *holder,
+			    const struct kgc_edge *edge, const struct kgc_obj *target)
 {
 	if (edge->type == KGC_EDGE_AMBIGUOUS)
 		return KGC_CHECK_NONE;
@@ -47,18 +48,18 @@ static enum kgc_check judge(const struct kgc_gc *gc, const struct kgc_object *ho
 	return KGC_CHECK_NONE;
 }
 
-static int trace_edge(struct trace *trace, const struct kgc_object *holder,
+static int trace_edge(struct trace *trace, const struct kgc_obj *holder,
 		      const struct kgc_edge *edge)
 {
 	struct kgc_gc *gc = trace->roots.gc;
-	struct kgc_object target;
+	struct kgc_obj target;
 	enum kgc_check check;
 	bool found;
 
 	/* Nor need a program that frees an object know who points at it weakly. */
 	if (!is_followed(gc, edge->type == KGC_EDGE_PRECISE))
 		return 0;
-	found = kgc_edge_target(gc, edge, &target);
+	found = kgc_edge_target(&gc->space, edge, &target);
 	check = judge(gc, holder, edge, found ? &target : NULL);
 	if (check) {
 		kgc_verify_fail_edge(gc, check, holder, edge);
@@ -67,7 +68,7 @@ static int trace_edge(struct trace *trace, const struct kgc_object *holder,
 	return found ? kgc_visited_discover(&trace->visited, &target, &trace->queue) : 0;
 }
 
-static int trace_object(struct trace *trace, const struct kgc_object *object)
+static int trace_object(struct trace *trace, const struct kgc_obj *object)
 {
 	struct kgc_edges edges;
 	struct kgc_edge edge;
@@ -76,7 +77,7 @@ static int trace_object(struct trace *trace, const struct kgc_object *object)
 	kgc_edges_init(&edges, object);
 	do {
 		err = kgc_walk_yield();
-		while (!err && kgc_edges_next(trace->roots.gc, &edges, &edge))
+		while (!err && kgc_edges_next(&trace->roots.gc->space, &edges, &edge))
 			err = trace_edge(trace, object, &edge);
 	} while (!err && kgc_edges_turn_page(&edges));
 	return err;
@@ -85,12 +86,12 @@ static int trace_object(struct trace *trace, const struct kgc_object *object)
 static int trace_queue(struct trace *trace)
 {
 	struct kgc_gc *gc = trace->roots.gc;
-	struct kgc_object object;
+	struct kgc_obj object;
 	u64 address;
 	int err = 0;
 
 	while (!err && kgc_bag_pop(&trace->queue, &address, 1)) {
-		if (kgc_object_at(gc, address, &object) && kgc_kind_has_cards(object.kind))
+		if (kgc_object_at(&gc->space, address, &object) && kgc_kind_has_cards(object.kind))
 			err = trace_object(trace, &object);
 		else
 			err = kgc_walk_yield();
@@ -103,9 +104,9 @@ static int trace_all(struct trace *trace)
 	struct kgc_gc *gc = trace->roots.gc;
 	int err = kgc_visited_begin(&trace->visited, gc) ?: kgc_walk_roots(&trace->roots);
 
-	/* The owners' slots were read before anything moved or was unloaded. */
-	if (!err && gc->verifier->point == KGC_VERIFY_BEFORE && !gc->frees)
-		err = kgc_walk_owners(&trace->roots);
+	/* The bundles' slots were read before anything moved or was unloaded. */
+	if (!err && gc->verifier->point == KGC_VERIFY_BEFORE && !gc->space.frees)
+		err = kgc_walk_bundles(&trace->roots);
 	return err ?: trace_queue(trace);
 }
 

@@ -1,21 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "gc/base/status.h"
 #include "gc/inspect/visited.h"
 
 #define CHUNK_GRANULES (KGC_CHUNK_SIZE / KGC_GRANULE)
 
 struct kgc_visited_ops {
 	int (*begin)(struct kgc_visited *visited);
-	int (*add)(struct kgc_visited *visited, const struct kgc_object *object);
-	bool (*has)(const struct kgc_visited *visited, const struct kgc_object *object);
+	int (*add)(struct kgc_visited *visited, const struct kgc_obj *object);
+	bool (*has)(const struct kgc_visited *visited, const struct kgc_obj *object);
 	void (*end)(struct kgc_visited *visited);
 };
 
-static u32 chunk_of(const struct kgc_object *object)
+static u32 chunk_of(const struct kgc_obj *object)
 {
 	return object->offset >> KGC_CHUNK_SHIFT;
 }
 
-static u32 granule_of(const struct kgc_object *object)
+static u32 granule_of(const struct kgc_obj *object)
 {
 	return object->offset % KGC_CHUNK_SIZE / KGC_GRANULE;
 }
@@ -26,7 +27,7 @@ static int side_begin(struct kgc_visited *visited)
 	return visited->bitmaps ? 0 : -ENOMEM;
 }
 
-static int side_add(struct kgc_visited *visited, const struct kgc_object *object)
+static int side_add(struct kgc_visited *visited, const struct kgc_obj *object)
 {
 	unsigned long **bitmap = &visited->bitmaps[chunk_of(object)];
 
@@ -38,7 +39,7 @@ static int side_add(struct kgc_visited *visited, const struct kgc_object *object
 	return 0;
 }
 
-static bool side_has(const struct kgc_visited *visited, const struct kgc_object *object)
+static bool side_has(const struct kgc_visited *visited, const struct kgc_obj *object)
 {
 	const unsigned long *bitmap = visited->bitmaps[chunk_of(object)];
 
@@ -69,7 +70,7 @@ static int spare_begin(struct kgc_visited *visited)
 	return visited->touched ? 0 : -ENOMEM;
 }
 
-static int spare_add(struct kgc_visited *visited, const struct kgc_object *object)
+static int spare_add(struct kgc_visited *visited, const struct kgc_obj *object)
 {
 	/* A fresh object exists by having no state at all, which this bit would spoil. */
 	WRITE_ONCE(*object->state, *object->state | KGC_STATE_LIVE | KGC_STATE_WALK);
@@ -77,7 +78,7 @@ static int spare_add(struct kgc_visited *visited, const struct kgc_object *objec
 	return 0;
 }
 
-static bool spare_has(const struct kgc_visited *visited, const struct kgc_object *object)
+static bool spare_has(const struct kgc_visited *visited, const struct kgc_obj *object)
 {
 	return *object->state & KGC_STATE_WALK;
 }
@@ -98,7 +99,8 @@ static void spare_end(struct kgc_visited *visited)
 	unsigned long index;
 
 	for_each_set_bit(index, visited->touched, visited->nr_places) {
-		kgc_for_each_span(&span, gc, kgc_chunk_at(gc, index), KGC_SET_BLOCKS)
+		kgc_for_each_span(&span, &gc->space, kgc_chunk_at(&gc->space, index),
+				  KGC_SET_BLOCKS)
 			spare_reset(&span);
 		cond_resched();
 	}
@@ -115,11 +117,12 @@ static const struct kgc_visited_ops spare_bit = {
 int kgc_visited_begin(struct kgc_visited *visited, struct kgc_gc *gc)
 {
 	/* The spare bit shares its byte with the marks that a concurrent cycle is setting. */
-	const struct kgc_visited_ops *ops = kgc_cycle_has_marks(gc) ? &side_bitmap : &spare_bit;
+	const struct kgc_visited_ops *ops = kgc_cycle_has_marks(gc->status) ? &side_bitmap :
+									      &spare_bit;
 	int err;
 
 	visited->gc = gc;
-	visited->nr_places = kgc_nr_places(gc);
+	visited->nr_places = kgc_nr_places(&gc->space);
 	err = ops->begin(visited);
 	visited->ops = err ? NULL : ops;
 	return err;
@@ -137,12 +140,12 @@ bool kgc_visited_is_bitmap(const struct kgc_visited *visited)
 	return visited->ops == &side_bitmap;
 }
 
-int kgc_visited_discover(struct kgc_visited *visited, const struct kgc_object *object,
+int kgc_visited_discover(struct kgc_visited *visited, const struct kgc_obj *object,
 			 struct kgc_bag *queue)
 {
 	if (visited->ops->has(visited, object))
 		return 0;
-	if (!kgc_bag_add(visited->gc->os, queue, visited->gc->base + object->offset))
+	if (!kgc_bag_add(visited->gc->os, queue, visited->gc->space.base + object->offset))
 		return -ENOMEM;
 	return visited->ops->add(visited, object);
 }

@@ -6,7 +6,7 @@
 #ifndef KGC_GC_VISITED_H
 #define KGC_GC_VISITED_H
 
-#include "gc/heap/object.h"
+#include "gc/work/collector.h"
 
 /**
  * struct kgc_visited - a set of objects
@@ -32,7 +32,7 @@ void kgc_visited_end(struct kgc_visited *visited);
 bool kgc_visited_is_bitmap(const struct kgc_visited *visited);
 
 /* Adds an object that is not in the set yet, and its address to @queue. */
-int kgc_visited_discover(struct kgc_visited *visited, const struct kgc_object *object,
+int kgc_visited_discover(struct kgc_visited *visited, const struct kgc_obj *object,
 			 struct kgc_bag *queue);
 
 #endif

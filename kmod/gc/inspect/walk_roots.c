@@ -1,23 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "gc/inspect/walk_roots.h"
+#include "gc/mark/roots.h"
 
 /* @flags are KGC_RANGE_*. */
 static int offer(struct kgc_root_walk *walk, struct kgc_root *root, u32 flags)
 {
 	const struct kgc_gc *gc = walk->gc;
 
-	if (!kgc_in_heap(gc, root->address))
+	if (!kgc_in_heap(&gc->space, root->address))
 		return 0;
 	root->precise = flags & KGC_RANGE_PRECISE;
-	root->found = kgc_object_at(gc, root->address, &root->object) &&
-		      (flags || kgc_object_accepts(gc, &root->object, root->address));
+	root->found = kgc_object_at(&gc->space, root->address, &root->object) &&
+		      (flags || kgc_object_accepts(&gc->space, &root->object, root->address));
 	return root->precise || root->found ? walk->visit(walk, root) : 0;
 }
 
 static int walk_words(struct kgc_root_walk *walk, const struct kgc_range *piece,
 		      enum kgc_root_type type)
 {
-	const struct kgc_owners *owners = &walk->gc->owners;
+	const struct kgc_bundles *bundles = walk->gc->bundles;
 	bool code = walk->visit_code && type == KGC_ROOT_THREAD;
 	size_t count = (piece->end - piece->start) / sizeof(u64);
 	struct kgc_root root = { .type = type };
@@ -28,7 +29,7 @@ static int walk_words(struct kgc_root_walk *walk, const struct kgc_range *piece,
 		root.address = walk->words[i];
 		if (piece->flags & KGC_RANGE_PRECISE)
 			root.address = kgc_root_untag(walk->gc, root.address);
-		if (code && root.address - owners->code_start < owners->code_size)
+		if (code && root.address - bundles->code_start < bundles->code_size)
 			walk->visit_code(walk, root.address);
 		err = offer(walk, &root, piece->flags);
 	}
@@ -73,7 +74,7 @@ static int walk_block(struct kgc_root_walk *walk, const struct kgc_span *span)
 	for (u32 i = 0; !err && i < span->slots; i++) {
 		if (!kgc_span_object(span, i, &root.object))
 			continue;
-		root.address = walk->gc->base + root.object.offset;
+		root.address = walk->gc->space.base + root.object.offset;
 		err = walk->visit(walk, &root);
 	}
 	return err;
@@ -85,8 +86,8 @@ static int walk_uncollectable(struct kgc_root_walk *walk)
 	struct kgc_chunk *chunk;
 	struct kgc_span span;
 
-	kgc_for_each_chunk(chunk, gc) {
-		kgc_for_each_span(&span, gc, chunk, KGC_SET_UNCOLLECTABLE) {
+	kgc_for_each_chunk(chunk, &gc->space) {
+		kgc_for_each_span(&span, &gc->space, chunk, KGC_SET_UNCOLLECTABLE) {
 			int err = walk_block(walk, &span) ?: kgc_walk_yield();
 
 			if (err)
@@ -104,7 +105,7 @@ static int walk_finalizer_data(struct kgc_root_walk *walk)
 	int err = 0;
 
 	for (u32 id = 0, n = 1; !err && kgc_table_next(table, &id, &at); id++, n++) {
-		root.address = at.entry->b;
+		root.address = at.entry->finalizer.data;
 		err = offer(walk, &root, KGC_RANGE_INTERIOR);
 		if (!err && n % KGC_POLL_EFFORT == 0)
 			err = kgc_walk_yield();
@@ -114,7 +115,7 @@ static int walk_finalizer_data(struct kgc_root_walk *walk)
 
 int kgc_walk_roots(struct kgc_root_walk *walk)
 {
-	const struct kgc_roots *roots = &walk->gc->roots;
+	const struct kgc_roots *roots = walk->gc->roots;
 	int err;
 
 	err = walk_queue(walk, &roots->threads, KGC_ROOT_THREAD, SIZE_MAX);
@@ -123,17 +124,17 @@ int kgc_walk_roots(struct kgc_root_walk *walk)
 	return err ?: walk_uncollectable(walk) ?: walk_finalizer_data(walk);
 }
 
-static int walk_owner(struct kgc_root_walk *walk, const struct kgc_owner *owner)
+static int walk_bundle(struct kgc_root_walk *walk, const struct kgc_bundle *bundle)
 {
 	struct kgc_root root = {
-		.owner = owner,
-		.type = owner->unit ? KGC_ROOT_UNIT : KGC_ROOT_GROUP,
+		.bundle = bundle,
+		.type = bundle->unit ? KGC_ROOT_UNIT : KGC_ROOT_GROUP,
 	};
 	int err = kgc_walk_yield();
 
-	for (u32 i = 0; !err && i < owner->nr_slots; i++) {
-		const struct kgc_owned_slot *slot =
-			&walk->gc->owners.slots.items[owner->first_slot + i];
+	for (u32 i = 0; !err && i < bundle->nr_slots; i++) {
+		const struct kgc_bundle_slot *slot =
+			&walk->gc->bundles->slots.items[bundle->first_slot + i];
 
 		root.slot = slot->address;
 		root.address = slot->word;
@@ -145,17 +146,17 @@ static int walk_owner(struct kgc_root_walk *walk, const struct kgc_owner *owner)
 	return err;
 }
 
-int kgc_walk_owners(struct kgc_root_walk *walk)
+int kgc_walk_bundles(struct kgc_root_walk *walk)
 {
-	const struct kgc_owners *owners = &walk->gc->owners;
+	const struct kgc_bundles *bundles = walk->gc->bundles;
 	int err = 0;
 
-	for (size_t i = 0; !err && i < owners->all.len; i++)
-		err = walk_owner(walk, &owners->all.items[i]);
+	for (size_t i = 0; !err && i < bundles->all.len; i++)
+		err = walk_bundle(walk, &bundles->all.items[i]);
 	return err;
 }
 
 int kgc_walk_answers(struct kgc_root_walk *walk)
 {
-	return walk_queue(walk, &walk->gc->roots.answers, KGC_ROOT_RANGE, SIZE_MAX);
+	return walk_queue(walk, &walk->gc->roots->answers, KGC_ROOT_RANGE, SIZE_MAX);
 }

@@ -3,13 +3,13 @@
 #ifndef KGC_GC_WALK_ROOTS_H
 #define KGC_GC_WALK_ROOTS_H
 
-#include "gc/heap/object.h"
+#include "gc/mark/bundles.h"
 
 /**
  * struct kgc_root - a root that points into the heap's range
  * @slot: where it was read, or 0
  * @address: its value
- * @owner: its code unit or metadata group, or NULL
+ * @bundle: its code unit or metadata group, or NULL
  * @type: where it comes from
  * @precise: it has to point at an object
  * @found: it does, and keeps that object alive
@@ -18,11 +18,11 @@
 struct kgc_root {
 	u64 slot;
 	u64 address;
-	const struct kgc_owner *owner;
+	const struct kgc_bundle *bundle;
 	enum kgc_root_type type;
 	bool precise;
 	bool found;
-	struct kgc_object object;
+	struct kgc_obj object;
 };
 
 /**
@@ -43,8 +43,8 @@ struct kgc_root_walk {
 
 /* What kgc_roots_gather() found, then uncollectable objects and the data of finalizers. */
 int kgc_walk_roots(struct kgc_root_walk *walk);
-/* What kgc_owners_gather() found. */
-int kgc_walk_owners(struct kgc_root_walk *walk);
+/* What kgc_bundles_gather() found. */
+int kgc_walk_bundles(struct kgc_root_walk *walk);
 /* What kgc_roots_gather_answers() found, as KGC_ROOT_RANGE. */
 int kgc_walk_answers(struct kgc_root_walk *walk);
 

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Listing the objects that only the owner can trace. */
-#include "gc/mark/mark.h"
+#include "gc/mark/callbacks.h"
 
-void kgc_callbacks_add(struct kgc_worker *worker, const struct kgc_object *object)
+void kgc_callbacks_add(struct kgc_worker *worker, const struct kgc_obj *object)
 {
 	struct kgc_gc *gc = worker->gc;
 
-	if (!kgc_bag_add(gc->os, &worker->callbacks, gc->base + object->offset))
+	if (!kgc_bag_add(gc->os, &worker->tracer.callbacks, gc->space.base + object->offset))
 		kgc_job_fail(gc, -ENOMEM);
 }
 
@@ -14,18 +14,18 @@ static void find_old_callbacks(struct kgc_worker *worker)
 {
 	struct kgc_gc *gc = worker->gc;
 	u8 mask = KGC_STATE_OLD, wanted = KGC_STATE_OLD;
-	struct kgc_object object;
+	struct kgc_obj object;
 	struct kgc_chunk *chunk;
 	struct kgc_span span;
 
 	/* Remark wants those that the marker reached; a concurrent start has run those it shaded. */
-	if (gc->pause.report.kind != KGC_PAUSE_YOUNG)
+	if (gc->plan.kind != KGC_PAUSE_YOUNG)
 		mask |= KGC_STATE_MARK;
-	if (gc->pause.report.kind == KGC_PAUSE_REMARK)
+	if (gc->plan.kind == KGC_PAUSE_REMARK)
 		wanted |= KGC_STATE_MARK;
 
 	while ((chunk = kgc_job_claim_chunk(gc))) {
-		kgc_for_each_span(&span, gc, chunk, KGC_SET_CALLBACK) {
+		kgc_for_each_span(&span, &gc->space, chunk, KGC_SET_CALLBACK) {
 			for (u32 i = 0; i < span.slots; i++)
 				if (kgc_span_object(&span, i, &object) &&
 				    (READ_ONCE(*object.state) & mask) == wanted)
@@ -38,12 +38,6 @@ static void find_old_callbacks(struct kgc_worker *worker)
 /* A callback reads memory that no dirty bit watches, so its object is never known to be clean. */
 void kgc_callbacks_rescan(struct kgc_gc *gc)
 {
-	/* These objects may be dead, like those on cards; and no later step shades either. */
-	if (gc->pause.marking == KGC_MARK_YOUNG_SHADE) {
-		gc->pause.marking = KGC_MARK_YOUNG;
-		for (u32 id = 0; id < gc->nr_workers; id++)
-			gc->workers[id]->marking = KGC_MARK_YOUNG;
-	}
-	if (gc->scans & BIT(KGC_SCAN_CALLBACK))
-		kgc_job_run(gc, KGC_PHASE_CALLBACKS, find_old_callbacks);
+	if (gc->space.scans & BIT(KGC_SCAN_CALLBACK))
+		kgc_job_run(gc, find_old_callbacks);
 }

@@ -3,17 +3,19 @@
  * Clearing the references that were judged dead, and linking them into the pending list. A link
  * can lead from an old reference to a young one, which only kgc_heap_store()'s card records.
  */
-#include "gc/mark/mark.h"
+#include "gc/heap/store.h"
+#include "gc/mark/enqueue.h"
+#include "gc/mark/refs.h"
 
 static void store(struct kgc_gc *gc, u64 reference, u32 word, u64 value)
 {
-	kgc_heap_store_word(gc, reference + word * sizeof(u64), value);
+	kgc_heap_store_word(&gc->space, reference + word * sizeof(u64), value);
 }
 
 static void enqueue(struct kgc_worker *worker, u64 *word)
 {
 	struct kgc_gc *gc = worker->gc;
-	enum kgc_ref_type type = gc->refs.type;
+	enum kgc_ref_type type = gc->refs->type;
 	u64 offset = KGC_FOUND_OFFSET(*word);
 	struct kgc_reference ref;
 
@@ -28,10 +30,10 @@ static void enqueue(struct kgc_worker *worker, u64 *word)
 		store(gc, offset, KGC_REF_REFERENT, 0);
 	if (type == KGC_REF_EPHEMERON)
 		store(gc, offset, KGC_REF_EXTRA, 0);
-	store(gc, offset, KGC_REF_NEXT, worker->first_enqueued ?: gc->base + offset);
-	if (!worker->first_enqueued)
-		worker->last_enqueued = offset;
-	worker->first_enqueued = gc->base + offset;
+	store(gc, offset, KGC_REF_NEXT, worker->tracer.first_enqueued ?: gc->space.base + offset);
+	if (!worker->tracer.first_enqueued)
+		worker->tracer.last_enqueued = offset;
+	worker->tracer.first_enqueued = gc->space.base + offset;
 	worker->tally.cleared[type]++;
 }
 
@@ -43,15 +45,15 @@ static void enqueue_shares(struct kgc_worker *worker)
 void kgc_refs_enqueue(struct kgc_gc *gc)
 {
 	for (u32 type = 0; type < KGC_NR_REF_TYPES; type++) {
-		struct kgc_bag *seen = &gc->refs.seen[type];
+		struct kgc_bag *seen = &gc->refs->seen[type];
 
-		gc->pause.report.discovered[type] = seen->count;
+		gc->report.discovered[type] = seen->count;
 		/* The first runs regardless, so that every log has the phase. */
 		if (type && !seen->count)
 			continue;
-		gc->refs.type = type;
+		gc->refs->type = type;
 		kgc_job_deal(gc, seen);
-		kgc_job_run(gc, KGC_PHASE_ENQUEUE, enqueue_shares);
+		kgc_job_run(gc, enqueue_shares);
 		kgc_job_gather(gc, seen);
 		kgc_bag_clear(seen);
 	}
@@ -59,11 +61,11 @@ void kgc_refs_enqueue(struct kgc_gc *gc)
 	for (u32 id = 0; id < gc->nr_workers; id++) {
 		struct kgc_worker *worker = gc->workers[id];
 
-		if (!worker->first_enqueued)
+		if (!worker->tracer.first_enqueued)
 			continue;
-		if (gc->pause.pending)
-			store(gc, worker->last_enqueued, KGC_REF_NEXT, gc->pause.pending);
-		gc->pause.pending = worker->first_enqueued;
-		worker->first_enqueued = 0;
+		if (gc->progress.pending)
+			store(gc, worker->tracer.last_enqueued, KGC_REF_NEXT, gc->progress.pending);
+		gc->progress.pending = worker->tracer.first_enqueued;
+		worker->tracer.first_enqueued = 0;
 	}
 }

@@ -8,7 +8,11 @@
  */
 #include <linux/hash.h>
 
+#include "gc/mark/ephemerons.h"
 #include "gc/mark/mark.h"
+#include "gc/mark/refs.h"
+#include "gc/mark/trace.h"
+#include "gc/work/deque.h"
 
 #define MIN_BUCKETS 64
 
@@ -28,7 +32,7 @@ static void chain(struct kgc_refs *refs, u32 index)
 
 static bool make_room(struct kgc_gc *gc)
 {
-	struct kgc_refs *refs = &gc->refs;
+	struct kgc_refs *refs = gc->refs;
 	size_t buckets = max_t(size_t, refs->buckets.len * 2, MIN_BUCKETS);
 
 	if (refs->waiters.len < refs->buckets.len)
@@ -48,16 +52,16 @@ static bool make_room(struct kgc_gc *gc)
 /* Returns whether the ephemeron is to be left alone for now. */
 static bool wait_for_key(struct kgc_gc *gc, u64 word)
 {
-	struct kgc_refs *refs = &gc->refs;
+	struct kgc_refs *refs = gc->refs;
 	struct kgc_reference ref;
-	struct kgc_object key;
+	struct kgc_obj key;
 
 	if (!kgc_refs_read(gc, word, &ref))
 		return true;
 	if (ref.next || !kgc_address_is_dead(gc->workers[0], ref.referent))
 		return false;
 	/* A key that was freed can only stay dead. */
-	if (!kgc_object_at(gc, ref.referent, &key))
+	if (!kgc_object_at(&gc->space, ref.referent, &key))
 		return true;
 	if (!make_room(gc))
 		return false;
@@ -72,7 +76,7 @@ static bool wait_for_key(struct kgc_gc *gc, u64 word)
 
 void kgc_ephemerons_wake(struct kgc_worker *worker, u64 key)
 {
-	const struct kgc_refs *refs = &worker->gc->refs;
+	const struct kgc_refs *refs = worker->gc->refs;
 
 	for (u32 next = refs->buckets.len ? *bucket(refs, key) : 0; next;) {
 		const struct kgc_waiter *waiter = &refs->waiters.items[next - 1];
@@ -121,14 +125,15 @@ bool kgc_ephemerons_settle(struct kgc_gc *gc)
 		if (!kgc_worker_spend(worker, segment->len))
 			break;
 	}
+	gc->job.phase = KGC_PHASE_EPHEMERONS;
 	kgc_job_deal(gc, &bag);
-	kgc_trace(gc, KGC_PHASE_EPHEMERONS, keep_shares);
-	kgc_job_gather(gc, &gc->refs.seen[KGC_REF_EPHEMERON]);
+	kgc_trace(gc, keep_shares);
+	kgc_job_gather(gc, &gc->refs->seen[KGC_REF_EPHEMERON]);
 	return true;
 }
 
 void kgc_ephemerons_forget(struct kgc_gc *gc)
 {
-	kgc_vec_free(&gc->refs.waiters);
-	kgc_vec_free(&gc->refs.buckets);
+	kgc_vec_free(&gc->refs->waiters);
+	kgc_vec_free(&gc->refs->buckets);
 }

@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Which finalizers are due. An entry's object is a and its data b. Judging and marking are always
- * separate jobs, so that the outcome does not depend on which worker came first.
+ * Which finalizers are due. Judging and marking are always separate jobs, so that the outcome does
+ * not depend on which worker came first.
  */
+#include "gc/heap/edges.h"
+#include "gc/mark/callbacks.h"
+#include "gc/mark/finalizers.h"
 #include "gc/mark/mark.h"
+#include "gc/mark/trace.h"
 
 enum verdict {
 	REACHABLE,
@@ -13,7 +17,7 @@ enum verdict {
 
 static void mark_data(struct kgc_worker *worker, const struct kgc_entry_ref *at)
 {
-	kgc_mark_address(worker, at->entry->b, true);
+	kgc_mark_address(worker, at->entry->finalizer.data, true);
 	kgc_trace_make_room(worker);
 }
 
@@ -30,26 +34,27 @@ static void visit_entries(struct kgc_worker *worker)
 static void judge_all(struct kgc_gc *gc, kgc_entry_fn *fn)
 {
 	gc->job.visit = fn;
-	kgc_job_run(gc, KGC_PHASE_FINALIZERS, visit_entries);
+	kgc_job_run(gc, visit_entries);
 }
 
 static void trace_all(struct kgc_gc *gc, kgc_entry_fn *fn)
 {
 	gc->job.visit = fn;
-	kgc_trace(gc, KGC_PHASE_FINALIZERS, visit_entries);
+	kgc_trace(gc, visit_entries);
 }
 
 static bool any(const struct kgc_gc *gc, unsigned long orders)
 {
-	return gc->pause.finalizer_orders & orders;
+	return gc->progress.finalizer_orders & orders;
 }
 
 static void find(struct kgc_worker *worker, const struct kgc_entry_ref *at)
 {
-	unsigned long *orders = &worker->gc->pause.finalizer_orders;
+	unsigned long *orders = &worker->gc->progress.finalizer_orders;
 	struct kgc_entry *entry = at->entry;
 
-	entry->verdict = kgc_address_is_dead(worker, entry->a) ? UNREACHABLE : REACHABLE;
+	entry->verdict = kgc_address_is_dead(worker, entry->finalizer.object) ? UNREACHABLE :
+										REACHABLE;
 	if (entry->verdict == UNREACHABLE && !test_bit(entry->flags, orders))
 		set_bit(entry->flags, orders);
 }
@@ -57,11 +62,11 @@ static void find(struct kgc_worker *worker, const struct kgc_entry_ref *at)
 void kgc_finalizers_find(struct kgc_gc *gc)
 {
 	judge_all(gc, find);
-	gc->pause.finalizing |= any(gc, ~0UL);
+	gc->progress.finalizing |= any(gc, ~0UL);
 }
 
-static void mark_children_on_page(struct kgc_worker *worker, const struct kgc_object *object,
-				  u32 page, bool ignore_self)
+static void mark_children_on_page(struct kgc_worker *worker, const struct kgc_obj *object, u32 page,
+				  bool ignore_self)
 {
 	struct kgc_gc *gc = worker->gc;
 	struct kgc_edges edges;
@@ -69,9 +74,9 @@ static void mark_children_on_page(struct kgc_worker *worker, const struct kgc_ob
 
 	kgc_edges_init_page(&edges, object, page);
 	worker->credit -= (edges.end - edges.next) / 8;
-	while (kgc_edges_next(gc, &edges, &edge)) {
+	while (kgc_edges_next(&gc->space, &edges, &edge)) {
 		worker->credit--;
-		if (ignore_self && edge.address - gc->base - object->offset < object->size)
+		if (ignore_self && edge.address - gc->space.base - object->offset < object->size)
 			continue;
 		/* A reference that has been pending points at itself, which is no cycle. */
 		if (object->kind->scan == KGC_SCAN_REFERENCE &&
@@ -86,10 +91,10 @@ static void mark_children_on_page(struct kgc_worker *worker, const struct kgc_ob
 static void mark_children(struct kgc_worker *worker, const struct kgc_entry *entry)
 {
 	bool ignore_self = entry->flags == KGC_FINALIZE_IGNORE_SELF;
-	struct kgc_object object;
+	struct kgc_obj object;
 	u64 end;
 
-	if (!kgc_object_at(worker->gc, entry->a, &object))
+	if (!kgc_object_at(&worker->gc->space, entry->finalizer.object, &object))
 		return;
 	/* A callback's answer cannot be told from another's, so it could not be filtered. */
 	if (object.kind->scan == KGC_SCAN_CALLBACK && !ignore_self) {
@@ -119,7 +124,8 @@ void kgc_finalizers_trace_ordered(struct kgc_gc *gc)
 
 static void find_due(struct kgc_worker *worker, const struct kgc_entry_ref *at)
 {
-	if (at->entry->verdict == UNREACHABLE && kgc_address_is_dead(worker, at->entry->a))
+	if (at->entry->verdict == UNREACHABLE &&
+	    kgc_address_is_dead(worker, at->entry->finalizer.object))
 		at->entry->verdict = DUE;
 }
 
@@ -140,14 +146,14 @@ void kgc_finalizers_trace_unordered(struct kgc_gc *gc)
 static void reprieve(struct kgc_worker *worker, const struct kgc_entry_ref *at)
 {
 	if (at->entry->flags == KGC_FINALIZE_UNREACHABLE &&
-	    !kgc_address_is_dead(worker, at->entry->a))
+	    !kgc_address_is_dead(worker, at->entry->finalizer.object))
 		at->entry->verdict = UNREACHABLE;
 }
 
 static void mark_due(struct kgc_worker *worker, const struct kgc_entry_ref *at)
 {
 	if (at->entry->verdict == DUE)
-		kgc_mark_address(worker, at->entry->a, true);
+		kgc_mark_address(worker, at->entry->finalizer.object, true);
 	kgc_trace_make_room(worker);
 }
 
@@ -163,7 +169,7 @@ static void report(struct kgc_worker *worker, const struct kgc_entry_ref *at)
 {
 	if (at->entry->verdict != DUE) {
 		kgc_entry_age(worker->gc, at);
-	} else if (kgc_address_is_dead(worker, at->entry->a)) {
+	} else if (kgc_address_is_dead(worker, at->entry->finalizer.object)) {
 		kgc_entry_report(at, KGC_EVENT_DROPPED);
 	} else {
 		kgc_entry_report(at, KGC_EVENT_DIED);

@@ -10,7 +10,11 @@
  */
 #include <linux/prefetch.h>
 
+#include "gc/mark/callbacks.h"
+#include "gc/mark/ephemerons.h"
 #include "gc/mark/mark.h"
+#include "gc/mark/refs.h"
+#include "gc/work/deque.h"
 
 /* Tasks are prefetched this many at a time, while as many before them are scanned. */
 #define BATCH 16
@@ -31,23 +35,23 @@ struct view {
 static __always_inline struct view view_of(const struct kgc_worker *worker)
 {
 	const struct kgc_gc *gc = worker->gc;
-	enum kgc_marking marking = worker->marking;
+	enum kgc_marking marking = worker->tracer.marking;
 	bool one_generation = marking == KGC_MARK_YOUNG || marking == KGC_MARK_OLD;
 
 	return (struct view){
-		.base = gc->base,
-		.top = (u64)kgc_nr_places(gc) << KGC_CHUNK_SHIFT,
+		.base = gc->space.base,
+		.top = (u64)kgc_nr_places(&gc->space) << KGC_CHUNK_SHIFT,
 		.places = gc->space.places,
-		.actions = gc->actions,
-		.young_pages = marking == KGC_MARK_YOUNG ? gc->pause.young_pages : NULL,
+		.actions = gc->space.actions,
+		.young_pages = marking == KGC_MARK_YOUNG ? gc->progress.young_pages : NULL,
 		.mask = KGC_STATE_MARK | (one_generation ? KGC_STATE_OLD : 0),
 		.unmarked = marking == KGC_MARK_OLD ? KGC_STATE_OLD : 0,
 		.rare = KGC_STATE_KEY | (marking == KGC_MARK_YOUNG_SHADE ? KGC_STATE_OLD : 0),
-		.interior = !(gc->flags & KGC_HEAP_BASE_POINTERS),
+		.interior = !(gc->space.flags & KGC_HEAP_BASE_POINTERS),
 	};
 }
 
-bool kgc_mark_object(struct kgc_worker *worker, const struct kgc_object *object)
+bool kgc_mark_object(struct kgc_worker *worker, const struct kgc_obj *object)
 {
 	const struct view view = view_of(worker);
 	u8 state = READ_ONCE(*object->state), action = view.actions[object->kind->id];
@@ -60,10 +64,10 @@ bool kgc_mark_object(struct kgc_worker *worker, const struct kgc_object *object)
 		kgc_ephemerons_wake(worker, object->offset);
 	if (action == KGC_ACTION_CALLBACK) {
 		/* The marker leaves these to remark. */
-		if (worker->marking != KGC_MARK_OLD)
+		if (worker->tracer.marking != KGC_MARK_OLD)
 			kgc_callbacks_add(worker, object);
 	} else if (action != KGC_ACTION_NONE) {
-		if (worker->marking == KGC_MARK_YOUNG_SHADE && state & KGC_STATE_OLD)
+		if (worker->tracer.marking == KGC_MARK_YOUNG_SHADE && state & KGC_STATE_OLD)
 			kgc_task_shade(worker->gc, kgc_task_for(object));
 		else
 			kgc_deque_push(worker, kgc_task_for(object));
@@ -74,20 +78,20 @@ bool kgc_mark_object(struct kgc_worker *worker, const struct kgc_object *object)
 bool kgc_mark_address(struct kgc_worker *worker, u64 address, bool interior)
 {
 	struct kgc_gc *gc = worker->gc;
-	struct kgc_object object;
+	struct kgc_obj object;
 
-	return kgc_object_at(gc, address, &object) &&
-	       (interior || kgc_object_accepts(gc, &object, address)) &&
+	return kgc_object_at(&gc->space, address, &object) &&
+	       (interior || kgc_object_accepts(&gc->space, &object, address)) &&
 	       kgc_mark_object(worker, &object);
 }
 
 bool kgc_address_is_dead(const struct kgc_worker *worker, u64 address)
 {
-	struct kgc_object object;
+	struct kgc_obj object;
 
-	if (!kgc_in_heap(worker->gc, address))
+	if (!kgc_in_heap(&worker->gc->space, address))
 		return false;
-	return !kgc_object_at(worker->gc, address, &object) ||
+	return !kgc_object_at(&worker->gc->space, address, &object) ||
 	       !kgc_state_reached(worker, READ_ONCE(*object.state));
 }
 
@@ -122,7 +126,7 @@ static __always_inline u64 *sift_all(const struct view *view, u64 *end, const u6
 static noinline u64 *sift_layout(struct kgc_worker *worker, u64 *end, const u64 *words,
 				 struct kgc_task task, bool *young)
 {
-	const struct kgc_kind *kind = worker->gc->kinds[KGC_TASK_KIND(task)];
+	const struct kgc_kind *kind = worker->gc->space.kinds[KGC_TASK_KIND(task)];
 	const struct view view = view_of(worker);
 	u32 to = min(task.to, kind->words);
 
@@ -144,8 +148,8 @@ static noinline u64 *sift_layout(struct kgc_worker *worker, u64 *end, const u64 
 static noinline bool visit_page(struct kgc_worker *worker, u64 offset, u64 desc, bool interior)
 {
 	if (KGC_DESC_CLASS(desc) != KGC_CLASS_FREE)
-		return kgc_mark_address(worker, worker->gc->base + offset, interior);
-	kgc_page_add(worker->gc, KGC_SET_BLACK, kgc_page_of(offset));
+		return kgc_mark_address(worker, worker->gc->space.base + offset, interior);
+	kgc_page_add(&worker->gc->space, KGC_SET_BLACK, kgc_page_of(offset));
 	return false;
 }
 
@@ -198,7 +202,7 @@ static __always_inline bool visit(struct kgc_worker *worker, const struct view *
 	size = kgc_classes[KGC_DESC_CLASS(desc)].size;
 	object = target->offset - (target->within - target->index * size);
 	action = view->actions[KGC_DESC_KIND(desc)];
-	if (!interior && !kgc_displacement_counts(worker->gc, target->offset - object))
+	if (!interior && !kgc_displacement_counts(&worker->gc->space, target->offset - object))
 		return false;
 	if (unlikely(state & view->rare || action >= KGC_ACTION_REFERENCE))
 		return kgc_mark_address(worker, view->base + target->offset, true);
@@ -211,16 +215,17 @@ static __always_inline bool visit(struct kgc_worker *worker, const struct view *
 static __always_inline bool visit_batch(struct kgc_worker *worker, const struct view *view,
 					const u64 *end, bool interior)
 {
-	const u64 *offset = worker->sifted;
+	const u64 *offset = worker->tracer.sifted;
 	bool young = false;
 
 	while (offset < end) {
 		const u64 *stop = offset + min_t(size_t, end - offset, KGC_TARGETS);
-		struct kgc_target *last = worker->targets;
+		struct kgc_target *last = worker->tracer.targets;
 
 		for (; offset < stop; offset++)
 			last = locate(worker, view, last, *offset, interior, &young);
-		for (const struct kgc_target *target = worker->targets; target < last; target++)
+		for (const struct kgc_target *target = worker->tracer.targets; target < last;
+		     target++)
 			young |= visit(worker, view, target, interior);
 	}
 	return young;
@@ -231,14 +236,14 @@ void kgc_mark_words(struct kgc_worker *worker, const u64 *words, size_t count, b
 {
 	const struct view view = view_of(worker);
 
-	visit_batch(worker, &view, sift_all(&view, worker->sifted, words, count),
+	visit_batch(worker, &view, sift_all(&view, worker->tracer.sifted, words, count),
 		    interior || view.interior);
 }
 
 /* Scans what lies on @page of the objects whose state has one of @states. */
 bool kgc_mark_card(struct kgc_worker *worker, u32 page, u8 states)
 {
-	u64 card = kgc_page_offset(page), *end = worker->sifted;
+	u64 card = kgc_page_offset(page), *end = worker->tracer.sifted;
 	const struct view view = view_of(worker);
 	struct kgc_gc *gc = worker->gc;
 	struct kgc_span span;
@@ -246,7 +251,7 @@ bool kgc_mark_card(struct kgc_worker *worker, u32 page, u8 states)
 	u32 index, last;
 	u8 action;
 
-	if (!kgc_span_at(gc, card, &span))
+	if (!kgc_span_at(&gc->space, card, &span))
 		return false;
 	action = view.actions[span.kind->id];
 	if (action == KGC_ACTION_NONE || action == KGC_ACTION_CALLBACK)
@@ -256,7 +261,7 @@ bool kgc_mark_card(struct kgc_worker *worker, u32 page, u8 states)
 	index = kgc_span_index(&span, card);
 	while ((index = kgc_span_find(&span, index, last, states)) < last) {
 		u64 object = span.offset + index++ * span.size, from = max(object, card), to;
-		const u64 *words = kgc_words_at(gc, from);
+		const u64 *words = kgc_words_at(&gc->space, from);
 
 		/* Neighbours that are scanned alike are scanned together. */
 		while (action == KGC_ACTION_SCAN_ALL && index < last &&
@@ -271,14 +276,14 @@ bool kgc_mark_card(struct kgc_worker *worker, u32 page, u8 states)
 						   to - object),
 					  &young);
 	}
-	worker->credit -= 16 + (end - worker->sifted) / 4;
+	worker->credit -= 16 + (end - worker->tracer.sifted) / 4;
 	return visit_batch(worker, &view, end, view.interior) || young;
 }
 
 /* Keeps a page's worth, and leaves the rest in halves so that a thief gets a large piece. */
 static noinline struct kgc_task split(struct kgc_worker *worker, struct kgc_task task)
 {
-	task.to = min(task.to, worker->gc->kinds[KGC_TASK_KIND(task)]->words);
+	task.to = min(task.to, worker->gc->space.kinds[KGC_TASK_KIND(task)]->words);
 	while (task.to > task.from + KGC_PAGE_WORDS) {
 		struct kgc_task rest = task;
 
@@ -327,7 +332,7 @@ static __always_inline void fetch(struct kgc_worker *worker, const struct view *
 static __always_inline void scan(struct kgc_worker *worker, const struct view *view,
 				 const struct batch *batch)
 {
-	u64 *end = worker->sifted;
+	u64 *end = worker->tracer.sifted;
 	bool young = false;
 
 	for (u32 i = 0; i < batch->count; i++) {

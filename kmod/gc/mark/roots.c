@@ -3,7 +3,11 @@
  * Reading root ranges. Only worker 0 may wait for a page, because only it can be killed: a helper
  * whose read would fault leaves the rest of its claim to worker 0.
  */
+#include "gc/base/status.h"
+#include "gc/mark/bundles.h"
 #include "gc/mark/mark.h"
+#include "gc/mark/roots.h"
+#include "gc/mark/trace.h"
 
 #define CLAIM_BYTES SZ_16K
 #define GATHER_BATCH 16
@@ -13,8 +17,8 @@
 
 int kgc_roots_init(struct kgc_gc *gc)
 {
-	struct kgc_root_queue *queues[] = { &gc->roots.threads, &gc->roots.others,
-					    &gc->roots.answers };
+	struct kgc_root_queue *queues[] = { &gc->roots->threads, &gc->roots->others,
+					    &gc->roots->answers };
 
 	for (u32 i = 0; i < ARRAY_SIZE(queues); i++) {
 		spin_lock_init(&queues[i]->lock);
@@ -26,9 +30,9 @@ int kgc_roots_init(struct kgc_gc *gc)
 
 void kgc_roots_destroy(struct kgc_gc *gc)
 {
-	kgc_os_free(gc->roots.threads.ranges.items);
-	kgc_os_free(gc->roots.others.ranges.items);
-	kgc_os_free(gc->roots.answers.ranges.items);
+	kgc_os_free(gc->roots->threads.ranges.items);
+	kgc_os_free(gc->roots->others.ranges.items);
+	kgc_os_free(gc->roots->answers.ranges.items);
 }
 
 static void empty(struct kgc_root_queue *queue)
@@ -56,12 +60,12 @@ static int add(struct kgc_gc *gc, struct kgc_root_queue *queue, struct kgc_range
 	if (range.start >= range.end)
 		return 0;
 	if (!queue)
-		queue = range.flags & KGC_RANGE_THREAD ? &gc->roots.threads : &gc->roots.others;
+		queue = range.flags & KGC_RANGE_THREAD ? &gc->roots->threads : &gc->roots->others;
 	added = kgc_vec_append(gc->os, &queue->ranges);
 	if (!added)
 		return -ENOMEM;
 	*added = range;
-	gc->roots.bytes += range.end - range.start;
+	gc->root_bytes += range.end - range.start;
 	return 0;
 }
 
@@ -88,32 +92,32 @@ int kgc_roots_gather(struct kgc_gc *gc, const struct kgc_safepoint *at)
 	struct kgc_entry_ref ref;
 	int err;
 
-	empty(&gc->roots.threads);
-	empty(&gc->roots.others);
-	empty(&gc->roots.answers);
-	gc->roots.bytes = 0;
+	empty(&gc->roots->threads);
+	empty(&gc->roots->others);
+	empty(&gc->roots->answers);
+	gc->root_bytes = 0;
 	err = gather(gc, NULL, at);
-	gc->roots.first_registered = gc->roots.others.ranges.len;
+	gc->roots->first_registered = gc->roots->others.ranges.len;
 	for (u32 id = 0; !err && kgc_table_next(&gc->tables[KGC_TABLE_ROOTS], &id, &ref); id++)
 		err = add(gc, NULL,
-			  (struct kgc_range){ .start = ref.entry->a,
-					      .end = ref.entry->b,
+			  (struct kgc_range){ .start = ref.entry->range.start,
+					      .end = ref.entry->range.end,
 					      .flags = ref.entry->flags });
 	return err;
 }
 
 int kgc_roots_gather_answers(struct kgc_gc *gc, const struct kgc_safepoint *at)
 {
-	empty(&gc->roots.answers);
-	return at->nr_log ? -EINVAL : gather(gc, &gc->roots.answers, at);
+	empty(&gc->roots->answers);
+	return at->nr_log ? -EINVAL : gather(gc, &gc->roots->answers, at);
 }
 
 static bool read_or_fail(struct kgc_worker *worker, u64 from, size_t size)
 {
-	for (u32 tries = worker->gc->pause.committed ? KGC_LATE_TRIES : 1; tries; tries--)
+	for (u32 tries = worker->gc->progress.committed ? KGC_LATE_TRIES : 1; tries; tries--)
 		if (!kgc_os_read(worker->scratch, from, size))
 			return true;
-	kgc_pause_fault(worker->gc, from);
+	kgc_job_fault(worker->gc, from);
 	return false;
 }
 
@@ -148,7 +152,7 @@ static void read_range(struct kgc_worker *worker, struct kgc_range range, kgc_ro
 
 void kgc_roots_read(struct kgc_gc *gc, u32 precise, kgc_root_fn *fn)
 {
-	struct kgc_root_queue *queues[] = { &gc->roots.threads, &gc->roots.others };
+	struct kgc_root_queue *queues[] = { &gc->roots->threads, &gc->roots->others };
 	struct kgc_range *range;
 
 	for (u32 i = 0; i < ARRAY_SIZE(queues); i++)
@@ -184,13 +188,13 @@ static bool claim_pieces(struct kgc_root_queue *queue, struct kgc_root_claim *cl
 
 static void scan_piece(struct kgc_worker *worker, const struct kgc_range *piece)
 {
-	const struct kgc_owners *owners = &worker->gc->owners;
+	const struct kgc_bundles *bundles = worker->gc->bundles;
 	size_t count = (piece->end - piece->start) / sizeof(u64);
 
 	kgc_mark_words(worker, worker->scratch, count, piece->flags);
-	for (size_t i = 0; piece->flags & KGC_RANGE_THREAD && owners->code_size && i < count; i++)
-		if (worker->scratch[i] - owners->code_start < owners->code_size)
-			kgc_owners_scan_running(worker, worker->scratch[i]);
+	for (size_t i = 0; piece->flags & KGC_RANGE_THREAD && bundles->code_size && i < count; i++)
+		if (worker->scratch[i] - bundles->code_start < bundles->code_size)
+			kgc_bundles_scan_running(worker, worker->scratch[i]);
 	kgc_worker_count(worker, count);
 	worker->credit -= count / 8 + 4;
 }
@@ -227,12 +231,13 @@ static void delay_for_test(struct kgc_worker *worker)
 
 void kgc_roots_scan(struct kgc_worker *worker, struct kgc_root_queue *queue)
 {
-	struct kgc_root_claim *claim = &worker->claim;
+	struct kgc_root_claim *claim = &worker->tracer.claim;
 	struct kgc_gc *gc = worker->gc;
 
 	/* The claim is worker 0's while it is owed; pairs with kgc_roots_pay_debts(). */
 	while (!smp_load_acquire(&claim->owed) && claim_pieces(queue, claim)) {
-		if (queue == &gc->roots.threads && kgc_testing(gc, KGC_TEST_DELAY_THREAD_ROOTS) &&
+		if (queue == &gc->roots->threads &&
+		    kgc_testing(gc->status, KGC_TEST_DELAY_THREAD_ROOTS) &&
 		    claim->pieces[0].start == queue->ranges.items[0].start)
 			delay_for_test(worker);
 		if (!scan_claim(worker, claim)) {
@@ -248,7 +253,7 @@ void kgc_roots_pay_debts(struct kgc_worker *worker)
 	struct kgc_gc *gc = worker->gc;
 
 	for (u32 id = 1; id < gc->nr_workers; id++) {
-		struct kgc_root_claim *claim = &gc->workers[id]->claim;
+		struct kgc_root_claim *claim = &gc->workers[id]->tracer.claim;
 
 		/* Pairs with the hand-over in kgc_roots_scan(). */
 		if (smp_load_acquire(&claim->owed) && scan_claim(worker, claim))
@@ -260,14 +265,14 @@ void kgc_roots_pay_debts(struct kgc_worker *worker)
 /* Between jobs. */
 bool kgc_roots_owed(struct kgc_gc *gc)
 {
-	return gc->roots.threads.unfinished || gc->roots.others.unfinished ||
-	       gc->roots.answers.unfinished;
+	return gc->roots->threads.unfinished || gc->roots->others.unfinished ||
+	       gc->roots->answers.unfinished;
 }
 
 /* Claims are counted, not workers: some never come, and some leave their claim to worker 0. */
 void kgc_roots_await_threads(struct kgc_worker *worker)
 {
-	struct kgc_root_queue *queue = &worker->gc->roots.threads;
+	struct kgc_root_queue *queue = &worker->gc->roots->threads;
 
 	kgc_worker_count(worker, 1);
 	for (u32 round = 0; kgc_worker_spend(worker, KGC_POLL_EFFORT); round++) {

@@ -3,7 +3,7 @@
  * The policy for young objects: how many are allocated between pauses and in which blocks, when
  * they become old, how they are copied, and whether collecting them apart pays at all.
  */
-#include "gc/heap/object.h"
+#include "gc/policy/nursery.h"
 
 #define FIRST_NURSERY SZ_2M
 #define MIN_NURSERY SZ_256K
@@ -17,72 +17,76 @@
 #define MIN_BUFFER 256
 #define MAX_BUFFER SZ_16K
 
-void kgc_nursery_init(struct kgc_gc *gc)
+void kgc_nursery_init(struct kgc_nursery *nursery)
 {
-	gc->nursery = (struct kgc_nursery){ .size = FIRST_NURSERY, .buffer_bytes = SZ_2K };
+	*nursery = (struct kgc_nursery){ .size = FIRST_NURSERY, .buffer_bytes = SZ_2K };
 }
 
-u64 kgc_nursery_size(const struct kgc_gc *gc)
+u64 kgc_nursery_size(const struct kgc_nursery *nursery, const struct kgc_sample *now)
 {
-	return kgc_option(gc, KGC_OPT_NURSERY) ?: gc->nursery.size;
+	return now->options[KGC_OPT_NURSERY] ?: nursery->size;
 }
 
-bool kgc_nursery_is_futile(const struct kgc_gc *gc)
+bool kgc_nursery_is_futile(const struct kgc_nursery *nursery, const struct kgc_sample *now)
 {
-	return gc->nursery.futile && !kgc_option(gc, KGC_OPT_NURSERY) &&
-	       kgc_option(gc, KGC_OPT_CONCURRENT) != KGC_CONCURRENT_ALWAYS;
+	return nursery->futile && !now->options[KGC_OPT_NURSERY] &&
+	       now->options[KGC_OPT_CONCURRENT] != KGC_CONCURRENT_ALWAYS;
 }
 
-/* Whether it came because a nursery's worth had been allocated. */
-static bool is_routine(const struct kgc_report *report)
+/* Whether a pause came because a nursery's worth had been allocated. */
+static bool is_routine(enum kgc_cause cause)
 {
-	return report->cause == KGC_CAUSE_NURSERY_FULL || report->cause == KGC_CAUSE_OLD_FULL;
+	return cause == KGC_CAUSE_NURSERY_FULL || cause == KGC_CAUSE_OLD_FULL;
 }
 
-bool kgc_nursery_tenures_early(const struct kgc_gc *gc, const struct kgc_report *report)
+bool kgc_nursery_tenures_early(const struct kgc_nursery *nursery, const struct kgc_sample *now,
+			       enum kgc_pause_kind kind, enum kgc_cause cause)
 {
-	return gc->nursery.early_pauses && kgc_is_young_pause(report) && is_routine(report) &&
-	       !(gc->flags & KGC_HEAP_MOVING);
+	return nursery->early_pauses && kgc_is_young_pause(kind) && is_routine(cause) &&
+	       !now->moving;
 }
 
 /*
  * Handing a block out again dirties its pages, and has their old objects scanned. That is worth it
  * for a few slots only when memory is getting short.
  */
-bool kgc_nursery_may_reuse(const struct kgc_gc *gc, const struct kgc_span *span, u32 free_slots)
+struct kgc_reuse kgc_nursery_reuse(const struct kgc_nursery *nursery, const struct kgc_sample *now,
+				   bool memory_is_short)
 {
-	bool frugal = gc->nursery.frugal || kgc_cycle_state(gc) == KGC_CYCLE_SWEEPING;
+	struct kgc_reuse reuse = { .with_cards = 2, .without_cards = 8 };
 
-	if (kgc_memory_is_short(gc) || !kgc_space_admits(gc, KGC_CHUNK_PAGES / 8))
-		return free_slots;
-	if (!kgc_kind_has_cards(span->kind) || kgc_nursery_is_futile(gc))
-		return free_slots * 8 >= span->slots;
-	return free_slots * (frugal ? 4 : 2) >= span->slots;
+	if (memory_is_short)
+		return (struct kgc_reuse){ KGC_REUSE_ANY, KGC_REUSE_ANY };
+	if (kgc_nursery_is_futile(nursery, now))
+		reuse.with_cards = reuse.without_cards;
+	else if (nursery->frugal || now->cycle == KGC_CYCLE_SWEEPING)
+		reuse.with_cards = 4;
+	return reuse;
 }
 
-/* Whether that will still hold once the owner has filled the block. */
-bool kgc_nursery_will_reuse(const struct kgc_gc *gc, const struct kgc_span *span, u32 free_slots)
+/* How many of @objects new ones the next pause will find dead. */
+u32 kgc_nursery_deaths(const struct kgc_nursery *nursery, u32 objects)
 {
-	return kgc_nursery_may_reuse(gc, span,
-				     free_slots * (100 - gc->nursery.survival_percent) / 100);
+	return objects * (100 - nursery->survival_percent) / 100;
 }
 
-static void resize(struct kgc_gc *gc, const struct kgc_report *report)
+static void resize(struct kgc_nursery *nursery, const struct kgc_sample *now,
+		   const struct kgc_pause_sample *pause, const struct kgc_surroundings *around)
 {
-	u64 goal_ns = kgc_option(gc, KGC_OPT_PAUSE_GOAL_US) * NSEC_PER_USEC;
-	u64 size = gc->nursery.size, ran_ns = report->start_ns - gc->policy.last_end_ns;
+	u64 goal_ns = now->options[KGC_OPT_PAUSE_GOAL_US] * NSEC_PER_USEC;
+	u64 size = nursery->size;
 
 	/* The length of a pause that assisted the marker says nothing about the nursery. */
-	if (!report->phases[KGC_PHASE_ASSIST].workers) {
-		gc->nursery.slow = report->pause_ns > 2 * goal_ns;
-		if (report->pause_ns > goal_ns)
+	if (!pause->assisted) {
+		nursery->slow = pause->pause_ns > 2 * goal_ns;
+		if (pause->pause_ns > goal_ns)
 			size -= size / 8;
-		else if (report->pause_ns * OVERHEAD_DIVISOR > ran_ns)
+		else if (pause->pause_ns * OVERHEAD_DIVISOR > around->ran_ns)
 			size += size / 2;
 	}
 	/* Below this, pauses get more frequent without getting much shorter. */
 	size = max_t(u64, size, max_t(u64, goal_ns * 3 / 2, MIN_NURSERY));
-	gc->nursery.size = min_t(u64, min(size, gc->policy.room / 3), MAX_NURSERY);
+	nursery->size = min_t(u64, min(size, around->room / 3), MAX_NURSERY);
 }
 
 /*
@@ -90,69 +94,66 @@ static void resize(struct kgc_gc *gc, const struct kgc_report *report)
  * it then comes less often, and needs no cards and no cycles. A full pause sees the survivors but
  * not the cards, whose last cost fades until it is tried again.
  */
-static void weigh_cost(struct kgc_gc *gc, const struct kgc_report *report)
+static void weigh_cost(struct kgc_nursery *nursery, const struct kgc_sample *now,
+		       const struct kgc_pause_sample *pause)
 {
-	u64 survivors = gc->space.bytes.young + report->tenured_bytes, cost;
-	struct kgc_nursery *nursery = &gc->nursery;
+	u64 survivors = now->bytes.young + pause->tenured_bytes, cost;
 
-	if (report->kind == KGC_PAUSE_FULL) {
+	if (pause->kind == KGC_PAUSE_FULL) {
 		nursery->card_cost -= nursery->card_cost / 16;
 		nursery->survivor_cost = min(survivors / 2, nursery->size);
 		nursery->young_in_a_row = 0;
 	} else if (nursery->young_in_a_row++) {
 		/* The first one's cards have piled up for longer than a nursery. */
-		nursery->card_cost = kgc_smooth(nursery->card_cost,
-						report->dirty_cards * CARD_COST);
+		nursery->card_cost = kgc_smooth(nursery->card_cost, pause->dirty_cards * CARD_COST);
 		nursery->survivor_cost = kgc_smooth(nursery->survivor_cost, survivors);
 	}
 	cost = nursery->card_cost + nursery->survivor_cost;
 	nursery->futile = (nursery->futile || nursery->young_in_a_row >= YOUNG_TRIES) &&
 			  cost > nursery->size / 4 &&
 			  min_t(u64, cost * (nursery->futile ? 5 : 4), KGC_SMALL_HEAP) >
-				  kgc_policy_bytes_to_mark(gc);
+				  kgc_bytes_to_mark(now);
 }
 
 /* If nearly all that survives one pause survives the next, marking it twice is a waste. */
-static void weigh_ageing(struct kgc_gc *gc, const struct kgc_report *report)
+static void weigh_ageing(struct kgc_nursery *nursery, const struct kgc_sample *now,
+			 const struct kgc_pause_sample *pause)
 {
-	struct kgc_nursery *nursery = &gc->nursery;
-
-	if (gc->pause.tenure_all)
+	if (pause->tenured_all)
 		nursery->early_pauses--;
-	else if (nursery->aged > kgc_nursery_size(gc) / 128 &&
-		 report->tenured_bytes * 8 >= nursery->aged * 7)
+	else if (nursery->aged > kgc_nursery_size(nursery, now) / 128 &&
+		 pause->tenured_bytes * 8 >= nursery->aged * 7)
 		nursery->early_pauses = EARLY_PAUSES;
 }
 
 /* Large buffers are taken less often; small ones leave less unused. */
-static void size_buffers(struct kgc_nursery *nursery, const struct kgc_report *report)
+static void size_buffers(struct kgc_nursery *nursery, const struct kgc_pause_sample *pause)
 {
-	if (report->wasted_bytes * 10 > report->copied_bytes)
+	if (pause->wasted_bytes * 10 > pause->copied_bytes)
 		nursery->buffer_bytes = max_t(u32, nursery->buffer_bytes / 2, MIN_BUFFER);
-	else if (report->wasted_bytes * 40 < report->copied_bytes)
+	else if (pause->wasted_bytes * 40 < pause->copied_bytes)
 		nursery->buffer_bytes = min_t(u32, nursery->buffer_bytes * 2, MAX_BUFFER);
 }
 
-void kgc_nursery_pause_done(struct kgc_gc *gc, const struct kgc_report *report)
+void kgc_nursery_pause_done(struct kgc_nursery *nursery, const struct kgc_sample *now,
+			    const struct kgc_pause_sample *pause,
+			    const struct kgc_surroundings *around)
 {
-	const struct kgc_accounts *bytes = &gc->space.bytes;
-	struct kgc_nursery *nursery = &gc->nursery;
+	const struct kgc_accounts *bytes = &now->bytes;
 
-	if (kgc_is_young_pause(report)) {
-		u64 survivors = gc->pause.tenure_all ? report->tenured_bytes : bytes->young;
+	if (kgc_is_young_pause(pause->kind)) {
+		u64 survivors = pause->tenured_all ? pause->tenured_bytes : bytes->young;
 
-		nursery->frugal = gc->policy.occupied >
-				  bytes->old + bytes->young + gc->policy.room / 2;
-		nursery->survival_percent =
-			min(survivors * 100 / (READ_ONCE(gc->status->budget) ?: 1), 100ULL);
-		if (is_routine(report)) {
-			weigh_ageing(gc, report);
-			resize(gc, report);
-			weigh_cost(gc, report);
+		nursery->frugal = around->occupied > bytes->old + bytes->young + around->room / 2;
+		nursery->survival_percent = min(survivors * 100 / (now->budget ?: 1), 100ULL);
+		if (is_routine(pause->cause)) {
+			weigh_ageing(nursery, now, pause);
+			resize(nursery, now, pause, around);
+			weigh_cost(nursery, now, pause);
 		}
 		nursery->aged = bytes->young;
-	} else if (report->cause == KGC_CAUSE_YOUNG_FUTILE) {
-		weigh_cost(gc, report);
+	} else if (pause->cause == KGC_CAUSE_YOUNG_FUTILE) {
+		weigh_cost(nursery, now, pause);
 	}
-	size_buffers(nursery, report);
+	size_buffers(nursery, pause);
 }

@@ -8,7 +8,7 @@
  */
 #include <linux/math64.h>
 
-#include "gc/work/collector.h"
+#include "gc/policy/policy.h"
 
 #define MIN_BUDGET SZ_64K
 /* For a marker that is far behind, pauses come this much more often and are stretched as much. */
@@ -18,48 +18,47 @@
 #define FEW_FINALIZERS 1024
 
 /* Pinned memory is dearer: all of it is resident, and none can be swapped. */
-static u64 min_room(const struct kgc_gc *gc)
+static u64 min_room(const struct kgc_sample *now)
 {
-	return gc->pinned ? 6 * SZ_1M : SZ_8M;
+	return now->pinned ? 6 * SZ_1M : SZ_8M;
 }
 
-void kgc_policy_init(struct kgc_gc *gc)
+void kgc_policy_init(struct kgc_policy *policy, const struct kgc_sample *now, u64 start_ns)
 {
-	gc->policy = (struct kgc_policy){
-		.room = min_room(gc),
-		.ceiling = min_room(gc),
-		.last_end_ns = ktime_get_ns(),
+	*policy = (struct kgc_policy){
+		.room = min_room(now),
+		.ceiling = min_room(now),
+		.last_end_ns = start_ns,
 	};
-	kgc_nursery_init(gc);
+	kgc_nursery_init(&policy->nursery);
 }
 
 /* What cannot be handed out, leaving aside what has been since the last collection. */
-static u64 occupied(const struct kgc_gc *gc)
+static u64 occupied(const struct kgc_sample *now)
 {
-	const struct kgc_accounts *bytes = &gc->space.bytes;
+	const struct kgc_accounts *bytes = &now->bytes;
 
 	return bytes->blocks - min(bytes->blocks, bytes->pooled + bytes->fresh);
 }
 
-static u64 ceiling(const struct kgc_gc *gc)
+static u64 ceiling(const struct kgc_policy *policy, const struct kgc_sample *now)
 {
-	return min(max(gc->policy.ceiling, kgc_option(gc, KGC_OPT_MIN_HEAP)), kgc_space_limit(gc));
+	return min(max(policy->ceiling, now->options[KGC_OPT_MIN_HEAP]), now->limit);
 }
 
-static u64 room_below(const struct kgc_gc *gc, u64 size)
+static u64 room_below(const struct kgc_policy *policy, u64 size)
 {
-	return size - min(size, gc->policy.occupied);
+	return size - min(size, policy->occupied);
 }
 
-static u64 room_for(const struct kgc_gc *gc, u64 to_mark)
+static u64 room_for(const struct kgc_sample *now, u64 to_mark)
 {
-	return to_mark / 100 * kgc_option(gc, KGC_OPT_GROWTH_PERCENT);
+	return to_mark / 100 * now->options[KGC_OPT_GROWTH_PERCENT];
 }
 
 /* The old generation's growth while it is being marked, with a margin, up to the whole room. */
-static u64 growth_in_cycle(const struct kgc_gc *gc)
+static u64 growth_in_cycle(const struct kgc_policy *policy, const struct kgc_sample *now)
 {
-	const struct kgc_policy *policy = &gc->policy;
 	u64 bytes;
 
 	if (!policy->marking_rate)
@@ -67,187 +66,189 @@ static u64 growth_in_cycle(const struct kgc_gc *gc)
 	/* The owner can skew both rates, and x86 traps on a quotient that does not fit. */
 	if (policy->tenuring_rate / policy->marking_rate >= U64_MAX / 2 / KGC_MAX_RESERVED)
 		return policy->room;
-	bytes = mul_u64_u64_div_u64(gc->space.bytes.old, policy->tenuring_rate,
-				    policy->marking_rate);
+	bytes = mul_u64_u64_div_u64(now->bytes.old, policy->tenuring_rate, policy->marking_rate);
 	return min(bytes + bytes / 4, policy->room);
 }
 
-static bool is_large(const struct kgc_gc *gc)
+static bool is_large(const struct kgc_sample *now)
 {
-	return kgc_policy_bytes_to_mark(gc) > KGC_SMALL_HEAP;
+	return kgc_bytes_to_mark(now) > KGC_SMALL_HEAP;
 }
 
 /* A cycle that overruns its room keeps much garbage, and a small heap's full pause is short. */
-static bool cycle_pays(const struct kgc_gc *gc)
+static bool cycle_pays(const struct kgc_policy *policy, const struct kgc_sample *now)
 {
-	if (kgc_option(gc, KGC_OPT_CONCURRENT) == KGC_CONCURRENT_NEVER)
+	if (now->options[KGC_OPT_CONCURRENT] == KGC_CONCURRENT_NEVER)
 		return false;
-	return kgc_option(gc, KGC_OPT_NURSERY) || is_large(gc) ||
-	       growth_in_cycle(gc) < gc->policy.room / 2;
+	return now->options[KGC_OPT_NURSERY] || is_large(now) ||
+	       growth_in_cycle(policy, now) < policy->room / 2;
 }
 
-static bool old_is_full(const struct kgc_gc *gc)
+static bool old_is_full(const struct kgc_policy *policy, const struct kgc_sample *now)
 {
-	u64 room = gc->policy.room;
-	u64 needed = min(min(kgc_nursery_size(gc), room / 2), ceiling(gc) / 4);
+	u64 room = policy->room;
+	u64 needed = min(min(kgc_nursery_size(&policy->nursery, now), room / 2),
+			 ceiling(policy, now) / 4);
 
-	if (cycle_pays(gc))
-		needed += min(growth_in_cycle(gc), room / 4 * 3);
-	return room_below(gc, ceiling(gc)) <= needed;
+	if (cycle_pays(policy, now))
+		needed += min(growth_in_cycle(policy, now), room / 4 * 3);
+	return room_below(policy, ceiling(policy, now)) <= needed;
 }
 
-static bool marker_is_behind(const struct kgc_gc *gc)
+static bool marker_is_behind(const struct kgc_policy *policy, const struct kgc_sample *now)
 {
-	return kgc_cycle_state(gc) == KGC_CYCLE_MARKING &&
-	       occupied(gc) + kgc_nursery_size(gc) >= ceiling(gc);
+	return now->cycle == KGC_CYCLE_MARKING &&
+	       occupied(now) + kgc_nursery_size(&policy->nursery, now) >= ceiling(policy, now);
 }
 
 /* A heap that has grown since its room was set takes longer to mark, and is allowed more. */
-static u64 cycle_allowance(const struct kgc_gc *gc)
+static u64 cycle_allowance(const struct kgc_policy *policy, const struct kgc_sample *now)
 {
-	u64 room = max(gc->policy.room, room_for(gc, kgc_policy_bytes_to_mark(gc)));
+	u64 room = max(policy->room, room_for(now, kgc_bytes_to_mark(now)));
 
-	return max(ceiling(gc), gc->policy.occupied_at_start) + room / 2;
+	return max(ceiling(policy, now), policy->occupied_at_start) + room / 2;
 }
 
-static bool marker_is_far_behind(const struct kgc_gc *gc)
+static bool marker_is_far_behind(const struct kgc_policy *policy, const struct kgc_sample *now)
 {
-	return marker_is_behind(gc) && !room_below(gc, cycle_allowance(gc));
+	return marker_is_behind(policy, now) && !room_below(policy, cycle_allowance(policy, now));
 }
 
 /* It is hurried first, because a full pause throws away a marking that may be near its end. */
-static bool marker_is_outrun(const struct kgc_gc *gc)
+static bool marker_is_outrun(const struct kgc_policy *policy, const struct kgc_sample *now)
 {
-	return !room_below(gc, cycle_allowance(gc) + gc->policy.room / 4);
+	return !room_below(policy, cycle_allowance(policy, now) + policy->room / 4);
 }
 
 /*
  * Programs rely on how often Boehm's collector collects: after two thirds of the live data, and a
  * third of the roots. Where pauses are cheap they come twice as often as that.
  */
-static u64 finalizer_budget(const struct kgc_gc *gc)
+static u64 finalizer_budget(const struct kgc_policy *policy, const struct kgc_sample *now)
 {
-	u64 live = gc->policy.marked_at_major;
+	u64 live = policy->marked_at_major;
 
-	return max_t(u64, (2 * live + gc->roots.bytes) / (live > KGC_SMALL_HEAP ? 3 : 6),
+	return max_t(u64, (2 * live + now->root_bytes) / (live > KGC_SMALL_HEAP ? 3 : 6),
 		     MIN_FINALIZER_BUDGET);
 }
 
 /* Whether enough finalizers have outlasted young pauses to be worth looking at the old objects. */
-static bool finalizers_pile_up(const struct kgc_gc *gc)
+static bool finalizers_pile_up(const struct kgc_policy *policy, const struct kgc_sample *now)
 {
-	const struct kgc_policy *policy = &gc->policy;
 	u64 more = policy->finalizers - policy->fewest_finalizers;
-	u64 allocated = gc->space.bytes.allocated - policy->allocated_at_major;
+	u64 allocated = now->bytes.allocated - policy->allocated_at_major;
 
-	return kgc_cycle_state(gc) == KGC_CYCLE_IDLE && more >= KGC_FINALIZER_BATCH / 2 &&
+	return now->cycle == KGC_CYCLE_IDLE && more >= KGC_FINALIZER_BATCH / 2 &&
 	       2 * more + FEW_FINALIZERS >= policy->fewest_finalizers &&
-	       allocated + more * KGC_FINALIZER_BYTES >= finalizer_budget(gc);
+	       allocated + more * KGC_FINALIZER_BYTES >= finalizer_budget(policy, now);
 }
 
-static u64 budget(const struct kgc_gc *gc)
+static u64 budget(const struct kgc_policy *policy, const struct kgc_sample *now)
 {
-	u64 bytes = kgc_nursery_size(gc), left = room_below(gc, ceiling(gc));
+	u64 bytes = kgc_nursery_size(&policy->nursery, now),
+	    left = room_below(policy, ceiling(policy, now));
 
-	if (kgc_option(gc, KGC_OPT_NURSERY))
+	if (now->options[KGC_OPT_NURSERY])
 		return bytes;
-	if (finalizers_pile_up(gc))
+	if (finalizers_pile_up(policy, now))
 		return 0;
-	if (!READ_ONCE(gc->status->tracked) || kgc_nursery_is_futile(gc))
+	if (!now->tracked || kgc_nursery_is_futile(&policy->nursery, now))
 		bytes = max(bytes, left);
-	else if (marker_is_far_behind(gc))
+	else if (marker_is_far_behind(policy, now))
 		bytes /= HASTE;
-	else if (marker_is_behind(gc) && gc->nursery.slow)
+	else if (marker_is_behind(policy, now) && policy->nursery.slow)
 		bytes /= 2; /* as assisting it doubles the pause */
-	else if (old_is_full(gc) && !cycle_pays(gc))
+	else if (old_is_full(policy, now) && !cycle_pays(policy, now))
 		bytes = max(bytes / 4, left);
 	else
-		bytes = max(bytes, room_below(gc, kgc_option(gc, KGC_OPT_MIN_HEAP)));
-	return max_t(u64, min(bytes, room_below(gc, kgc_space_limit(gc)) / 4 * 3), MIN_BUDGET);
+		bytes = max(bytes, room_below(policy, now->options[KGC_OPT_MIN_HEAP]));
+	return max_t(u64, min(bytes, room_below(policy, now->limit) / 4 * 3), MIN_BUDGET);
 }
 
-void kgc_policy_publish(struct kgc_gc *gc)
+struct kgc_budget kgc_policy_budget(const struct kgc_policy *policy, const struct kgc_sample *now)
 {
-	WRITE_ONCE(gc->status->finalizer_budget, finalizer_budget(gc));
-	WRITE_ONCE(gc->status->budget, budget(gc));
-	WRITE_ONCE(gc->status->goal_bytes, ceiling(gc));
+	return (struct kgc_budget){
+		.bytes = budget(policy, now),
+		.finalizer_bytes = finalizer_budget(policy, now),
+		.ceiling = ceiling(policy, now),
+	};
 }
 
-static enum kgc_pause_kind because(struct kgc_report *report, enum kgc_cause cause,
-				   enum kgc_pause_kind kind)
+static struct kgc_choice because(enum kgc_cause cause, enum kgc_pause_kind kind)
 {
-	report->cause = cause;
-	return kind;
+	return (struct kgc_choice){ .kind = kind, .cause = cause };
 }
 
-static enum kgc_pause_kind choose(struct kgc_gc *gc, struct kgc_report *report)
+static struct kgc_choice choose(const struct kgc_policy *policy, const struct kgc_sample *now)
 {
-	u64 wanted = READ_ONCE(gc->status->wanted);
-	const struct kgc_policy *policy = &gc->policy;
+	if (now->wanted & KGC_WANT_VERIFY)
+		return because(KGC_CAUSE_ADMIN, KGC_PAUSE_VERIFY);
+	if (now->wanted & KGC_WANT_FULL)
+		return because(KGC_CAUSE_ADMIN, KGC_PAUSE_FULL);
+	if (now->cycle == KGC_CYCLE_MARKED)
+		return because(KGC_CAUSE_MARKING_DONE, KGC_PAUSE_REMARK);
+	if (now->wanted & KGC_WANT_CYCLE)
+		return because(KGC_CAUSE_ADMIN, KGC_PAUSE_CONCURRENT_START);
+	if (now->wanted & KGC_WANT_YOUNG)
+		return because(KGC_CAUSE_ADMIN, KGC_PAUSE_YOUNG);
+	if (!now->tracked)
+		return because(KGC_CAUSE_UNTRACKED, KGC_PAUSE_FULL);
 
-	if (wanted & KGC_WANT_VERIFY)
-		return because(report, KGC_CAUSE_ADMIN, KGC_PAUSE_VERIFY);
-	if (wanted & KGC_WANT_FULL)
-		return because(report, KGC_CAUSE_ADMIN, KGC_PAUSE_FULL);
-	if (kgc_cycle_state(gc) == KGC_CYCLE_MARKED)
-		return because(report, KGC_CAUSE_MARKING_DONE, KGC_PAUSE_REMARK);
-	if (wanted & KGC_WANT_CYCLE)
-		return because(report, KGC_CAUSE_ADMIN, KGC_PAUSE_CONCURRENT_START);
-	if (wanted & KGC_WANT_YOUNG)
-		return because(report, KGC_CAUSE_ADMIN, KGC_PAUSE_YOUNG);
-	if (!READ_ONCE(gc->status->tracked))
-		return because(report, KGC_CAUSE_UNTRACKED, KGC_PAUSE_FULL);
-
-	if (kgc_cycle_state(gc) == KGC_CYCLE_MARKING) {
-		if (marker_is_outrun(gc))
-			return because(report, KGC_CAUSE_MARKER_OUTRUN, KGC_PAUSE_FULL);
+	if (now->cycle == KGC_CYCLE_MARKING) {
+		if (marker_is_outrun(policy, now))
+			return because(KGC_CAUSE_MARKER_OUTRUN, KGC_PAUSE_FULL);
 	} else if (policy->fragmented) {
-		return because(report, KGC_CAUSE_FRAGMENTED, KGC_PAUSE_FULL);
-	} else if (finalizers_pile_up(gc)) {
-		return because(report, KGC_CAUSE_FINALIZERS,
-			       is_large(gc) && cycle_pays(gc) ? KGC_PAUSE_CONCURRENT_START :
-								KGC_PAUSE_FULL);
-	} else if (kgc_nursery_is_futile(gc)) {
-		return because(report, KGC_CAUSE_YOUNG_FUTILE, KGC_PAUSE_FULL);
-	} else if (kgc_option(gc, KGC_OPT_CONCURRENT) == KGC_CONCURRENT_ALWAYS) {
-		return because(report, KGC_CAUSE_NURSERY_FULL, KGC_PAUSE_CONCURRENT_START);
-	} else if (old_is_full(gc)) {
-		return because(report, KGC_CAUSE_OLD_FULL,
-			       cycle_pays(gc) ? KGC_PAUSE_CONCURRENT_START : KGC_PAUSE_FULL);
+		return because(KGC_CAUSE_FRAGMENTED, KGC_PAUSE_FULL);
+	} else if (finalizers_pile_up(policy, now)) {
+		return because(KGC_CAUSE_FINALIZERS, is_large(now) && cycle_pays(policy, now) ?
+							     KGC_PAUSE_CONCURRENT_START :
+							     KGC_PAUSE_FULL);
+	} else if (kgc_nursery_is_futile(&policy->nursery, now)) {
+		return because(KGC_CAUSE_YOUNG_FUTILE, KGC_PAUSE_FULL);
+	} else if (now->options[KGC_OPT_CONCURRENT] == KGC_CONCURRENT_ALWAYS) {
+		return because(KGC_CAUSE_NURSERY_FULL, KGC_PAUSE_CONCURRENT_START);
+	} else if (old_is_full(policy, now)) {
+		return because(KGC_CAUSE_OLD_FULL, cycle_pays(policy, now) ?
+							   KGC_PAUSE_CONCURRENT_START :
+							   KGC_PAUSE_FULL);
 	}
-	return because(report, KGC_CAUSE_NURSERY_FULL, KGC_PAUSE_YOUNG);
+	return because(KGC_CAUSE_NURSERY_FULL, KGC_PAUSE_YOUNG);
 }
 
-void kgc_policy_choose(struct kgc_gc *gc, u32 asked, u32 flags, struct kgc_report *report)
+/* @asked and @flags are those of struct kgc_ioc_pause. */
+struct kgc_choice kgc_policy_choose(const struct kgc_policy *policy, const struct kgc_sample *now,
+				    enum kgc_pause_kind asked, u32 flags)
 {
-	report->cause = flags & KGC_PAUSE_NO_MEMORY ? KGC_CAUSE_NO_MEMORY : KGC_CAUSE_CALLER;
-	report->kind = asked == KGC_PAUSE_AUTO ? choose(gc, report) : asked;
-	if (report->kind == KGC_PAUSE_CONCURRENT_START && kgc_cycle_has_marks(gc))
-		report->kind = KGC_PAUSE_YOUNG;
+	enum kgc_cause cause = flags & KGC_PAUSE_NO_MEMORY ? KGC_CAUSE_NO_MEMORY : KGC_CAUSE_CALLER;
+	struct kgc_choice choice = asked == KGC_PAUSE_AUTO ? choose(policy, now) :
+							     because(cause, asked);
+
+	if (choice.kind == KGC_PAUSE_CONCURRENT_START &&
+	    (now->cycle == KGC_CYCLE_MARKING || now->cycle == KGC_CYCLE_MARKED))
+		choice.kind = KGC_PAUSE_YOUNG;
+	return choice;
 }
 
 /*
- * Returns 0 while the marker is on time. If it is not, or has no thread to run on, the pause may
- * stretch, or reach its goal.
+ * How long a young pause that has taken @spent_ns may last in all, to help the marker; 0 while that
+ * is on time. If it is not, or has no thread to run on, the pause may stretch, or reach its goal.
  */
-u64 kgc_policy_assist_until(const struct kgc_gc *gc)
+u64 kgc_policy_assist_ns(const struct kgc_policy *policy, const struct kgc_sample *now,
+			 enum kgc_cause cause, u64 spent_ns, bool gang_is_empty)
 {
-	u64 goal_ns = kgc_option(gc, KGC_OPT_PAUSE_GOAL_US) * NSEC_PER_USEC;
-	u64 start = gc->pause.report.start_ns;
-	u32 stretch = marker_is_far_behind(gc) ? HASTE : 2;
+	u32 stretch = marker_is_far_behind(policy, now) ? HASTE : 2;
 
-	if (gc->pause.report.cause == KGC_CAUSE_CALLER ||
-	    !(marker_is_behind(gc) || kgc_os_gang_is_empty(gc->os)))
+	if (cause == KGC_CAUSE_CALLER || !(marker_is_behind(policy, now) || gang_is_empty))
 		return 0;
-	return start + max(stretch * (ktime_get_ns() - start), goal_ns);
+	return max(stretch * spent_ns, now->options[KGC_OPT_PAUSE_GOAL_US] * NSEC_PER_USEC);
 }
 
 /* Least recently used first, and the sooner the less of the heap is free. */
-u64 kgc_policy_soft_age_ms(const struct kgc_gc *gc)
+u64 kgc_policy_soft_age_ms(const struct kgc_policy *policy, const struct kgc_sample *now)
 {
-	u64 size = kgc_option(gc, KGC_OPT_MAX_HEAP) ? kgc_space_limit(gc) : ceiling(gc);
+	u64 size = now->options[KGC_OPT_MAX_HEAP] ? now->limit : ceiling(policy, now);
 
-	return room_below(gc, size) / SZ_1M * kgc_option(gc, KGC_OPT_SOFT_MS_PER_MIB);
+	return room_below(policy, size) / SZ_1M * now->options[KGC_OPT_SOFT_MS_PER_MIB];
 }
 
 /* Bytes in a millisecond. */
@@ -256,67 +257,63 @@ static u64 rate(u64 bytes, u64 ns)
 	return bytes * NSEC_PER_MSEC / max(ns, 1ULL);
 }
 
-/* Marking reads only the objects with pointers. */
-u64 kgc_policy_bytes_to_mark(const struct kgc_gc *gc)
+void kgc_policy_pause_done(struct kgc_policy *policy, const struct kgc_sample *now,
+			   const struct kgc_pause_sample *pause)
 {
-	const struct kgc_accounts *bytes = &gc->space.bytes;
+	u64 end_ns = pause->start_ns + pause->pause_ns;
+	struct kgc_surroundings around;
 
-	return bytes->old + bytes->young - bytes->pointer_free / 8 * 7;
-}
-
-void kgc_policy_pause_done(struct kgc_gc *gc, const struct kgc_report *report)
-{
-	u64 end_ns = report->start_ns + report->pause_ns;
-	struct kgc_policy *policy = &gc->policy;
-
-	if (report->kind == KGC_PAUSE_REMARK) {
-		policy->marking_rate =
-			kgc_smooth(policy->marking_rate,
-				   rate(gc->space.bytes.old,
-					(gc->cycle.marked_ns ?: end_ns) - policy->cycle_start_ns));
-	} else if (kgc_is_young_pause(report)) {
-		policy->occupied = occupied(gc);
-		policy->assisted |= report->phases[KGC_PHASE_ASSIST].workers;
-		policy->tenured_in_cycle += report->tenured_bytes;
+	if (pause->kind == KGC_PAUSE_REMARK) {
+		policy->marking_rate = kgc_smooth(
+			policy->marking_rate, rate(now->bytes.old, (pause->marked_ns ?: end_ns) -
+									   policy->cycle_start_ns));
+	} else if (kgc_is_young_pause(pause->kind)) {
+		policy->occupied = occupied(now);
+		policy->assisted |= pause->assisted;
+		policy->tenured_in_cycle += pause->tenured_bytes;
 		policy->tenuring_rate =
 			kgc_smooth(policy->tenuring_rate,
-				   rate(report->tenured_bytes, end_ns - policy->last_end_ns));
+				   rate(pause->tenured_bytes, end_ns - policy->last_end_ns));
 	}
-	if (report->kind == KGC_PAUSE_CONCURRENT_START) {
+	if (pause->kind == KGC_PAUSE_CONCURRENT_START) {
 		policy->cycle_start_ns = end_ns;
 		policy->occupied_at_start = policy->occupied;
 		policy->tenured_in_cycle = 0;
 		policy->assisted = false;
 	}
-	policy->finalizers = gc->tables[KGC_TABLE_FINALIZERS].count - report->finalizers_ready;
-	if (!kgc_is_young_pause(report) || policy->finalizers < policy->fewest_finalizers)
+	policy->finalizers = pause->finalizers;
+	if (!kgc_is_young_pause(pause->kind) || policy->finalizers < policy->fewest_finalizers)
 		policy->fewest_finalizers = policy->finalizers;
-	kgc_nursery_pause_done(gc, report);
+	around = (struct kgc_surroundings){
+		.occupied = policy->occupied,
+		.room = policy->room,
+		.ran_ns = pause->start_ns - policy->last_end_ns,
+	};
+	kgc_nursery_pause_done(&policy->nursery, now, pause, &around);
 	policy->last_end_ns = end_ns;
 }
 
-void kgc_policy_swept_all(struct kgc_gc *gc, bool cycle)
+void kgc_policy_swept_all(struct kgc_policy *policy, const struct kgc_sample *now, bool cycle)
 {
-	const struct kgc_accounts *bytes = &gc->space.bytes;
-	struct kgc_policy *policy = &gc->policy;
+	const struct kgc_accounts *bytes = &now->bytes;
 	u64 kept = bytes->old + bytes->young;
 	/* What was tenured during a cycle survived it whether or not it was alive. */
 	u64 doubtful = cycle ? min(policy->tenured_in_cycle, kept / 2) : 0;
-	u64 to_mark = kgc_policy_bytes_to_mark(gc) + gc->roots.bytes;
+	u64 to_mark = kgc_bytes_to_mark(now) + now->root_bytes;
 
 	to_mark -= min(doubtful, to_mark / 2);
-	policy->marked_at_major = kgc_policy_bytes_to_mark(gc);
+	policy->marked_at_major = kgc_bytes_to_mark(now);
 	policy->allocated_at_major = bytes->allocated;
-	policy->occupied = occupied(gc);
-	policy->room = room_for(gc, to_mark);
+	policy->occupied = occupied(now);
+	policy->room = room_for(now, to_mark);
 	/* A marker that fell behind needs more. */
 	if (policy->assisted && to_mark > KGC_SMALL_HEAP)
 		policy->room += policy->room / 2;
-	policy->room = max(policy->room, min_room(gc));
+	policy->room = max(policy->room, min_room(now));
 	/* Holes too small to hand out come out of the room, as far as it can spare them. */
 	policy->ceiling = max(kept - doubtful + policy->room,
-			      policy->occupied + max(policy->room / 2, min_room(gc) / 4 * 3));
-	policy->fragmented = cycle && gc->flags & KGC_HEAP_MOVING &&
+			      policy->occupied + max(policy->room / 2, min_room(now) / 4 * 3));
+	policy->fragmented = cycle && now->moving &&
 			     bytes->blocks - min(bytes->blocks, bytes->fresh) >
-				     3 * kept + 2 * min_room(gc);
+				     3 * kept + 2 * min_room(now);
 }

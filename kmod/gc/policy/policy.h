@@ -1,18 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* What the collector has learnt of a program. Sizes are in bytes, rates in bytes a millisecond. */
+/* What the collector has learnt of a program, and what it decides from that. */
 #ifndef KGC_GC_POLICY_H
 #define KGC_GC_POLICY_H
 
-#include "gc/base/platform.h"
-
-struct kgc_gc;
-struct kgc_span;
-
-/* A heap with less than this to mark can do without young pauses and cycles. */
-#define KGC_SMALL_HEAP (48ULL << 20)
+#include "gc/policy/nursery.h"
 
 /**
  * struct kgc_policy - the heap as a whole
+ * @nursery: its young generation
  * @occupied: what could not be handed out after the last collection
  * @room: what the heap may grow by between collections of all of it
  * @ceiling: the size that this leads to
@@ -30,6 +25,7 @@ struct kgc_span;
  * @fragmented: the last cycle left a moving heap sparse
  */
 struct kgc_policy {
+	struct kgc_nursery nursery;
 	u64 occupied;
 	u64 room;
 	u64 ceiling;
@@ -47,61 +43,27 @@ struct kgc_policy {
 	bool fragmented;
 };
 
-/**
- * struct kgc_nursery - the young generation
- * @size: allocation between young pauses, unless an option fixes it
- * @aged: what the last pause left young
- * @card_cost: of a young pause, in bytes marked
- * @survivor_cost: likewise
- * @young_in_a_row: pauses since the last that stood in for one
- * @buffer_bytes: what a worker sets aside at a time for copies
- * @early_pauses: young pauses to come that will tenure all their survivors
- * @survival_percent: of a nursery, in the last young pause
- * @slow: young pauses take over twice their goal, even unassisted
- * @frugal: holes in blocks take much of the heap's room
- * @futile: full pauses are cheaper
- */
-struct kgc_nursery {
-	u64 size;
-	u64 aged;
-	u64 card_cost;
-	u64 survivor_cost;
-	u64 young_in_a_row;
-	u32 buffer_bytes;
-	u32 early_pauses;
-	u32 survival_percent;
-	bool slow;
-	bool frugal;
-	bool futile;
+struct kgc_choice {
+	enum kgc_pause_kind kind;
+	enum kgc_cause cause;
 };
 
-static inline bool kgc_is_young_pause(const struct kgc_report *report)
-{
-	return report->kind == KGC_PAUSE_YOUNG || report->kind == KGC_PAUSE_CONCURRENT_START;
-}
+/* What the owner may allocate before the next pause, or before finalizers call for one. */
+struct kgc_budget {
+	u64 bytes;
+	u64 finalizer_bytes;
+	u64 ceiling;
+};
 
-static inline u64 kgc_smooth(u64 average, u64 sample)
-{
-	return average ? (average * 3 + sample) / 4 : sample;
-}
-
-/* policy.c */
-void kgc_policy_init(struct kgc_gc *gc);
-void kgc_policy_choose(struct kgc_gc *gc, u32 asked, u32 flags, struct kgc_report *report);
-u64 kgc_policy_bytes_to_mark(const struct kgc_gc *gc);
-u64 kgc_policy_soft_age_ms(const struct kgc_gc *gc);
-u64 kgc_policy_assist_until(const struct kgc_gc *gc);
-void kgc_policy_pause_done(struct kgc_gc *gc, const struct kgc_report *report);
-void kgc_policy_swept_all(struct kgc_gc *gc, bool cycle);
-void kgc_policy_publish(struct kgc_gc *gc);
-
-/* nursery.c */
-void kgc_nursery_init(struct kgc_gc *gc);
-u64 kgc_nursery_size(const struct kgc_gc *gc);
-bool kgc_nursery_is_futile(const struct kgc_gc *gc);
-bool kgc_nursery_tenures_early(const struct kgc_gc *gc, const struct kgc_report *report);
-bool kgc_nursery_may_reuse(const struct kgc_gc *gc, const struct kgc_span *span, u32 free_slots);
-bool kgc_nursery_will_reuse(const struct kgc_gc *gc, const struct kgc_span *span, u32 free_slots);
-void kgc_nursery_pause_done(struct kgc_gc *gc, const struct kgc_report *report);
+void kgc_policy_init(struct kgc_policy *policy, const struct kgc_sample *now, u64 start_ns);
+struct kgc_budget kgc_policy_budget(const struct kgc_policy *policy, const struct kgc_sample *now);
+struct kgc_choice kgc_policy_choose(const struct kgc_policy *policy, const struct kgc_sample *now,
+				    enum kgc_pause_kind asked, u32 flags);
+u64 kgc_policy_assist_ns(const struct kgc_policy *policy, const struct kgc_sample *now,
+			 enum kgc_cause cause, u64 spent_ns, bool gang_is_empty);
+u64 kgc_policy_soft_age_ms(const struct kgc_policy *policy, const struct kgc_sample *now);
+void kgc_policy_pause_done(struct kgc_policy *policy, const struct kgc_sample *now,
+			   const struct kgc_pause_sample *pause);
+void kgc_policy_swept_all(struct kgc_policy *policy, const struct kgc_sample *now, bool cycle);
 
 #endif

@@ -8,7 +8,12 @@
  */
 #include <linux/hash.h>
 
-#include "gc/mark/mark.h"
+#include "gc/base/status.h"
+#include "gc/heap/store.h"
+#include "gc/mark/bundles.h"
+#include "gc/mark/roots.h"
+#include "gc/reclaim/evacuate.h"
+#include "gc/work/cards.h"
 
 /* A full pause compacts if it can so free this much, from chunks that are less than 3/4 full. */
 #define MIN_GAIN (2 * KGC_CHUNK_SIZE)
@@ -22,7 +27,7 @@ static bool may_move(const struct kgc_span *span)
 /* The marks of old objects are the marker's in a young pause. */
 static bool survives(const struct kgc_gc *gc, u8 state)
 {
-	return state & KGC_STATE_MARK && (gc->pause.major || !(state & KGC_STATE_OLD));
+	return state & KGC_STATE_MARK && (gc->plan.major || !(state & KGC_STATE_OLD));
 }
 
 static void survey_work(struct kgc_worker *worker)
@@ -33,7 +38,7 @@ static void survey_work(struct kgc_worker *worker)
 
 	while ((chunk = kgc_job_claim_chunk(gc))) {
 		chunk->movable_bytes = 0;
-		kgc_for_each_span(&span, gc, chunk, kgc_pause_blocks(gc)) {
+		kgc_for_each_span(&span, &gc->space, chunk, kgc_pause_blocks(gc)) {
 			u32 before = chunk->movable_bytes, i = 0;
 
 			for (; may_move(&span) && (i = kgc_span_find(&span, i, span.slots,
@@ -42,57 +47,59 @@ static void survey_work(struct kgc_worker *worker)
 				if (survives(gc, span.state[i]))
 					chunk->movable_bytes += span.size;
 			if (chunk->movable_bytes != before)
-				kgc_pages_assign(gc, KGC_SET_TODO, kgc_page_of(span.offset), 1,
-						 true);
+				kgc_pages_assign(&gc->space, KGC_SET_TO_COPY,
+						 kgc_page_of(span.offset), 1, true);
 			kgc_worker_spend(worker, span.slots / 32 + 1);
 		}
 	}
 }
 
-/* Leaves the blocks to empty in KGC_SET_TODO, and returns the bytes to copy. */
+/* Leaves the blocks to empty in KGC_SET_TO_COPY, and returns the bytes to copy. */
 static u64 choose_sparse_chunks(struct kgc_gc *gc)
 {
 	u64 bytes = 0, gain = 0, kept = 0;
 	struct kgc_chunk *chunk;
 
-	kgc_for_each_chunk(chunk, gc) {
+	kgc_for_each_chunk(chunk, &gc->space) {
 		kept += chunk->movable_bytes;
 		if (chunk->movable_bytes && chunk->movable_bytes < SPARSE)
 			gain += KGC_CHUNK_SIZE - chunk->movable_bytes;
 	}
-	kgc_for_each_chunk(chunk, gc) {
+	kgc_for_each_chunk(chunk, &gc->space) {
 		chunk->closed = gain > MIN_GAIN && gain > kept / 4 && chunk->movable_bytes &&
 				chunk->movable_bytes < SPARSE;
 		if (chunk->closed)
 			bytes += chunk->movable_bytes;
 		else
-			bitmap_zero(chunk->sets[KGC_SET_TODO], KGC_CHUNK_PAGES);
+			bitmap_zero(chunk->sets[KGC_SET_TO_COPY], KGC_CHUNK_PAGES);
 	}
-	if (bytes)
-		gc->pause.flags |= KGC_PAUSE_RELEASE;
+	gc->progress.compacting = bytes;
 	return bytes;
 }
 
-static u64 choose_sources(struct kgc_gc *gc)
+void kgc_evacuate_choose(struct kgc_gc *gc)
 {
 	struct kgc_chunk *chunk;
-	u64 bytes = 0;
 
-	kgc_job_run(gc, KGC_PHASE_OBJECT_COPY, survey_work);
-	if (gc->pause.major)
-		return choose_sparse_chunks(gc);
-	kgc_for_each_chunk(chunk, gc)
-		bytes += chunk->movable_bytes;
-	return bytes;
+	if (!(gc->space.flags & KGC_HEAP_MOVING))
+		return;
+	kgc_job_run(gc, survey_work);
+	if (gc->plan.major) {
+		gc->progress.bytes_to_copy = choose_sparse_chunks(gc);
+		return;
+	}
+	kgc_for_each_chunk(chunk, &gc->space)
+		gc->progress.bytes_to_copy += chunk->movable_bytes;
 }
 
 /* Keeps the object at @address in place, unless its root is a @slot that proves to be writable. */
 static void pin(struct kgc_worker *worker, u64 address, u64 slot)
 {
 	u64 word = address | worker->gc->root_tag;
-	struct kgc_object object;
+	struct kgc_obj object;
 
-	if (!kgc_object_at(worker->gc, address, &object) || !survives(worker->gc, *object.state))
+	if (!kgc_object_at(&worker->gc->space, address, &object) ||
+	    !survives(worker->gc, *object.state))
 		return;
 	if ((!slot || kgc_os_write(slot, &word, sizeof(word))) &&
 	    kgc_state_claim(object.state, KGC_STATE_PIN, 0))
@@ -105,45 +112,50 @@ static void pin_piece(struct kgc_worker *worker, const struct kgc_range *piece, 
 		pin(worker, *words++, piece->flags & KGC_RANGE_PRECISE ? slot : 0);
 }
 
-static void pin_owned(struct kgc_worker *worker, const struct kgc_owner *owner)
+static void pin_bundle(struct kgc_worker *worker, const struct kgc_bundle *bundle)
 {
-	for (u32 i = 0; i < owner->nr_slots && kgc_worker_spend(worker, 1); i++) {
-		const struct kgc_owned_slot *slot =
-			&worker->gc->owners.slots.items[owner->first_slot + i];
+	for (u32 i = 0; i < bundle->nr_slots && kgc_worker_spend(worker, 1); i++) {
+		const struct kgc_bundle_slot *slot =
+			&worker->gc->bundles->slots.items[bundle->first_slot + i];
 
 		if (slot->address)
-			pin(worker, slot->word, owner->read_only ? 0 : slot->address);
+			pin(worker, slot->word, bundle->read_only ? 0 : slot->address);
 	}
 }
 
 /* An ambiguous word may be an integer, so it cannot be changed; nor can a read-only one. */
-static void pin_targets(struct kgc_gc *gc)
+void kgc_evacuate_pin(struct kgc_gc *gc)
 {
 	struct kgc_worker *worker = gc->workers[0];
-	struct kgc_owner *owner;
+	struct kgc_bundle *bundle;
 
-	kgc_worker_enter(worker, KGC_PHASE_PIN);
 	kgc_roots_read(gc, 0, pin_piece);
 	kgc_roots_read(gc, KGC_RANGE_PRECISE, pin_piece);
-	kgc_vec_for_each(owner, &gc->owners.all)
-		if (!owner->dead)
-			pin_owned(worker, owner);
-	kgc_worker_enter(worker, KGC_NO_PHASE);
+	kgc_vec_for_each(bundle, &gc->bundles->all)
+		if (!bundle->dead)
+			pin_bundle(worker, bundle);
+	if (gc->progress.late_error) {
+		kgc_cards_clear(gc, KGC_SET_TO_COPY);
+		gc->progress.bytes_to_copy = 0;
+	}
 }
 
 /* As far as memory allows, with a margin for blocks that end up part full. */
 static void make_room(struct kgc_gc *gc, u64 bytes)
 {
 	s64 missing = bytes + bytes / 16 + SZ_256K;
+	struct kgc_growth growth;
 	struct kgc_chunk *chunk;
 
-	kgc_for_each_chunk(chunk, gc)
+	kgc_for_each_chunk(chunk, &gc->space)
 		if (!chunk->closed)
 			missing -= kgc_page_offset(chunk->free_pages);
-	while (missing > 0 && !kgc_space_grow(gc, 1))
+	while (missing > 0 && kgc_space_plan_growth(&gc->space, 1, false, &growth) &&
+	       !kgc_space_grow(&gc->space, &growth))
 		missing -= KGC_CHUNK_SIZE;
-	for (u32 i = 0; i < gc->nr_kinds; i++)
-		memset(gc->kinds[i]->destinations, 0, sizeof(gc->kinds[i]->destinations));
+	for (u32 i = 0; i < gc->space.nr_kinds; i++)
+		memset(gc->space.kinds[i]->destinations, 0,
+		       sizeof(gc->space.kinds[i]->destinations));
 }
 
 static void retire_buffer(struct kgc_worker *worker, struct kgc_buffer *buffer)
@@ -156,17 +168,18 @@ static void fill_buffer(struct kgc_gc *gc, struct kgc_buffer *buffer, const stru
 			bool old)
 {
 	struct kgc_destination *to = &like->kind->destinations[old][like->size_class];
-	struct kgc_run run = { .pages = like->pages, .small = true };
+	struct kgc_page_run run = { .pages = like->pages, .small = true };
 	struct kgc_span span;
 
 	mutex_lock(&gc->space.lock);
-	if (to->next_slot == to->slots && kgc_run_find(gc, &run)) {
-		kgc_block_make(gc, &run, like->kind, like->size_class);
+	if (to->next_slot == to->slots && kgc_runs_find(&gc->space, &run)) {
+		kgc_block_make(&gc->space, &run, like->kind, like->size_class);
 		*to = (struct kgc_destination){ .page = run.page, .slots = like->slots };
 	}
-	if (to->next_slot < to->slots && kgc_span_at(gc, kgc_page_offset(to->page), &span)) {
+	if (to->next_slot < to->slots &&
+	    kgc_span_at(&gc->space, kgc_page_offset(to->page), &span)) {
 		buffer->size = span.size;
-		buffer->left = clamp_t(u32, gc->nursery.buffer_bytes / span.size, 1,
+		buffer->left = clamp_t(u32, gc->policy.nursery.buffer_bytes / span.size, 1,
 				       to->slots - to->next_slot);
 		buffer->offset = span.offset + to->next_slot * span.size;
 		buffer->state = &span.state[to->next_slot];
@@ -177,7 +190,8 @@ static void fill_buffer(struct kgc_gc *gc, struct kgc_buffer *buffer, const stru
 
 static bool fails_for_test(struct kgc_worker *worker)
 {
-	return kgc_testing(worker->gc, KGC_TEST_FAIL_COPIES) && !hash_64(worker->random++, 2);
+	return kgc_testing(worker->gc->status, KGC_TEST_FAIL_COPIES) &&
+	       !hash_64(worker->copier.random++, 2);
 }
 
 /* Survivors and objects that are or become old go apart, so that pages are of one generation. */
@@ -186,7 +200,7 @@ static struct kgc_buffer *find_room(struct kgc_worker *worker, const struct kgc_
 {
 	bool old = state & (KGC_STATE_OLD | (kgc_pause_ages(worker->gc) ? KGC_STATE_AGED : 0));
 	u32 key = (like->kind->id * KGC_SMALL_CLASSES + like->size_class) * 2 + old;
-	struct kgc_buffer *buffer = &worker->buffers[key % KGC_BUFFERS];
+	struct kgc_buffer *buffer = &worker->copier.buffers[key % KGC_BUFFERS];
 
 	if (buffer->key != key)
 		retire_buffer(worker, buffer);
@@ -196,14 +210,14 @@ static struct kgc_buffer *find_room(struct kgc_worker *worker, const struct kgc_
 	return buffer->left && !fails_for_test(worker) ? buffer : NULL;
 }
 
-static void copy_object(struct kgc_worker *worker, const struct kgc_object *object,
+static void copy_object(struct kgc_worker *worker, const struct kgc_obj *object,
 			struct kgc_buffer *buffer)
 {
 	struct kgc_gc *gc = worker->gc;
 
-	kgc_heap_store(gc, buffer->offset, kgc_words_at(gc, object->offset),
+	kgc_heap_store(&gc->space, buffer->offset, kgc_words_at(&gc->space, object->offset),
 		       object->size / sizeof(u64));
-	kgc_heap_store_word(gc, object->offset, buffer->offset);
+	kgc_heap_store_word(&gc->space, object->offset, buffer->offset);
 	WRITE_ONCE(*buffer->state, *object->state);
 	WRITE_ONCE(*object->state, KGC_STATE_MOVED);
 	buffer->offset += object->size;
@@ -215,10 +229,10 @@ static void copy_object(struct kgc_worker *worker, const struct kgc_object *obje
 static void copy_block(struct kgc_worker *worker, u32 page)
 {
 	struct kgc_gc *gc = worker->gc;
-	struct kgc_object object;
+	struct kgc_obj object;
 	struct kgc_span span;
 
-	if (!kgc_span_at(gc, kgc_page_offset(page), &span) ||
+	if (!kgc_span_at(&gc->space, kgc_page_offset(page), &span) ||
 	    kgc_os_pinned(gc->os, page / KGC_CHUNK_PAGES, page % KGC_CHUNK_PAGES, span.pages))
 		return;
 	for (u32 i = 0; (i = kgc_span_find(&span, i, span.slots, KGC_STATE_MARK)) < span.slots;
@@ -243,25 +257,15 @@ static void copy_block(struct kgc_worker *worker, u32 page)
 
 static void copy_work(struct kgc_worker *worker)
 {
-	kgc_cards_work(worker, KGC_SET_TODO, 0, copy_block);
+	kgc_cards_work(worker, KGC_SET_TO_COPY, 0, copy_block);
 	kgc_worker_enter(worker, KGC_PHASE_MERGE);
 	for (u32 i = 0; i < KGC_BUFFERS; i++)
-		retire_buffer(worker, &worker->buffers[i]);
+		retire_buffer(worker, &worker->copier.buffers[i]);
 }
 
-void kgc_evacuate(struct kgc_gc *gc)
+void kgc_evacuate_copy(struct kgc_gc *gc)
 {
-	u64 bytes = gc->flags & KGC_HEAP_MOVING ? choose_sources(gc) : 0;
-
-	if (!bytes)
-		return;
-	pin_targets(gc);
-	if (gc->pause.late_error) {
-		kgc_cards_clear(gc, KGC_SET_TODO);
-		return;
-	}
-	make_room(gc, bytes);
-	gc->pause.report.buffer_bytes = gc->nursery.buffer_bytes;
-	kgc_job_run(gc, KGC_PHASE_OBJECT_COPY, copy_work);
-	kgc_forward_all(gc);
+	make_room(gc, gc->progress.bytes_to_copy);
+	gc->report.buffer_bytes = gc->policy.nursery.buffer_bytes;
+	kgc_job_run(gc, copy_work);
 }

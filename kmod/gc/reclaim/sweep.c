@@ -6,7 +6,10 @@
  * Sweeping a chunk's states concerns that chunk alone, so workers do it in parallel. The merge
  * then settles the accounts, pools and free pages, in address order.
  */
-#include "gc/heap/object.h"
+#include "gc/base/status.h"
+#include "gc/reclaim/sweep.h"
+#include "gc/work/cards.h"
+#include "gc/work/steering.h"
 
 /* Bit 0 of each byte whose state has @bit. */
 static u64 having(u64 states, u8 bit)
@@ -45,7 +48,7 @@ static u64 sweep_eight(u64 states, const struct rules *rules, struct kgc_block *
 
 static void sweep_states(struct kgc_gc *gc, const struct kgc_span *span, struct rules rules)
 {
-	struct kgc_block *block = kgc_block_at(gc, span->offset), counts = {};
+	struct kgc_block *block = kgc_block_at(&gc->space, span->offset), counts = {};
 	u64 *states = (u64 *)span->state;
 
 	for (u32 i = 0; i < DIV_ROUND_UP(span->slots, 8); i++) {
@@ -61,14 +64,12 @@ static void sweep_states(struct kgc_gc *gc, const struct kgc_span *span, struct 
 
 static struct rules rules_of_pause(const struct kgc_gc *gc)
 {
-	const struct kgc_pause *pause = &gc->pause;
-
 	return (struct rules){
-		.spare_old = KGC_EACH(!pause->major),
+		.spare_old = KGC_EACH(!gc->plan.major),
 		.age = KGC_EACH(kgc_pause_ages(gc)),
-		.skip_ageing = KGC_EACH(pause->tenure_all),
+		.skip_ageing = KGC_EACH(gc->plan.tenure_all),
 		/* The marker passed over it while it was young, and will not come by again. */
-		.mark_tenured = KGC_EACH(kgc_cycle_has_marks(gc)),
+		.mark_tenured = KGC_EACH(kgc_cycle_has_marks(gc->status)),
 	};
 }
 
@@ -79,8 +80,8 @@ static struct rules rules_of_pause(const struct kgc_gc *gc)
  */
 static bool may_point_at_young(const struct kgc_gc *gc, u32 page)
 {
-	return gc->pause.major || !kgc_page_in(gc, KGC_SET_OLD, page) ||
-	       kgc_page_in(gc, KGC_SET_SCAN, page);
+	return gc->plan.major || !kgc_page_in(&gc->space, KGC_SET_OLD, page) ||
+	       kgc_page_in(&gc->space, KGC_SET_SCAN, page);
 }
 
 static void note_old_pages(struct kgc_gc *gc, const struct kgc_span *span, bool tenured)
@@ -92,23 +93,23 @@ static void note_old_pages(struct kgc_gc *gc, const struct kgc_span *span, bool 
 		u32 end = kgc_span_page_end(span, page);
 
 		if (tenured && may_point_at_young(gc, page))
-			kgc_pages_assign(gc, KGC_SET_DIRTY, page, 1, true);
-		kgc_pages_assign(gc, KGC_SET_OLD, page, 1,
+			kgc_pages_assign(&gc->space, KGC_SET_DIRTY, page, 1, true);
+		kgc_pages_assign(&gc->space, KGC_SET_OLD, page, 1,
 				 kgc_span_find(span, index, end, KGC_STATE_OLD) < end);
 	}
 	/* The marker gets marked objects that it has not scanned. */
 	if (tenured)
-		kgc_pages_assign(gc, KGC_SET_WRITTEN, first, span->pages, true);
+		kgc_pages_assign(&gc->space, KGC_SET_WRITTEN, first, span->pages, true);
 }
 
-static void merge_block(struct kgc_gc *gc, const struct kgc_span *span)
+static void merge_block(struct kgc_gc *gc, const struct kgc_span *span, struct kgc_reuse reuse)
 {
-	struct kgc_block *block = kgc_block_at(gc, span->offset);
+	struct kgc_block *block = kgc_block_at(&gc->space, span->offset);
 	struct kgc_accounts *bytes = &gc->space.bytes;
 	s64 old = ((s64)block->swept_old - block->old) * (s64)span->size;
 	s64 young = ((s64)block->swept_young - block->young) * (s64)span->size;
 
-	kgc_block_unpool(gc, span);
+	kgc_block_unpool(&gc->space, span);
 	bytes->old += old;
 	bytes->young += young;
 	if (span->kind->scan == KGC_SCAN_NONE)
@@ -116,27 +117,28 @@ static void merge_block(struct kgc_gc *gc, const struct kgc_span *span)
 	block->old = block->swept_old;
 	block->young = block->swept_young;
 	if (!block->old && !block->young) {
-		kgc_block_free(gc, span);
+		kgc_block_free(&gc->space, span);
 		return;
 	}
 
 	if (span->fresh)
-		kgc_block_set_fresh(gc, span, 0);
-	kgc_pages_assign(gc, KGC_SET_YOUNG, block->page, 1, block->young);
+		kgc_block_set_fresh(&gc->space, span, 0);
+	kgc_pages_assign(&gc->space, KGC_SET_YOUNG, block->page, 1, block->young);
 	if ((old || block->tenured) && kgc_kind_has_cards(span->kind))
 		note_old_pages(gc, span, block->tenured);
 	if (block->tenured)
-		gc->pause.report.tenured_bytes += block->tenured * span->size;
-	kgc_block_pool(gc, span);
+		gc->progress.tenured_bytes += block->tenured * span->size;
+	kgc_block_pool(&gc->space, span, reuse);
 }
 
 static u32 merge_chunk(struct kgc_gc *gc, struct kgc_chunk *chunk, enum kgc_set set)
 {
+	struct kgc_reuse reuse = kgc_steering_reuse(gc);
 	struct kgc_span span;
 	u32 blocks = 0;
 
-	kgc_for_each_span(&span, gc, chunk, set) {
-		merge_block(gc, &span);
+	kgc_for_each_span(&span, &gc->space, chunk, set) {
+		merge_block(gc, &span, reuse);
 		blocks++;
 	}
 	if (blocks)
@@ -153,7 +155,7 @@ static void sweep_work(struct kgc_worker *worker)
 	struct kgc_span span;
 
 	while ((chunk = kgc_job_claim_chunk(gc))) {
-		kgc_for_each_span(&span, gc, chunk, kgc_pause_blocks(gc)) {
+		kgc_for_each_span(&span, &gc->space, chunk, kgc_pause_blocks(gc)) {
 			sweep_states(gc, &span, rules_of_pause(gc));
 			kgc_worker_count(worker, 1);
 			kgc_worker_spend(worker, 1 + span.slots / 128);
@@ -164,30 +166,36 @@ static void sweep_work(struct kgc_worker *worker)
 /* A young pause sweeps the blocks that have young objects, and a full one all of them. */
 void kgc_sweep_now(struct kgc_gc *gc)
 {
+	kgc_job_run(gc, sweep_work);
+}
+
+static void swept_all(struct kgc_gc *gc, bool cycle)
+{
+	struct kgc_sample now = kgc_steering_sample(gc);
+
+	kgc_policy_swept_all(&gc->policy, &now, cycle);
+}
+
+void kgc_sweep_merge(struct kgc_gc *gc)
+{
 	struct kgc_worker *worker = gc->workers[0];
 	struct kgc_chunk *chunk;
 
-	kgc_job_run(gc, KGC_PHASE_SWEEP, sweep_work);
-	if (kgc_job_stopped(gc))
-		return;
-
-	kgc_worker_enter(worker, KGC_PHASE_MERGE);
 	mutex_lock(&gc->space.lock);
-	kgc_for_each_chunk(chunk, gc) {
+	kgc_for_each_chunk(chunk, &gc->space) {
 		u32 blocks = merge_chunk(gc, chunk, kgc_pause_blocks(gc));
 
 		kgc_worker_count(worker, blocks);
 		kgc_worker_spend(worker, blocks);
 	}
 	/* Nothing young is left to point at. */
-	if (gc->pause.tenure_all)
+	if (gc->plan.tenure_all)
 		kgc_cards_clear(gc, KGC_SET_DIRTY);
-	kgc_run_freed(gc, 0);
+	kgc_runs_freed(&gc->space, 0);
 	gc->space.bytes.fresh = 0;
-	if (gc->pause.major)
-		kgc_policy_swept_all(gc, false);
+	if (gc->plan.major)
+		swept_all(gc, false);
 	mutex_unlock(&gc->space.lock);
-	kgc_worker_enter(worker, KGC_NO_PHASE);
 }
 
 /* After a remark: no block may be handed out until its marks have been turned into free slots. */
@@ -196,9 +204,9 @@ void kgc_sweep_later(struct kgc_gc *gc)
 	struct kgc_chunk *chunk;
 
 	mutex_lock(&gc->space.lock);
-	for (u32 kind = 0; kind < gc->nr_kinds; kind++) {
+	for (u32 kind = 0; kind < gc->space.nr_kinds; kind++) {
 		for (u32 class = 1; class < KGC_SMALL_CLASSES; class ++) {
-			struct list_head *pool = &gc->kinds[kind]->pools[class];
+			struct list_head *pool = &gc->space.kinds[kind]->pools[class];
 
 			while (!list_empty(pool))
 				list_del_init(pool->next);
@@ -207,7 +215,7 @@ void kgc_sweep_later(struct kgc_gc *gc)
 	}
 	gc->space.bytes.pooled = 0;
 	gc->space.bytes.fresh = 0;
-	kgc_for_each_chunk(chunk, gc)
+	kgc_for_each_chunk(chunk, &gc->space)
 		chunk->closed = true;
 	gc->space.unswept = 0;
 	WRITE_ONCE(gc->status->cycle, KGC_CYCLE_SWEEPING);
@@ -220,13 +228,13 @@ bool kgc_sweep_next(struct kgc_gc *gc)
 	struct kgc_span span;
 
 	lockdep_assert_held(&gc->space.lock);
-	if (kgc_cycle_state(gc) != KGC_CYCLE_SWEEPING)
+	if (kgc_cycle_state(gc->status) != KGC_CYCLE_SWEEPING)
 		return false;
 	do {
-		chunk = kgc_chunk_from(gc, gc->space.unswept);
+		chunk = kgc_chunk_from(&gc->space, gc->space.unswept);
 		if (!chunk) {
-			kgc_policy_swept_all(gc, true);
-			kgc_gc_publish(gc);
+			swept_all(gc, true);
+			kgc_publish(gc);
 			WRITE_ONCE(gc->status->cycle, KGC_CYCLE_IDLE);
 			return false;
 		}
@@ -235,10 +243,10 @@ bool kgc_sweep_next(struct kgc_gc *gc)
 
 	/* A fork can come between any two stores, and kgc_space_salvage() goes by these. */
 	barrier();
-	kgc_for_each_span(&span, gc, chunk, KGC_SET_BLOCKS)
+	kgc_for_each_span(&span, &gc->space, chunk, KGC_SET_BLOCKS)
 		sweep_states(gc, &span, (struct rules){});
 	merge_chunk(gc, chunk, KGC_SET_BLOCKS);
-	kgc_run_freed(gc, chunk->index * KGC_CHUNK_PAGES);
+	kgc_runs_freed(&gc->space, chunk->index * KGC_CHUNK_PAGES);
 	return true;
 }
 
@@ -248,8 +256,9 @@ void kgc_sweep_unmark(struct kgc_gc *gc, bool old_too)
 	struct kgc_chunk *chunk;
 	struct kgc_span span;
 
-	kgc_for_each_chunk(chunk, gc) {
-		kgc_for_each_span(&span, gc, chunk, old_too ? KGC_SET_BLOCKS : KGC_SET_YOUNG) {
+	kgc_for_each_chunk(chunk, &gc->space) {
+		kgc_for_each_span(&span, &gc->space, chunk,
+				  old_too ? KGC_SET_BLOCKS : KGC_SET_YOUNG) {
 			u64 *states = (u64 *)span.state;
 
 			for (u32 i = 0; i < DIV_ROUND_UP(span.slots, 8); i++) {

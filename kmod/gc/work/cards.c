@@ -2,7 +2,7 @@
 /* Sets of cards, and sharing one out among the workers. */
 #include <linux/prefetch.h>
 
-#include "gc/heap/object.h"
+#include "gc/work/cards.h"
 
 /*
  * Most words on a card point at old objects all over the heap. One bit a page, for the young blocks
@@ -11,14 +11,14 @@
  */
 static void map_young_pages(struct kgc_gc *gc)
 {
-	size_t longs = (size_t)kgc_nr_places(gc) * KGC_CHUNK_LONGS + 1;
+	size_t longs = (size_t)kgc_nr_places(&gc->space) * KGC_CHUNK_LONGS + 1;
 	unsigned long *map, carry = 0;
 	struct kgc_chunk *chunk;
 
 	if (!kgc_vec_reserve(gc->os, &gc->young_pages, longs))
 		return;
 	map = memset(gc->young_pages.items, 0, longs * sizeof(*map));
-	kgc_for_each_chunk(chunk, gc) {
+	kgc_for_each_chunk(chunk, &gc->space) {
 		for (u32 i = 0; i < KGC_CHUNK_LONGS; i++) {
 			unsigned long first = chunk->sets[KGC_SET_YOUNG][i];
 			unsigned long rest = ~chunk->sets[KGC_SET_BLOCKS][i];
@@ -31,7 +31,7 @@ static void map_young_pages(struct kgc_gc *gc)
 								  ~chunk->sets[KGC_SET_USED][i];
 		}
 	}
-	gc->pause.young_pages = map;
+	gc->progress.young_pages = map;
 }
 
 /* A young pause cleans all cards, and dirties again those that still point at young objects. */
@@ -40,15 +40,15 @@ void kgc_cards_take(struct kgc_gc *gc)
 	struct kgc_chunk *chunk;
 
 	map_young_pages(gc);
-	kgc_for_each_chunk(chunk, gc) {
+	kgc_for_each_chunk(chunk, &gc->space) {
 		for (u32 i = 0; i < KGC_CHUNK_LONGS; i++) {
 			unsigned long cards = chunk->sets[KGC_SET_DIRTY][i] &
 					      chunk->sets[KGC_SET_OLD][i];
 
 			chunk->sets[KGC_SET_SCAN][i] = cards;
-			chunk->sets[KGC_SET_TODO][i] = cards;
+			chunk->sets[KGC_SET_TO_SCAN][i] = cards;
 			chunk->sets[KGC_SET_DIRTY][i] = 0;
-			gc->pause.report.dirty_cards += hweight_long(cards);
+			gc->progress.dirty_cards += hweight_long(cards);
 		}
 	}
 }
@@ -59,7 +59,7 @@ u64 kgc_cards_merge(struct kgc_gc *gc, enum kgc_set to, enum kgc_set from)
 	struct kgc_chunk *chunk;
 	u64 cards = 0;
 
-	kgc_for_each_chunk(chunk, gc) {
+	kgc_for_each_chunk(chunk, &gc->space) {
 		for (u32 i = 0; i < KGC_CHUNK_LONGS; i++) {
 			unsigned long bits = chunk->sets[from][i] & chunk->sets[KGC_SET_OLD][i];
 
@@ -74,7 +74,7 @@ void kgc_cards_clear(struct kgc_gc *gc, enum kgc_set set)
 {
 	struct kgc_chunk *chunk;
 
-	kgc_for_each_chunk(chunk, gc)
+	kgc_for_each_chunk(chunk, &gc->space)
 		bitmap_zero(chunk->sets[set], KGC_CHUNK_PAGES);
 }
 
@@ -82,11 +82,11 @@ void kgc_cards_clear(struct kgc_gc *gc, enum kgc_set set)
 static void prefetch_card(const struct kgc_gc *gc, u32 page, u8 states)
 {
 	u64 card = kgc_page_offset(page);
-	const void *words = kgc_words_at(gc, card);
+	const void *words = kgc_words_at(&gc->space, card);
 	struct kgc_span span;
 	u32 index, last;
 
-	if (!kgc_span_at(gc, card, &span))
+	if (!kgc_span_at(&gc->space, card, &span))
 		return;
 	last = kgc_span_page_end(&span, page);
 	index = kgc_span_index(&span, card);
@@ -113,7 +113,7 @@ static bool work_word(struct kgc_worker *worker, enum kgc_set set, u32 first, un
 		stopped = stopped || kgc_job_stopped(worker->gc);
 		/* A parked marker must find them again. */
 		if (stopped)
-			kgc_page_add(worker->gc, set, first + __ffs(cards));
+			kgc_page_add(&worker->gc->space, set, first + __ffs(cards));
 		else
 			fn(worker, first + __ffs(cards));
 	}
@@ -127,11 +127,11 @@ static bool work_word(struct kgc_worker *worker, enum kgc_set set, u32 first, un
 void kgc_cards_work(struct kgc_worker *worker, enum kgc_set set, u8 reads, kgc_card_fn *fn)
 {
 	struct kgc_gc *gc = worker->gc;
-	u32 places = kgc_nr_places(gc);
+	u32 places = kgc_nr_places(&gc->space);
 	u32 index = (u64)places * (worker->id % gc->nr_workers) / gc->nr_workers;
 
 	for (u32 n = 0; n < places; n++, index = index + 1 < places ? index + 1 : 0) {
-		struct kgc_chunk *chunk = kgc_chunk_at(gc, index);
+		struct kgc_chunk *chunk = kgc_chunk_at(&gc->space, index);
 
 		for (u32 i = 0; chunk && i < KGC_CHUNK_LONGS; i++) {
 			if (READ_ONCE(chunk->sets[set][i]) &&
@@ -142,4 +142,29 @@ void kgc_cards_work(struct kgc_worker *worker, enum kgc_set set, u8 reads, kgc_c
 		if (!kgc_worker_spend(worker, 1))
 			return;
 	}
+}
+
+void kgc_page_edges(struct kgc_worker *worker, u32 page, u8 states, kgc_edge_fn *fn)
+{
+	struct kgc_gc *gc = worker->gc;
+	struct kgc_obj object;
+	struct kgc_edges edges;
+	struct kgc_edge edge;
+	struct kgc_span span;
+	u32 index, end;
+
+	if (!kgc_span_at(&gc->space, kgc_page_offset(page), &span) ||
+	    span.kind->scan == KGC_SCAN_NONE)
+		return;
+	index = kgc_span_index(&span, kgc_page_offset(page));
+	end = kgc_span_page_end(&span, page);
+	for (; (index = kgc_span_find(&span, index, end, states)) < end; index++) {
+		kgc_span_object(&span, index, &object);
+		kgc_edges_init_page(&edges, &object, page);
+		while (kgc_edges_next(&gc->space, &edges, &edge)) {
+			fn(worker, &object, &edge);
+			worker->credit--;
+		}
+	}
+	kgc_worker_spend(worker, 16);
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Where tasks go when a deque is full, when others are hungry, and when the marker is parked. */
-#include "gc/heap/object.h"
+#include "gc/work/deque.h"
 
 static bool turn_grey(struct kgc_gc *gc, enum kgc_set set, struct kgc_task task)
 {
@@ -12,7 +12,7 @@ static bool turn_grey(struct kgc_gc *gc, enum kgc_set set, struct kgc_task task)
 	/* Fully ordered, so whoever takes the card with xchg() sees the object's mark. */
 	for (; kgc_page_offset(page) < end; page++)
 		changed |= !test_and_set_bit(page % KGC_CHUNK_PAGES,
-					     kgc_place_of(gc, page)->chunk->sets[set]);
+					     kgc_place_of(&gc->space, page)->chunk->sets[set]);
 	return changed;
 }
 
@@ -90,7 +90,7 @@ void kgc_deque_spill(struct kgc_worker *worker)
 
 static bool grey_changed(const struct kgc_worker *worker)
 {
-	return atomic_read(&worker->gc->job.grey) != worker->grey_seen;
+	return atomic_read(&worker->gc->job.grey) != worker->tracer.grey_seen;
 }
 
 /* A worker counts as active before it takes anything, or the others could end without that work. */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Telling the owner what a pause did to its entries. */
-#include "gc/work/collector.h"
+#include "gc/work/events.h"
 
 #define EVENT_BATCH 16
 
@@ -37,9 +37,9 @@ static u32 peek_events(struct kgc_gc *gc, struct kgc_event *events, u32 max)
 					.table = id,
 					.type = entry->event,
 					.id = table->first_reported * KGC_SHELF_ENTRIES + index,
-					.a = entry->a,
-					.b = entry->b,
-					.c = entry->c,
+					.a = entry->words[0],
+					.b = entry->words[1],
+					.c = entry->words[2],
 				};
 				if (++count == max)
 					break;
@@ -65,12 +65,11 @@ static void forget_events(struct kgc_gc *gc, const struct kgc_event *events, u32
 	mutex_unlock(&gc->space.lock);
 }
 
-int kgc_gc_events(struct kgc_gc *gc, struct kgc_ioc_events *arg)
+int kgc_events_deliver(struct kgc_gc *gc, struct kgc_ioc_events *arg)
 {
 	struct kgc_event batch[EVENT_BATCH];
-	int err = arg->__reserved ? -EOPNOTSUPP : kgc_gc_check_idle(gc);
+	int err = 0;
 
-	arg->out_nr_events = 0;
 	while (!err && gc->nr_events && arg->out_nr_events < arg->max_events) {
 		u32 room = min_t(u32, arg->max_events - arg->out_nr_events, EVENT_BATCH);
 		u32 count = peek_events(gc, batch, room);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* From dirty bits to cards, and which pages are worth watching. */
-#include "gc/heap/object.h"
+#include "gc/work/harvest.h"
 
 /* Hot pages are re-armed once in this many collections, to learn whether they have cooled. */
 #define HOT_RETRY_PERIOD 16
@@ -38,7 +38,7 @@ static void warm(struct kgc_chunk *chunk, u32 i, unsigned long asked, unsigned l
 void kgc_cards_harvest_chunk(struct kgc_worker *worker, struct kgc_chunk *chunk)
 {
 	unsigned long wanted[KGC_CHUNK_LONGS], written[KGC_CHUNK_LONGS] = {};
-	bool concurrent = worker->marking == KGC_MARK_OLD, any;
+	bool concurrent = worker->tracer.marking == KGC_MARK_OLD, any;
 	struct kgc_gc *gc = worker->gc;
 
 	if (concurrent)
@@ -79,6 +79,6 @@ static void harvest_work(struct kgc_worker *worker)
 void kgc_cards_harvest(struct kgc_gc *gc)
 {
 	/* A full pause needs no cards, and the dirty bits can wait for the next young one. */
-	if (gc->pause.report.kind != KGC_PAUSE_FULL || gc->pause.verify)
-		kgc_job_run(gc, KGC_PHASE_HARVEST, harvest_work);
+	if (gc->plan.kind != KGC_PAUSE_FULL || gc->plan.verify)
+		kgc_job_run(gc, harvest_work);
 }

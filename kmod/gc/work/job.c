@@ -3,7 +3,9 @@
  * Running one function on the gang. Worker 0 starts alone and calls the others in only if the job
  * lasts, and they may come late or never. So work is always claimed, and never assigned.
  */
-#include "gc/heap/object.h"
+#include "gc/base/status.h"
+#include "gc/work/collector.h"
+#include "gc/work/job.h"
 
 /* Fewer words than this are not worth another worker's time. */
 #define MIN_SHARE (4 * KGC_SEGMENT_WORDS)
@@ -35,12 +37,11 @@ void kgc_job_recruit(struct kgc_gc *gc)
 	kgc_os_gang_start(gc->os, &job->gang);
 }
 
-void kgc_job_run(struct kgc_gc *gc, enum kgc_phase phase, kgc_work_fn *work)
+void kgc_job_run(struct kgc_gc *gc, kgc_work_fn *work)
 {
 	struct kgc_job *job = &gc->job;
 
 	job->work = work;
-	job->phase = phase;
 	if (kgc_job_stopped(gc))
 		return;
 	job->polls = 0;
@@ -48,7 +49,7 @@ void kgc_job_run(struct kgc_gc *gc, enum kgc_phase phase, kgc_work_fn *work)
 	for (u32 i = 0; i < KGC_NR_COUNTERS; i++)
 		atomic_set(&job->counters[i], 0);
 	atomic_set(&job->active, 1);
-	if (gc->pause.nr_shares > 1 || kgc_testing(gc, KGC_TEST_WAKE_ALWAYS))
+	if (gc->job.nr_shares > 1 || kgc_testing(gc->status, KGC_TEST_WAKE_ALWAYS))
 		kgc_job_recruit(gc);
 
 	take_part(gc->workers[0]);
@@ -64,6 +65,16 @@ void kgc_job_fail(struct kgc_gc *gc, int error)
 	cmpxchg(&gc->job.stop, 0, error);
 }
 
+void kgc_job_fault(struct kgc_gc *gc, u64 address)
+{
+	gc->report.failure.slot = address;
+	/* Once objects have moved, the heap is only whole again at the end. */
+	if (gc->progress.committed)
+		gc->progress.late_error = -EFAULT;
+	else
+		kgc_job_fail(gc, -EFAULT);
+}
+
 bool kgc_job_claim(struct kgc_gc *gc, enum kgc_counter counter, size_t limit, u32 *claimed)
 {
 	if (kgc_job_stopped(gc) || atomic_read(&gc->job.counters[counter]) >= limit)
@@ -77,8 +88,8 @@ struct kgc_chunk *kgc_job_claim_chunk(struct kgc_gc *gc)
 	struct kgc_chunk *chunk = NULL;
 	u32 index;
 
-	while (!chunk && kgc_job_claim(gc, KGC_COUNTER_MAIN, kgc_nr_places(gc), &index))
-		chunk = kgc_chunk_at(gc, index);
+	while (!chunk && kgc_job_claim(gc, KGC_COUNTER_MAIN, kgc_nr_places(&gc->space), &index))
+		chunk = kgc_chunk_at(&gc->space, index);
 	return chunk;
 }
 
@@ -94,7 +105,7 @@ void kgc_job_deal(struct kgc_gc *gc, struct kgc_bag *bag)
 		while (bag->count && share->count < even)
 			kgc_bag_move_segment(share, bag);
 	}
-	gc->pause.nr_shares = shares;
+	gc->job.nr_shares = shares;
 }
 
 void kgc_job_work_shares(struct kgc_worker *worker, kgc_word_fn *fn)
@@ -103,7 +114,7 @@ void kgc_job_work_shares(struct kgc_worker *worker, kgc_word_fn *fn)
 	struct kgc_segment *segment;
 	u32 index;
 
-	while (kgc_job_claim(gc, KGC_COUNTER_MAIN, gc->pause.nr_shares, &index)) {
+	while (kgc_job_claim(gc, KGC_COUNTER_MAIN, gc->job.nr_shares, &index)) {
 		list_for_each_entry(segment, &gc->workers[index]->share.segments, link) {
 			for (size_t i = 0; i < segment->len; i++)
 				fn(worker, &segment->words[i]);
@@ -116,9 +127,9 @@ void kgc_job_work_shares(struct kgc_worker *worker, kgc_word_fn *fn)
 /* Puts the shares back in @bag. Each counts as its own worker's work, whoever did it. */
 void kgc_job_gather(struct kgc_gc *gc, struct kgc_bag *bag)
 {
-	for (u32 i = 0; i < gc->pause.nr_shares; i++) {
+	for (u32 i = 0; i < gc->job.nr_shares; i++) {
 		gc->workers[i]->timings[gc->job.phase].work += gc->workers[i]->share.count;
 		kgc_bag_move(bag, &gc->workers[i]->share);
 	}
-	gc->pause.nr_shares = 0;
+	gc->job.nr_shares = 0;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "gc/heap/object.h"
+#include "gc/work/events.h"
+#include "gc/work/table.h"
 
 static_assert(sizeof(struct kgc_shelf) <= SZ_16K);
 
@@ -42,9 +43,7 @@ int kgc_table_add(struct kgc_gc *gc, enum kgc_table_id table, const struct kgc_l
 	ref->young |= young;
 	gc->tables[table].count++;
 	ref->shelf->entries[index] = (struct kgc_entry){
-		.a = record->a,
-		.b = record->b,
-		.c = record->c,
+		.words = { record->a, record->b, record->c },
 		.flags = record->flags,
 		.op = record->op,
 	};
@@ -95,8 +94,8 @@ bool kgc_table_next(struct kgc_table *table, u32 *id, struct kgc_entry_ref *at)
 static void work_shelf(struct kgc_worker *worker, struct kgc_shelf_ref *ref, bool removed_too,
 		       kgc_entry_fn *fn)
 {
-	const unsigned long *concerned = worker->gc->pause.major ? ref->shelf->used :
-								   ref->shelf->young;
+	const unsigned long *concerned = worker->gc->plan.major ? ref->shelf->used :
+								  ref->shelf->young;
 	struct kgc_entry_ref at = { .ref = ref };
 	DECLARE_BITMAP(todo, KGC_SHELF_ENTRIES);
 	u32 visits = 0;
@@ -125,7 +124,7 @@ static void work(struct kgc_worker *worker, enum kgc_table_id id, bool removed_t
 	while (kgc_job_claim(gc, counter, table->shelves.len, &nr)) {
 		struct kgc_shelf_ref *ref = &table->shelves.items[nr];
 
-		if (ref->shelf && (gc->pause.major || ref->young || ref->reported))
+		if (ref->shelf && (gc->plan.major || ref->young || ref->reported))
 			work_shelf(worker, ref, removed_too, fn);
 	}
 }
@@ -155,16 +154,17 @@ void kgc_entry_report(const struct kgc_entry_ref *at, enum kgc_event_type type)
 /* For a link or a finalizer: young pauses stop visiting it once both its objects are old. */
 void kgc_entry_age(struct kgc_gc *gc, const struct kgc_entry_ref *at)
 {
-	if (test_bit(at->index, at->ref->shelf->young) && !kgc_address_is_young(gc, at->entry->a) &&
-	    !kgc_address_is_young(gc, at->entry->b))
+	if (test_bit(at->index, at->ref->shelf->young) &&
+	    !kgc_address_is_young(&gc->space, at->entry->words[0]) &&
+	    !kgc_address_is_young(&gc->space, at->entry->words[1]))
 		__clear_bit(at->index, at->ref->shelf->young);
 }
 
 static bool is_gone(const struct kgc_gc *gc, u64 address)
 {
-	struct kgc_object object;
+	struct kgc_obj object;
 
-	return kgc_in_heap(gc, address) && !kgc_object_at(gc, address, &object);
+	return kgc_in_heap(&gc->space, address) && !kgc_object_at(&gc->space, address, &object);
 }
 
 /* The next pause frees the slots of freed objects, so it must visit their entries, however old. */
@@ -174,7 +174,7 @@ void kgc_tables_find_orphans(struct kgc_gc *gc)
 		struct kgc_entry_ref at;
 
 		for (u32 id = 0; table->suspect && kgc_table_next(table, &id, &at); id++) {
-			if (is_gone(gc, at.entry->a) || is_gone(gc, at.entry->b)) {
+			if (is_gone(gc, at.entry->words[0]) || is_gone(gc, at.entry->words[1])) {
 				__set_bit(at.index, at.ref->shelf->young);
 				at.ref->young = true;
 			}

@@ -1,15 +1,38 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The entries that user space registers through the log, and the events that it gets back. */
+/* The entries that user space registers through the log. */
 #ifndef KGC_GC_TABLE_H
 #define KGC_GC_TABLE_H
 
 #include "gc/work/worker.h"
 
-/* @a, @b, @c, @op and @flags are the log record's. @verdict belongs to the pause under way. */
+/* @words, @op and @flags are the log record's. @verdict belongs to the pause under way. */
 struct kgc_entry {
-	u64 a;
-	u64 b;
-	u64 c;
+	union {
+		u64 words[3];
+		struct {
+			u64 start;
+			u64 end;
+		} range;
+		struct {
+			u64 target;
+			u64 slot;
+			u64 blanked; /* what the slot held, until the pause commits */
+		} link;
+		struct {
+			u64 object;
+			u64 data;
+		} finalizer;
+		struct {
+			u64 start;
+			u64 end;
+			u64 offsets;
+		} unit;
+		struct {
+			u64 start;
+			u64 end;
+			u64 holder;
+		} group;
+	};
 	u16 flags;
 	u8 op;
 	u8 verdict;
@@ -46,6 +69,8 @@ struct kgc_entry_ref {
 	u32 index;
 };
 
+typedef void kgc_entry_fn(struct kgc_worker *worker, const struct kgc_entry_ref *at);
+
 int kgc_table_add(struct kgc_gc *gc, enum kgc_table_id table, const struct kgc_log_record *record,
 		  bool young);
 int kgc_table_remove(struct kgc_gc *gc, enum kgc_table_id table, u32 id);
@@ -60,11 +85,5 @@ void kgc_entry_age(struct kgc_gc *gc, const struct kgc_entry_ref *at);
 void kgc_tables_find_orphans(struct kgc_gc *gc);
 int kgc_tables_clone(struct kgc_gc *gc, const struct kgc_gc *parent);
 void kgc_tables_destroy(struct kgc_gc *gc);
-
-/* events.c */
-void kgc_events_count(struct kgc_gc *gc);
-
-/* log.c */
-int kgc_log_apply(struct kgc_gc *gc, struct kgc_safepoint *at);
 
 #endif

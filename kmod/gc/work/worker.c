@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* A worker's memory, clock and figures. */
-#include "gc/work/collector.h"
+#include "gc/base/status.h"
+#include "gc/work/deque.h"
+#include "gc/work/worker.h"
 
 /* Worker 0 works alone for this many polls: waking the gang costs about as much. */
 #define POLLS_ALONE 8
@@ -14,12 +16,12 @@ static struct kgc_worker *make_worker(struct kgc_gc *gc, u32 id)
 	worker->gc = gc;
 	worker->id = id;
 	worker->phase = KGC_NO_PHASE;
-	worker->random = id + 1;
+	worker->copier.random = id + 1;
 	spin_lock_init(&worker->deque.lock);
 	for (u32 i = 0; i < KGC_NR_REF_TYPES; i++)
-		kgc_bag_init(&worker->found[i]);
-	kgc_bag_init(&worker->preserved);
-	kgc_bag_init(&worker->callbacks);
+		kgc_bag_init(&worker->tracer.found[i]);
+	kgc_bag_init(&worker->tracer.preserved);
+	kgc_bag_init(&worker->tracer.callbacks);
 	kgc_bag_init(&worker->share);
 	return worker;
 }
@@ -27,7 +29,7 @@ static struct kgc_worker *make_worker(struct kgc_gc *gc, u32 id)
 /* A deque that cannot have the size asked for keeps the one that it has. */
 static bool size_deque(struct kgc_gc *gc, struct kgc_deque *deque)
 {
-	size_t size = kgc_option(gc, KGC_OPT_MARK_STACK);
+	size_t size = kgc_option(gc->status, KGC_OPT_MARK_STACK);
 	struct kgc_task *tasks;
 
 	if (deque->tasks && deque->end - deque->tasks == size)
@@ -66,11 +68,11 @@ static void drop_work(struct kgc_worker *worker)
 	worker->deque.top = worker->deque.tasks;
 	worker->deque.bottom = worker->deque.tasks;
 	worker->deque.nr_shared = 0;
-	worker->claim.owed = false;
+	worker->tracer.claim.owed = false;
 	for (u32 i = 0; i < KGC_NR_REF_TYPES; i++)
-		kgc_bag_clear(&worker->found[i]);
-	kgc_bag_clear(&worker->preserved);
-	kgc_bag_clear(&worker->callbacks);
+		kgc_bag_clear(&worker->tracer.found[i]);
+	kgc_bag_clear(&worker->tracer.preserved);
+	kgc_bag_clear(&worker->tracer.callbacks);
 	kgc_bag_clear(&worker->share);
 }
 
@@ -80,7 +82,7 @@ void kgc_workers_reset(struct kgc_gc *gc)
 		struct kgc_worker *worker = gc->workers[id];
 
 		drop_work(worker);
-		worker->marking = gc->pause.marking;
+		worker->tracer.marking = gc->progress.marking;
 		memset(&worker->tally, 0, sizeof(worker->tally));
 		memset(worker->timings, 0, sizeof(worker->timings));
 	}
@@ -101,7 +103,7 @@ u32 kgc_worker_enter(struct kgc_worker *worker, u32 phase)
 	u64 now;
 
 	/* The marker's time is not divided into phases. */
-	if (phase == left || worker->marking == KGC_MARK_OLD)
+	if (phase == left || worker->tracer.marking == KGC_MARK_OLD)
 		return left;
 	now = ktime_get_ns();
 	worker->timings[left].ns += now - worker->phase_start;
@@ -132,47 +134,21 @@ bool kgc_worker_poll(struct kgc_worker *worker)
 	return true;
 }
 
-static void merge_phase(struct kgc_gc *gc, u32 phase, struct kgc_phase_report *sum)
+void kgc_workers_tally(const struct kgc_gc *gc, struct kgc_tally *sum)
 {
-	u32 lists = 0;
-
-	for (u32 id = 0; id < gc->nr_workers; id++) {
-		const struct kgc_timing *timing = &gc->workers[id]->timings[phase];
-
-		if (timing->start_ns) {
-			sum->min_ns = sum->workers++ ? min(sum->min_ns, timing->ns) : timing->ns;
-			sum->max_ns = max(sum->max_ns, timing->ns);
-			sum->sum_ns += timing->ns;
-		}
-		if (timing->start_ns || timing->work) {
-			sum->min_work = lists++ ? min(sum->min_work, timing->work) : timing->work;
-			sum->max_work = max(sum->max_work, timing->work);
-			sum->work += timing->work;
-		}
-	}
-}
-
-void kgc_workers_merge(struct kgc_gc *gc, struct kgc_report *report)
-{
-	static_assert(KGC_NR_PHASES <= KGC_REPORT_PHASES);
-	static_assert(KGC_NR_REF_TYPES <= KGC_REPORT_REF_TYPES);
-
-	for (u32 phase = 0; phase < KGC_NR_PHASES; phase++) {
-		merge_phase(gc, phase, &report->phases[phase]);
-		report->workers = max_t(u32, report->workers, report->phases[phase].workers);
-	}
+	*sum = (struct kgc_tally){};
 	for (u32 id = 0; id < gc->nr_workers; id++) {
 		const struct kgc_tally *tally = &gc->workers[id]->tally;
 
-		report->written_cards += tally->written_cards;
-		report->overflows += tally->overflows;
-		report->copied_bytes += tally->copied_bytes;
-		report->wasted_bytes += tally->wasted_bytes;
-		report->failed_copies += tally->failed_copies;
-		report->links_cleared += tally->links_cleared;
-		report->table_slots_cleared += tally->table_slots_cleared;
-		report->finalizers_ready += tally->finalizers_ready;
+		sum->written_cards += tally->written_cards;
+		sum->overflows += tally->overflows;
+		sum->copied_bytes += tally->copied_bytes;
+		sum->wasted_bytes += tally->wasted_bytes;
+		sum->failed_copies += tally->failed_copies;
+		sum->links_cleared += tally->links_cleared;
+		sum->table_slots_cleared += tally->table_slots_cleared;
+		sum->finalizers_ready += tally->finalizers_ready;
 		for (u32 type = 0; type < KGC_NR_REF_TYPES; type++)
-			report->cleared[type] += tally->cleared[type];
+			sum->cleared[type] += tally->cleared[type];
 	}
 }

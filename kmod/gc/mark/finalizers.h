@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef KGC_GC_FINALIZERS_H
+#define KGC_GC_FINALIZERS_H
+
+#include "gc/work/collector.h"
+
+void kgc_finalizers_scan_data(struct kgc_worker *worker);
+void kgc_finalizers_find(struct kgc_gc *gc);
+void kgc_finalizers_trace_ordered(struct kgc_gc *gc);
+void kgc_finalizers_trace_unordered(struct kgc_gc *gc);
+void kgc_finalizers_keep(struct kgc_gc *gc);
+void kgc_finalizers_report(struct kgc_gc *gc);
+
+#endif

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* What tracing starts from: the roots, the cards, and the answers of callbacks. */
+#include "gc/base/status.h"
+#include "gc/mark/bundles.h"
+#include "gc/mark/finalizers.h"
+#include "gc/mark/mark.h"
+#include "gc/mark/roots.h"
+#include "gc/mark/seeds.h"
+#include "gc/mark/trace.h"
+#include "gc/work/cards.h"
+
+static void pay_debts(struct kgc_worker *worker)
+{
+	if (!worker->id)
+		kgc_roots_pay_debts(worker);
+}
+
+static void trace_ranges(struct kgc_gc *gc, kgc_work_fn *seed)
+{
+	kgc_trace(gc, seed);
+	gc->job.phase = KGC_PHASE_OTHER_ROOTS;
+	if (kgc_roots_owed(gc))
+		kgc_trace(gc, pay_debts);
+}
+
+static void scan_uncollectable(struct kgc_worker *worker)
+{
+	bool young_only = worker->tracer.marking == KGC_MARK_YOUNG;
+	struct kgc_gc *gc = worker->gc;
+	struct kgc_obj object;
+	struct kgc_chunk *chunk;
+	struct kgc_span span;
+
+	while (gc->space.has_uncollectable && (chunk = kgc_job_claim_chunk(gc))) {
+		kgc_for_each_span(&span, &gc->space, chunk, KGC_SET_UNCOLLECTABLE) {
+			if (young_only &&
+			    !kgc_page_in(&gc->space, KGC_SET_YOUNG, kgc_page_of(span.offset)))
+				continue;
+			for (u32 i = 0; i < span.slots; i++)
+				if (kgc_span_object(&span, i, &object))
+					kgc_mark_object(worker, &object);
+			kgc_worker_spend(worker, span.slots);
+			kgc_trace_make_room(worker);
+		}
+	}
+}
+
+static void scan_dirty_card(struct kgc_worker *worker, u32 page)
+{
+	if (kgc_mark_card(worker, page, KGC_STATE_OLD))
+		kgc_page_add(&worker->gc->space, KGC_SET_DIRTY, page);
+	kgc_worker_count(worker, 1);
+	kgc_worker_spend(worker, 1);
+	kgc_trace_make_room(worker);
+}
+
+/*
+ * A visit claims a code unit for the pause, so a weak one that came first would hide the strong
+ * one. All else that does not depend on the threads is done before waiting for them.
+ */
+static void scan_weak_units(struct kgc_worker *worker)
+{
+	if (!kgc_testing(worker->gc->status, KGC_TEST_NO_UNIT_BARRIER)) {
+		kgc_worker_enter(worker, KGC_PHASE_UNIT_BARRIER);
+		kgc_roots_await_threads(worker);
+	}
+	kgc_worker_enter(worker, KGC_PHASE_WEAK_UNITS);
+	worker->tracer.marking = KGC_MARK_YOUNG;
+	kgc_bundles_scan_weak(worker);
+}
+
+static void scan_roots(struct kgc_worker *worker)
+{
+	struct kgc_gc *gc = worker->gc;
+
+	kgc_roots_scan(worker, &gc->roots->threads);
+	kgc_worker_enter(worker, KGC_PHASE_METADATA_ROOTS);
+	kgc_bundles_scan_strong(worker);
+	kgc_worker_enter(worker, KGC_PHASE_OTHER_ROOTS);
+	kgc_roots_scan(worker, &gc->roots->others);
+	kgc_finalizers_scan_data(worker);
+	scan_uncollectable(worker);
+	if (!worker->id)
+		kgc_mark_address(worker, gc->progress.pending, true);
+	if (gc->plan.kind == KGC_PAUSE_REMARK) {
+		kgc_worker_enter(worker, KGC_PHASE_CARD_SCAN);
+		kgc_trace_grey_cards(worker, KGC_SET_GREY);
+	}
+	if (gc->plan.major)
+		return;
+
+	if (gc->plan.unloading)
+		scan_weak_units(worker);
+	/* An old object may be dead, so what it points at is not the marker's to keep. */
+	worker->tracer.marking = KGC_MARK_YOUNG;
+	kgc_worker_enter(worker, KGC_PHASE_CARD_SCAN);
+	kgc_cards_work(worker, KGC_SET_TO_SCAN, KGC_STATE_OLD, scan_dirty_card);
+	worker->tracer.marking = gc->progress.marking;
+}
+
+void kgc_seeds_trace_roots(struct kgc_gc *gc)
+{
+	trace_ranges(gc, scan_roots);
+	gc->progress.tracing = true;
+}
+
+static void scan_answers(struct kgc_worker *worker)
+{
+	kgc_roots_scan(worker, &worker->gc->roots->answers);
+}
+
+void kgc_seeds_trace_answers(struct kgc_gc *gc)
+{
+	gc->job.phase = KGC_PHASE_OTHER_ROOTS;
+	trace_ranges(gc, scan_answers);
+}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+#ifndef KGC_GC_SWEEP_H
+#define KGC_GC_SWEEP_H
+
+#include "gc/work/collector.h"
+
+void kgc_sweep_now(struct kgc_gc *gc);
+void kgc_sweep_merge(struct kgc_gc *gc);
+void kgc_sweep_later(struct kgc_gc *gc);
+/* With the space lock held: sweeps one chunk that a remark left, if there is one. */
+bool kgc_sweep_next(struct kgc_gc *gc);
+void kgc_sweep_unmark(struct kgc_gc *gc, bool old_too);
+
+#endif

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Sets of cards. */
+#ifndef KGC_GC_CARDS_H
+#define KGC_GC_CARDS_H
+
+#include "gc/heap/edges.h"
+#include "gc/work/collector.h"
+
+typedef void kgc_card_fn(struct kgc_worker *worker, u32 page);
+typedef void kgc_edge_fn(struct kgc_worker *worker, const struct kgc_obj *holder,
+			 const struct kgc_edge *edge);
+
+void kgc_cards_take(struct kgc_gc *gc);
+u64 kgc_cards_merge(struct kgc_gc *gc, enum kgc_set to, enum kgc_set from);
+void kgc_cards_clear(struct kgc_gc *gc, enum kgc_set set);
+void kgc_cards_work(struct kgc_worker *worker, enum kgc_set set, u8 reads, kgc_card_fn *fn);
+/* The edges that lie on @page, of the objects whose state has one of @states. */
+void kgc_page_edges(struct kgc_worker *worker, u32 page, u8 states, kgc_edge_fn *fn);
+
+#endif

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* A pause as its steps see it: what was decided when it began, and how far it has got. */
+#ifndef KGC_GC_PLAN_H
+#define KGC_GC_PLAN_H
+
+#include "gc/work/worker.h"
+
+/**
+ * struct kgc_plan - fixed when a pause begins, and kept until the next
+ * @kind: never KGC_PAUSE_AUTO
+ * @cause: why it came
+ * @flags: KGC_PAUSE_*; 0 once it is over, since the marker runs the same code
+ * @major: it decides the fate of old objects too
+ * @tenure_all: it leaves no object young
+ * @unloading: units and groups are weak in it
+ * @verify: the verifier is on
+ * @soft_age_ms: soft references unused for longer than this may be cleared
+ * @start_ns: when it was asked for
+ */
+struct kgc_plan {
+	enum kgc_pause_kind kind;
+	enum kgc_cause cause;
+	u32 flags;
+	bool major;
+	bool tenure_all;
+	bool unloading;
+	bool verify;
+	u64 soft_age_ms;
+	u64 start_ns;
+};
+
+/**
+ * struct kgc_progress - of a pause, which lasts across calls while user space runs callbacks
+ * @step: the row of the table in steps.c that comes next
+ * @marking: the workers' mode, as the last step set it
+ * @tracing: it has read the bundles and traced from the roots
+ * @finalizing: something unreachable is being kept for finalization
+ * @committed: it has begun to change what the owner sees, and can no longer be undone
+ * @again: the step that just ran is to be repeated
+ * @compacting: it is emptying chunks, to give them back
+ * @assisted: it has marked for the concurrent cycle
+ * @late_error: what went wrong after it was committed
+ * @finalizer_orders: a bit for each enum kgc_finalizer_order that an unreachable object has
+ * @young_pages: in a young pause, if memory allowed: those of struct kgc_gc
+ * @pending: the first pending reference
+ * @dirty_cards: those that it had to scan
+ * @bytes_to_copy: of the objects chosen for evacuation
+ * @tenured_bytes: of those that it made old
+ */
+struct kgc_progress {
+	u32 step;
+	enum kgc_marking marking;
+	bool tracing;
+	bool finalizing;
+	bool committed;
+	bool again;
+	bool compacting;
+	bool assisted;
+	int late_error;
+	unsigned long finalizer_orders;
+	const unsigned long *young_pages;
+	u64 pending;
+	u64 dirty_cards;
+	u64 bytes_to_copy;
+	u64 tenured_bytes;
+};
+
+#endif

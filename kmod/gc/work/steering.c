@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Between the collector and its policy: samples go in, and decisions come out. */
+#include "gc/base/status.h"
+#include "gc/work/steering.h"
+
+struct kgc_sample kgc_steering_sample(const struct kgc_gc *gc)
+{
+	const struct kgc_status *status = gc->status;
+	struct kgc_sample now = {
+		.bytes = gc->space.bytes,
+		.limit = kgc_space_limit(&gc->space),
+		.root_bytes = gc->root_bytes,
+		.budget = READ_ONCE(status->budget),
+		.wanted = READ_ONCE(status->wanted),
+		.cycle = kgc_cycle_state(status),
+		.tracked = READ_ONCE(status->tracked),
+		.moving = gc->space.flags & KGC_HEAP_MOVING,
+		.pinned = gc->pinned,
+	};
+
+	for (u32 option = 0; option < KGC_NR_OPTIONS; option++)
+		now.options[option] = kgc_option(status, option);
+	return now;
+}
+
+struct kgc_reuse kgc_steering_reuse(const struct kgc_gc *gc)
+{
+	struct kgc_sample now = kgc_steering_sample(gc);
+
+	return kgc_nursery_reuse(&gc->policy.nursery, &now, kgc_memory_is_short(gc));
+}
+
+/* This and the next: with the space lock held, or before anyone else can see the collector. */
+void kgc_publish_budget(struct kgc_gc *gc)
+{
+	struct kgc_sample now = kgc_steering_sample(gc);
+	struct kgc_budget budget = kgc_policy_budget(&gc->policy, &now);
+
+	WRITE_ONCE(gc->status->finalizer_budget, budget.finalizer_bytes);
+	WRITE_ONCE(gc->status->budget, budget.bytes);
+	WRITE_ONCE(gc->status->goal_bytes, budget.ceiling);
+}
+
+void kgc_publish(struct kgc_gc *gc)
+{
+	kgc_space_publish(&gc->space);
+	kgc_publish_budget(gc);
+}
