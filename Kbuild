@@ -12,6 +12,9 @@ kgc-y := $(patsubst $(src)/%.c,%.o,$(kgc-sources))
 # No -Werror, which would stop DKMS at a new compiler's first warning; the tests add it.
 ccflags-y := -I$(src)/uapi -I$(src)/kmod
 
+# Only the module that the tests load has their switches.
+ccflags-$(KGC_TEST_SWITCHES) += -DKGC_TEST_SWITCHES
+
 # $(call kgc-have,NAME,HEADER,WORD): defines KGC_HAVE_NAME, for compat.h, if the header has the word.
 kgc-have = $(shell grep -qsw $(3) $(srctree)/include/$(2) && echo -DKGC_HAVE_$(1))
 

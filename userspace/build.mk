@@ -24,7 +24,7 @@ WERROR ?= $(if $(filter bookworm trixie,$(DEBIAN_RELEASE)),1)
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare $(if $(filter 1,$(WERROR)),-Werror)
 INCLUDES := -Iuapi -Iuserspace/libkgc/include -iquote userspace
 # Only for code on the shim: kmod/gc/gc.h would hide the <gc/gc.h> of Debian's libgc.
-SHIM := -Iuserspace/platform/shim -Ikmod
+SHIM := -Iuserspace/platform/shim -Ikmod -DKGC_TEST_SWITCHES
 CODEGEN := -fPIC -fvisibility=hidden -fno-strict-aliasing -ftls-model=initial-exec -pthread
 
 # FLAGS and LIBS are set per target. FLAGS comes first so that the shim can hide kmod/'s headers.

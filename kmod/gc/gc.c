@@ -2,6 +2,7 @@
 /* A collector's life and options. */
 #include <linux/err.h>
 
+#include "gc/base/status.h"
 #include "gc/cycle.h"
 #include "gc/gc.h"
 #include "gc/inspect/verify.h"
@@ -145,7 +146,7 @@ int kgc_option_check(const struct kgc_ioc_set *arg)
 {
 	u32 option;
 
-	if (arg->option >= KGC_NR_OPTIONS && arg->option != KGC_OPT_TEST)
+	if (arg->option >= KGC_NR_OPTIONS && !(KGC_TEST_SWITCHES && arg->option == KGC_OPT_TEST))
 		return -EOPNOTSUPP;
 	option = array_index_nospec(arg->option, ARRAY_SIZE(options));
 	if (arg->value < options[option].min || arg->value > options[option].max)

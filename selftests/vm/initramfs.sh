@@ -41,6 +41,7 @@ guest_environment() {
 		"KGC_BUILD=$out" "KGC_CACHE=$CACHE" "KGC_GUEST=$kernel"
 	[[ -z $load_module ]] ||
 		quote "KGC_MODULE=$GUEST_DIR/kgc.ko" "KGC_MODULE_ARGS=$module_args"
+	[[ -z $plain ]] || quote KGC_PLAIN_MODULE=1
 }
 
 guest_job() {
@@ -52,8 +53,9 @@ guest_job() {
 # initramfs_create FILE
 initramfs_create() {
 	local tree=$1.tree
-	local files=$tree$GUEST_DIR
+	local files=$tree$GUEST_DIR module=(--test "$kernel")
 
+	[[ -z $plain ]] || module=("$kernel")
 	mkdir -p "$files" "$tree"/{bin,dev,proc,sys}
 	cp "$userland/bin/busybox" "$files"
 	ln -s "$GUEST_DIR/busybox" "$tree/bin/sh"
@@ -62,7 +64,7 @@ initramfs_create() {
 	guest_job >"$files/job"
 	initramfs_add_drivers "$tree/drivers"
 	if [[ -n $load_module ]]; then
-		KGC_MODULE_COPY=$files/kgc.ko "$ROOT/scripts/build-module" "$kernel" >/dev/null ||
+		KGC_MODULE_COPY=$files/kgc.ko "$ROOT/scripts/build-module" "${module[@]}" >/dev/null ||
 			die "the module does not build for $kernel"
 	fi
 	chmod -R a+rX "$tree"

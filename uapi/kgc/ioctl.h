@@ -168,7 +168,10 @@ enum kgc_concurrency {
 	KGC_CONCURRENT_ALWAYS, /* start a cycle as soon as the last has ended */
 };
 
-/* Switches for kgc's own tests. They can harm only the heap that sets them. */
+/*
+ * Switches for kgc's own tests. They can harm only the heap that sets them. A module has them only
+ * if it was built for the tests, and otherwise refuses KGC_OPT_TEST with EOPNOTSUPP.
+ */
 #define KGC_TEST_NO_STORE_BARRIER 0x01 /* do not card the collector's stores */
 #define KGC_TEST_NO_UNIT_BARRIER 0x02 /* visit weak code units without waiting */
 #define KGC_TEST_DELAY_THREAD_ROOTS 0x04 /* sleep before scanning the first thread root */

@@ -7,6 +7,11 @@
 
 #include "gc/base/platform.h"
 
+/* Where the build does not ask for them, the compiler drops all that they guard. */
+#ifndef KGC_TEST_SWITCHES
+#define KGC_TEST_SWITCHES 0
+#endif
+
 static inline u64 kgc_option(const struct kgc_status *status, enum kgc_option option)
 {
 	return READ_ONCE(status->options[option]);
@@ -14,7 +19,7 @@ static inline u64 kgc_option(const struct kgc_status *status, enum kgc_option op
 
 static inline bool kgc_testing(const struct kgc_status *status, u64 test)
 {
-	return kgc_option(status, KGC_OPT_TEST) & test;
+	return KGC_TEST_SWITCHES && kgc_option(status, KGC_OPT_TEST) & test;
 }
 
 static inline enum kgc_cycle_state kgc_cycle_state(const struct kgc_status *status)

@@ -50,7 +50,8 @@ def run_in_guest(request):
         json.dump(request, file)
         file.flush()
         with subprocess.Popen(
-                [ROOT / "selftests/vm/run", "--kernel", request["kernel"], "--memory", "3G",
+                [ROOT / "selftests/vm/run", "--kernel", request["kernel"] + "-plain",
+                 "--memory", "3G",
                  "--cpus", str(max(request["workers"], 2)), "--timeout", str(GUEST_TIMEOUT_S),
                  "--", ROOT / "userspace/bench/run", "--as-guest", file.name],
                 stdout=subprocess.PIPE, text=True) as guest:
