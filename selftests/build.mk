@@ -13,7 +13,7 @@ programs = $(foreach source,$(call sources,$(2)),$(if \
 
 CORE_SUITES := kernel/*.c collector/*.c
 LIBGC_SUITE := libgc/*.c libgc/*.cc libgc/*.sh
-SANITIZED_SUITES := collector/*.c
+SANITIZED_SUITES := collector/*.c policy/*.c
 MODULE_SUITES := $(CORE_SUITES) $(LIBGC_SUITE) kgcctl/*.c kgcctl/*.sh
 
 TEST_SAN ?= asan
@@ -56,6 +56,9 @@ endef
 
 $(eval $(call suite,kernel,$(LIBKGC),../../lib))
 $(eval $(call suite,collector,$(LIBKGC),../../lib))
+# Linking with nothing but the policy shows that it reads no clock and no heap.
+$(eval $(call suite,policy,$(call objects,kmod/gc/policy/*.c),.))
+$(call objects,selftests/policy/*.c): FLAGS += $(SHIM)
 $(eval $(call suite,libgc,$(LIBGC),../../lib/kgc))
 $(call programs,$(OUT),libgc/*.cc): private LINKER = $(CXX)
 $(OUT)/selftests/libgc/cxx: private LIBS += -l:libgccpp.so.1
@@ -124,7 +127,8 @@ on = $(foreach place,$(1),--on $(place) $(2))
 test: native-tests module-tests
 	$(Q)selftests/run $(call on,native,$(NATIVE_TESTS)) \
 		$(call on,6.1,$(call module-tests-but,$(NEWEST_ONLY))) \
-		$(call on,latest,$(call module-tests-but,$(OLDEST_ONLY)))
+		$(call on,latest,$(call module-tests-but,$(OLDEST_ONLY))) \
+		$(call on,6.1-plain,$(filter %/kernel/switches,$(MODULE_TESTS)))
 
 test-kernels: module-tests
 	$(Q)selftests/run $(call on,$(foreach kernel,6.1 6.12 latest,$(kernel) $(kernel)-fallback) \

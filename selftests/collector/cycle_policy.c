@@ -63,8 +63,8 @@ TEST_RIG(steady_turnover_needs_no_full_pause)
 	for (size_t i = 0; i < 16 * ENTRIES; i++) {
 		serve(rig, &workload);
 		/* A marker that gets no CPU is outrun, and that is the next test's subject. */
-		while (i % 1024 == 0 && rig_status(rig, cycle) == KGC_CYCLE_MARKING)
-			usleep(200);
+		if (i % 1024 == 0 && rig_status(rig, cycle) == KGC_CYCLE_MARKING)
+			rig_await_cycle(rig, KGC_CYCLE_MARKED);
 	}
 	TH_LOG("%llu young pauses, %llu cycles, %llu MiB", (__u64)workload.pauses[KGC_PAUSE_YOUNG],
 	       (__u64)workload.pauses[KGC_PAUSE_REMARK], rig_status(rig, committed_bytes) >> 20);
@@ -134,19 +134,16 @@ static void serve_wastefully(struct rig *rig, struct workload *workload)
 TEST_RIG(small_heap_whose_marker_is_slow_gets_full_pauses_in_place_of_cycles)
 {
 	struct workload workload = { 0 };
-	struct kgc_report report;
-	uint64_t start_ns;
 
 	start(rig, &workload);
 	rig_set(rig, KGC_OPT_NURSERY, 0);
 	rig_start_cycle(rig);
-	start_ns = rig->report.start_ns;
 	kgc_enable(rig->heap);
 	for (size_t i = 0; i < ENTRIES / 2; i++)
 		serve_wastefully(rig, &workload);
 	/* In a cycle that lasts this long, the program could fill its room many times over. */
-	kgc_heap_report(rig->heap, &report, sizeof(report));
-	usleep(6 * (report.start_ns - start_ns) / 1000);
+	for (size_t i = 0; i < 96 * ENTRIES; i++)
+		rig_alloc(rig, KGC_KIND_POINTER_FREE, ENTRY_SIZE);
 	rig_finish_cycle(rig);
 	rig_release_marker(rig);
 	kgc_enable(rig->heap);

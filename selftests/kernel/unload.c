@@ -12,7 +12,7 @@
 
 FIXTURE(unload)
 {
-	int *busy;
+	int *busy; /* counts the pauses that the victim has begun */
 };
 
 FIXTURE_VARIANT(unload)
@@ -60,12 +60,13 @@ static void be_busy(const FIXTURE_VARIANT(unload) * variant, int *busy)
 
 	if (variant->kind == KGC_PAUSE_CONCURRENT_START) {
 		start_marking(&heap);
-		__atomic_store_n(busy, true, __ATOMIC_RELAXED);
+		__atomic_store_n(busy, VICTIMS, __ATOMIC_RELAXED);
 		raise(SIGKILL);
 	}
-	__atomic_store_n(busy, true, __ATOMIC_RELAXED);
-	for (;;)
+	for (;;) {
+		__atomic_fetch_add(busy, 1, __ATOMIC_RELAXED);
 		CHECK(!heap_pause(&heap, variant->kind));
+	}
 }
 
 TEST_F(unload, killed_owner_leaves_no_thread_no_memory_and_no_hold_on_the_module)
@@ -75,12 +76,11 @@ TEST_F(unload, killed_owner_leaves_no_thread_no_memory_and_no_hold_on_the_module
 	for (int i = 0; i < VICTIMS; i++) {
 		pid_t victim;
 
-		*self->busy = false;
+		*self->busy = 0;
 		victim = spawn();
 		if (!victim)
 			be_busy(variant, self->busy);
-		ASSERT_TRUE(EVENTUALLY(__atomic_load_n(self->busy, __ATOMIC_RELAXED)));
-		usleep(i * i * 15000);
+		ASSERT_TRUE(EVENTUALLY(__atomic_load_n(self->busy, __ATOMIC_RELAXED) > i));
 		ASSERT_TRUE(kill_and_reap(victim));
 		EXPECT_TRUE(EVENTUALLY(!find_kthreads(victim, NULL, 0)));
 	}
