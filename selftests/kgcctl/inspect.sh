@@ -91,4 +91,8 @@ test_generic_client_drives_the_specification() {
 	python3 -B selftests/kgcctl/lib/drive-spec.py "$pid"
 }
 
+test_specification_agrees_with_the_headers_and_the_policy() {
+	python3 -B selftests/kgcctl/lib/check-spec.py
+}
+
 run_tests "$@"

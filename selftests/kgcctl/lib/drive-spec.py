@@ -6,7 +6,6 @@ Uses every operation of uapi/kgc.yaml through the kernel's generic client, on an
 """
 import json
 import os
-import re
 import select
 import subprocess
 import sys
@@ -44,17 +43,6 @@ def receive(*names):
                 return notification['msg']
         assert select.select([ynl.sock], [], [], 60)[0], f'none of {names}'
 
-
-def listed(macro):
-    with open('uapi/kgc/report.h') as header:
-        entries = re.search(rf'#define {macro}\(X\)(.*?)\n\n', header.read(), re.DOTALL)[1]
-    return re.findall(r'X\((\w+), "(.*?)"', entries)
-
-
-for enum, macro in ('pause-kind', 'KGC_PAUSE_KINDS'), ('cause', 'KGC_CAUSES'), \
-                   ('phase-id', 'KGC_PHASES'):
-    assert list(ynl.consts[enum].entries) == dashed(name for _, name in listed(macro)), enum
-assert list(ynl.consts['check'].entries) == [name.lower() for name, _ in listed('KGC_CHECKS')]
 
 # The client can join a group only before it has sent anything.
 ynl.ntf_subscribe('pauses')
