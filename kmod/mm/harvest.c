@@ -95,11 +95,18 @@ static void unlock_mm(struct mm_struct *mm)
 	mmput_async(mm);
 }
 
-/* Called for a chunk's first entry, with the lock of the table that holds them all. */
+/*
+ * Called for a chunk's first entry alone, since a call for each would cost more than the reading.
+ * A page table is an array with one lock, which is held, and an aligned chunk lies in one table, so
+ * the other entries are as safe to read. Should the owner have mapped something else over some of
+ * them, they only cause needless cleaning.
+ */
 static int note_dirty_entries(pte_t *entries, unsigned long address, void *dirty)
 {
 	static_assert(PMD_SIZE % KGC_CHUNK_SIZE == 0);
 
+	if (pte_index(address) + KGC_CHUNK_FRAMES > PTRS_PER_PTE)
+		return -ERANGE;
 	for (unsigned int frame = 0; frame < KGC_CHUNK_FRAMES; frame++) {
 		if (unlikely(pte_dirty(ptep_get(&entries[frame]))))
 			__set_bit(frame, dirty);
