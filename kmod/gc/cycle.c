@@ -170,7 +170,7 @@ bool kgc_cycle_park(struct kgc_gc *gc)
 	return true;
 }
 
-/* The last step but the sweep of a young pause that has shaded what the roots point at. */
+/* Just before the sweep of a young pause that has shaded what the roots point at. */
 void kgc_cycle_start(struct kgc_gc *gc)
 {
 	kgc_cards_clear(gc, KGC_SET_WRITTEN);

@@ -59,7 +59,7 @@ bool kgc_gc_trim(struct kgc_gc *gc);
 /* Returns what kgc_gc_set() would. */
 int kgc_option_check(const struct kgc_ioc_set *arg);
 
-/* These four and kgc_gc_census() may be called at any time, from any thread, and wait for no pause. */
+/* Any thread may call these four and kgc_gc_census() at any time. They wait for no pause. */
 int kgc_gc_set(struct kgc_gc *gc, struct kgc_ioc_set *arg);
 /* @arg must have passed kgc_option_check(). */
 void kgc_gc_set_nowait(struct kgc_gc *gc, const struct kgc_ioc_set *arg);

@@ -21,8 +21,8 @@ static void set_activity(struct kgc_gc *gc, enum kgc_activity activity)
 }
 
 /*
- * Brings the heap to rest and up to date: the marker parked, no sweep outstanding, the log applied
- * and the root ranges gathered. On failure the heap is left as kgc_safepoint_leave() leaves it.
+ * Brings the heap to rest and up to date: the marker parked, no sweep outstanding, the journal
+ * applied and the root ranges gathered. On failure the heap is as kgc_safepoint_leave() leaves it.
  */
 int kgc_safepoint_enter(struct kgc_gc *gc, enum kgc_activity activity, struct kgc_safepoint *at)
 {

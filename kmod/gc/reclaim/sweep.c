@@ -131,9 +131,9 @@ static void merge_block(struct kgc_gc *gc, const struct kgc_span *span, struct k
 	kgc_block_pool(&gc->space, span, reuse);
 }
 
-static u32 merge_chunk(struct kgc_gc *gc, struct kgc_chunk *chunk, enum kgc_set set)
+static u32 merge_chunk(struct kgc_gc *gc, struct kgc_chunk *chunk, enum kgc_set set,
+		       struct kgc_reuse reuse)
 {
-	struct kgc_reuse reuse = kgc_steering_reuse(gc);
 	struct kgc_span span;
 	u32 blocks = 0;
 
@@ -178,12 +178,13 @@ static void swept_all(struct kgc_gc *gc, bool cycle)
 
 void kgc_sweep_merge(struct kgc_gc *gc)
 {
+	struct kgc_reuse reuse = kgc_steering_reuse(gc);
 	struct kgc_worker *worker = gc->workers[0];
 	struct kgc_chunk *chunk;
 
 	mutex_lock(&gc->space.lock);
 	kgc_for_each_chunk(chunk, &gc->space) {
-		u32 blocks = merge_chunk(gc, chunk, kgc_pause_blocks(gc));
+		u32 blocks = merge_chunk(gc, chunk, kgc_pause_blocks(gc), reuse);
 
 		kgc_worker_count(worker, blocks);
 		kgc_worker_spend(worker, blocks);
@@ -245,7 +246,7 @@ bool kgc_sweep_next(struct kgc_gc *gc)
 	barrier();
 	kgc_for_each_span(&span, &gc->space, chunk, KGC_SET_BLOCKS)
 		sweep_states(gc, &span, (struct rules){});
-	merge_chunk(gc, chunk, KGC_SET_BLOCKS);
+	merge_chunk(gc, chunk, KGC_SET_BLOCKS, kgc_steering_reuse(gc));
 	kgc_runs_freed(&gc->space, chunk->index * KGC_CHUNK_PAGES);
 	return true;
 }

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The entries that user space registers through the log. */
+/* The entries that user space registers through its journal. */
 #ifndef KGC_GC_TABLE_H
 #define KGC_GC_TABLE_H
 
 #include "gc/work/worker.h"
 
-/* @words, @op and @flags are the log record's. @verdict belongs to the pause under way. */
+/* @words, @op and @flags are the journal record's. @verdict belongs to the pause under way. */
 struct kgc_entry {
 	union {
 		u64 words[3];
