@@ -204,8 +204,8 @@ int kgc_area_check_range(const struct kgc_ioc_create *arg)
  */
 static int choose_fixing(struct kgc_os *os, unsigned long start, unsigned long end)
 {
-	bool unreserved = os->flags & KGC_HEAP_UNRESERVED;
 	VMA_ITERATOR(vmi, os->mm, start);
+	bool unreserved = os->flags & KGC_HEAP_UNRESERVED;
 	int flag = MAP_FIXED_NOREPLACE;
 	struct vm_area_struct *vma;
 
