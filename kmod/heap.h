@@ -40,11 +40,16 @@
  *	A heap that was never claimed has neither kthreads nor a trim, so a fork can end it in place.
  * An idle helper, and a relay that is out of credit
  *	With no lock. The first ends at a signal, the second at SIGKILL or after three seconds.
+ * kgc_os_relax(), between the workers of one job
+ *	Worker 0 holds kgc_os.lock alone. Helpers may wait for it while it takes a fault, with no lock.
+ * vm_mmap(), vm_munmap() and user copies, which may wait for a userfaultfd's monitor
+ *	Under kgc_os.lock alone, and killable.
  * destroy_workqueue()
  *	In rmmod, with no lock.
  *
  * Under the mmap lock a fork waits for the space lock, and a fault for kgc_area.lock. Their holders
- * make none of these waits and touch no user memory.
+ * make none of these waits and touch no user memory. A release waits for page locks, whose holders
+ * only dirty the page; the pages that a failed fork releases were never seen by anyone.
  */
 
 /**

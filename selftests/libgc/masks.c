@@ -183,6 +183,41 @@ TEST_F(unregistered, thread_may_mask_signals_before_it_first_allocates)
 	EXPECT_EQ(0, scenario_run(collect_beside_a_stranger));
 }
 
+static void *keep_a_tree_on_the_stack(void *unused)
+{
+	struct tree *volatile own_tree;
+
+	mask_all(SIG_BLOCK);
+	MUST(GC_malloc(1));
+	mask_all(SIG_UNBLOCK);
+	own_tree = tree(6);
+	sem_post(ready);
+	baton_take(go);
+	MUST_BE(tree_count(own_tree), ==, TREE_NODES(6));
+	return NULL;
+}
+
+static void collect_beside_an_unmasked_stranger(void)
+{
+	pthread_t thread;
+
+	GC_INIT();
+	ready = baton_new();
+	go = baton_new();
+	collect();
+	MUST(!pthread_create(&thread, NULL, keep_a_tree_on_the_stack, NULL));
+	baton_take(ready);
+	collect();
+	churn(2);
+	sem_post(go);
+	pthread_join(thread, NULL);
+}
+
+TEST(unregistered_thread_is_scanned_again_once_it_has_unmasked_the_signal)
+{
+	EXPECT_EQ(0, scenario_run(collect_beside_an_unmasked_stranger));
+}
+
 static void *hold_up_the_stop(void *unused)
 {
 	struct tree *held = tree(5);

@@ -28,10 +28,16 @@ void *lk_map(size_t size)
 
 int lk_map_at(uintptr_t start, size_t size)
 {
-	if (mmap((void *)start, size, PROT_READ | PROT_WRITE,
-		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1,
-		 0) == MAP_FAILED)
+	void *memory = mmap((void *)start, size, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1,
+			    0);
+
+	/* An emulator may take the address for a hint. */
+	if (memory != (void *)start) {
+		if (memory != MAP_FAILED)
+			munmap(memory, size);
 		return -ENOMEM;
+	}
 	madvise((void *)start, size, MADV_NOHUGEPAGE);
 	return 0;
 }

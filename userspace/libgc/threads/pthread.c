@@ -104,6 +104,7 @@ static void *run_thread(void *data)
 int GC_pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(*fn)(void *), void *arg)
 {
 	struct birth birth = { .fn = fn, .arg = arg };
+	pthread_t id;
 	int error;
 
 	/* This frame keeps @arg alive until the new thread's own stack is a root. */
@@ -111,9 +112,11 @@ int GC_pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(*fn)
 	GC_start_mark_threads();
 	sem_init(&birth.described, 0, 0);
 	sem_init(&birth.registered, 0, 0);
-	error = pthread_create(thread, attr, run_thread, &birth);
+	error = pthread_create(&id, attr, run_thread, &birth);
 	if (!error) {
-		birth.stack = lk_stack_of(*thread);
+		/* Other threads may be writing to *@thread too. */
+		birth.stack = lk_stack_of(id);
+		*thread = id;
 		sem_post(&birth.described);
 		await(&birth.registered);
 	}

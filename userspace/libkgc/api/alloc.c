@@ -101,6 +101,13 @@ static void zero_large(char *object, size_t bytes)
 	}
 }
 
+/* A guest that was deaf to the stop signal may have unmasked it since. */
+static void listen_again(struct lk_thread *self)
+{
+	if (lk_load(&self->deaf))
+		lk_store(&self->deaf, lk_stop_signal_is_masked());
+}
+
 static void *alloc_large(struct kgc_thread *thread, unsigned int kind, size_t size)
 {
 	struct kgc_order order = { kind, KGC_CLASS_LARGE, roundup(size, KGC_PAGE_SIZE) };
@@ -108,6 +115,7 @@ static void *alloc_large(struct kgc_thread *thread, unsigned int kind, size_t si
 	struct kgc_heap *heap = thread->heap;
 	struct kgc_grant grant;
 
+	listen_again(lk_thread_of(thread));
 	if (obtain(heap, &order, &grant))
 		return NULL;
 	lk_store(&heap->charged, heap->charged + order.bytes);
@@ -170,17 +178,6 @@ static bool open_own(struct source *source, unsigned int kind, unsigned int size
 		lk_unlock(thread->heap);
 	}
 	return true;
-}
-
-/* A guest that was deaf to the stop signal may have unmasked it since. */
-static void listen_again(struct lk_thread *self)
-{
-	uint64_t collections = lk_load(&self->public.heap->status->collections);
-
-	if (lk_load(&self->deaf) && self->mask_read_at != collections) {
-		self->mask_read_at = collections;
-		lk_store(&self->deaf, lk_stop_signal_is_masked());
-	}
 }
 
 static bool open_common(struct source *source, unsigned int kind, unsigned int size_class)

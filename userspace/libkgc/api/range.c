@@ -10,6 +10,8 @@
 #include <errno.h>
 
 #define MIN_GAP (1ULL << 30)
+/* Where mappings start low and go up, as under Valgrind, the heap goes well above them. */
+#define MIN_FRONTIER (64ULL << 30)
 
 struct kgc_heap *lk_heaps;
 
@@ -44,7 +46,7 @@ static uintptr_t find_base(uintptr_t frontier, uint64_t gap, uint64_t bytes)
 
 int lk_range_choose(struct kgc_heap *heap, uint64_t most, uint64_t least)
 {
-	uintptr_t frontier = (uintptr_t)heap;
+	uintptr_t frontier = MAX((uintptr_t)heap, MIN_FRONTIER);
 
 	for (uint64_t bytes = most; bytes >= least; bytes = bytes / 2 & -KGC_CHUNK_SIZE) {
 		for (uint64_t gap = frontier / 8; gap >= MIN_GAP; gap /= 4) {

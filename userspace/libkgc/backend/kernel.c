@@ -113,8 +113,13 @@ static int kernel_call(struct lk_backend *backend, unsigned long request, void *
 
 	if (request == KGC_IOC_DONATE && !((struct kgc_ioc_plain *)arg)->flags)
 		return donate(kernel, arg);
-	if (lk_load(&kernel->by_mail))
-		return call_by_mail(kernel, request, arg);
+	if (lk_load(&kernel->by_mail)) {
+		int error = call_by_mail(kernel, request, arg);
+
+		if (error != -ENOLINK)
+			return error;
+		lk_store(&kernel->by_mail, false);
+	}
 
 	fd = continues_safepoint(request) ? lk_load(&kernel->file.fd) : lk_file_fd(&kernel->file);
 	fd = fd < 0 ? reopen(kernel) : fd;

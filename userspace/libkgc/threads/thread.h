@@ -42,7 +42,6 @@ struct lk_thread {
 	bool deaf; /* a guest that the stop signal does not reach */
 	bool absent; /* it was not stopped for this pause; under the world lock */
 	bool gone; /* it was found to have ended without running its destructors */
-	uint64_t mask_read_at; /* while it is deaf: the collections that there had been then */
 	bool blocking; /* inside kgc_blocking() */
 	uintptr_t blocked_sp; /* where that began */
 	struct lk_context context;

@@ -14,6 +14,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define SPINS 200
@@ -63,14 +64,27 @@ static bool is_gone(const struct lk_thread *thread)
 	return tgkill(lk_pid, thread->tid, 0) && errno == ESRCH;
 }
 
-/* Asleep and still asked, it has taken the signal with sigwait() or the like. */
-static bool will_not_stop(const struct lk_thread *thread, uint64_t waited_ms)
+static uint64_t cpu_ms(const struct lk_thread *thread)
+{
+	struct timespec used = {};
+	clockid_t clock;
+
+	if (!pthread_getcpuclockid(thread->id, &clock))
+		clock_gettime(clock, &used);
+	return used.tv_sec * 1000 + used.tv_nsec / 1000000;
+}
+
+/*
+ * Asleep and still asked, it has masked the signal or taken it with sigwait(). One that is awake may
+ * have masked it just for a moment, as in the last pause's handler, and be waiting for a CPU.
+ */
+static bool will_not_stop(const struct lk_thread *thread, uint64_t waited_ms, uint64_t cpu_before)
 {
 	struct lk_task task;
 
 	if (!lk_task_look(thread->tid, lk_stop_signal(), &task))
 		return waited_ms >= BLIND_WAIT_MS;
-	return task.masks || task.asleep;
+	return task.asleep || (task.masks && cpu_ms(thread) > cpu_before + LOOK_MS);
 }
 
 static void complain(const struct lk_thread *thread, uint64_t waited_ms)
@@ -95,10 +109,12 @@ static bool is_asked(struct lk_thread *thread)
 
 static void wait_for(struct lk_thread *thread)
 {
-	uint64_t complaint_ms = FIRST_COMPLAINT_MS;
+	uint64_t complaint_ms = FIRST_COMPLAINT_MS, cpu_before = 0;
 
 	for (unsigned int round = 0; round < SPINS && is_asked(thread); round++)
 		lk_cpu_relax();
+	if (thread->guest)
+		cpu_before = cpu_ms(thread);
 	while (is_asked(thread)) {
 		uint64_t waited_ms;
 
@@ -108,7 +124,7 @@ static void wait_for(struct lk_thread *thread)
 		waited_ms = (lk_now_ns() - lk_world_of(thread->public.heap)->stopped_ns) / 1000000;
 		if (is_gone(thread)) {
 			excuse(thread);
-		} else if (thread->guest && will_not_stop(thread, waited_ms)) {
+		} else if (thread->guest && will_not_stop(thread, waited_ms, cpu_before)) {
 			excuse(thread);
 			lk_store(&thread->deaf, thread->absent);
 		} else if (waited_ms >= complaint_ms) {
