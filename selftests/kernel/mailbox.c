@@ -26,9 +26,19 @@ static char *make_room(unsigned int number)
 	return base;
 }
 
+static struct kgc_ioc_create creation(char *base, __u32 flags)
+{
+	return (struct kgc_ioc_create){
+		.size = sizeof(struct kgc_ioc_create),
+		.flags = flags,
+		.base = (uintptr_t)base,
+		.reserved = RESERVED,
+	};
+}
+
 static int create_at(struct heap *heap, char *base, __u32 flags)
 {
-	struct kgc_ioc_create arg = { sizeof(arg), flags, (uintptr_t)base, RESERVED };
+	struct kgc_ioc_create arg = creation(base, flags);
 	int err = call(device(), KGC_IOC_CREATE, &arg);
 
 	*heap = (struct heap){
@@ -72,7 +82,7 @@ FIXTURE_TEARDOWN(mailbox)
 
 TEST_F(mailbox, takes_calls_and_reports_their_errors)
 {
-	struct kgc_ioc_plain abort = { sizeof(abort) };
+	struct kgc_ioc_plain abort = { .size = sizeof(abort) };
 
 	close(self->heap.fd);
 	EXPECT_EQ(0, set_nursery(&self->heap, MIB));
@@ -85,14 +95,14 @@ TEST_F(mailbox, takes_calls_and_reports_their_errors)
 
 TEST_F(mailbox, makes_no_other_heap)
 {
-	struct kgc_ioc_create arg = { sizeof(arg), FLAGS, (uintptr_t)make_room(1), RESERVED };
+	struct kgc_ioc_create arg = creation(make_room(1), FLAGS);
 
 	EXPECT_EQ(-ENOTTY, post(&self->heap, KGC_IOC_CREATE, &arg));
 }
 
 TEST_F(mailbox, opens_its_own_heap_alone)
 {
-	struct kgc_ioc_open arg = { sizeof(arg) };
+	struct kgc_ioc_open arg = { .size = sizeof(arg) };
 	struct heap other;
 
 	ASSERT_EQ(0, create_at(&other, make_room(1), KGC_HEAP_UNRESERVED));
@@ -116,7 +126,7 @@ TEST_F(mailbox, is_not_rung_by_advice_on_the_rest_of_the_heap)
 {
 	struct kgc_mailbox *mailbox = (void *)KGC_MAILBOX(self->heap.base);
 
-	*mailbox = (struct kgc_mailbox){ KGC_IOC_ABORT, UNANSWERED };
+	*mailbox = (struct kgc_mailbox){ KGC_IOC_ABORT, UNANSWERED, 0 };
 	ASSERT_EQ(0, madvise(self->heap.base, getpagesize(), MADV_WILLNEED));
 	ASSERT_EQ(0, madvise((void *)self->heap.status, KGC_MAP_STRIDE, MADV_WILLNEED));
 	EXPECT_EQ(UNANSWERED, mailbox->out_result);

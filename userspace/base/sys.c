@@ -85,20 +85,54 @@ void lk_futex_wake(unsigned int *word, int count)
 	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, count);
 }
 
-int lk_spawn(void *(*fn)(void *), void *arg, const char *name)
+struct birth {
+	void *(*fn)(void *arg);
+	void *arg;
+	unsigned int started;
+};
+
+static void *run_thread(void *data)
 {
+	struct birth *birth = data, copy = { .fn = birth->fn, .arg = birth->arg };
+
+	lk_store_release(&birth->started, 1);
+	lk_futex_wake(&birth->started, 1);
+	return copy.fn(copy.arg);
+}
+
+static int create_thread(pthread_t *thread, struct birth *birth, size_t stack_bytes)
+{
+	pthread_attr_t attr;
+	int error;
+
+	pthread_attr_init(&attr);
+	pthread_attr_setstacksize(&attr, stack_bytes);
+	error = pthread_create(thread, stack_bytes ? &attr : NULL, run_thread, birth);
+	pthread_attr_destroy(&attr);
+	return error;
+}
+
+int lk_spawn(void *(*fn)(void *), void *arg, const char *name, size_t stack_bytes)
+{
+	struct birth birth = { .fn = fn, .arg = arg };
 	sigset_t all, old;
 	pthread_t thread;
 	int error;
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
-	error = pthread_create(&thread, NULL, fn, arg);
+	error = create_thread(&thread, &birth, stack_bytes);
+	/* The program's thread-local variables must fit on the stack too. */
+	if (error == EINVAL)
+		error = create_thread(&thread, &birth, 0);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
 	if (error)
 		return -error;
 	pthread_setname_np(thread, name);
 	pthread_detach(thread);
+	/* In the child of a bare clone, setuid() would wait for ever for a thread yet to start. */
+	while (!lk_load_acquire(&birth.started))
+		lk_futex_wait(&birth.started, 0, 0);
 	return 0;
 }
 

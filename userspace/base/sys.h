@@ -38,8 +38,14 @@ static inline void lk_cpu_relax(void)
 #endif
 }
 
-/* Starts a detached thread that blocks every signal. It takes libc's locks. */
-int lk_spawn(void *(*fn)(void *), void *arg, const char *name);
+/* Enough for the collector, with room for a sanitizer's thread-local variables. */
+#define LK_SMALL_STACK (2UL << 20)
+
+/*
+ * Starts a detached thread that blocks every signal. @stack_bytes of 0 is the default. It takes
+ * libc's locks and calls malloc(), which gives a thread's first call 64 MiB of address space.
+ */
+int lk_spawn(void *(*fn)(void *), void *arg, const char *name, size_t stack_bytes);
 
 enum {
 	LK_MUTEX_FREE,

@@ -18,6 +18,8 @@ struct kgc_heap *lk_heap_create(const struct kgc_config *config, uint64_t defaul
 
 /* Whether the library may start threads other than that of KGC_ATTACH. It may at first. */
 void lk_allow_helpers(struct kgc_heap *heap, bool allowed);
+/* Starts them now, so that no thread that pauses has to call malloc() for it. */
+void lk_start_helpers(struct kgc_heap *heap);
 
 /* For a way of forking that runs no handlers: before it, and after it on each side. They nest. */
 void lk_fork_prepare(void);

@@ -67,11 +67,11 @@ void GC_set_markers_count(unsigned int count)
 	markers = count;
 }
 
-/* The gang starts by itself, with the next pause. */
 void GC_start_mark_threads(void)
 {
 	lgc_need_heap();
 	lgc_allow_markers();
+	lk_start_helpers(lgc_heap);
 	GC_parallel = (int)workers() - 1;
 }
 

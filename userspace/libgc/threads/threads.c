@@ -172,7 +172,7 @@ int GC_get_stack_base(struct GC_stack_base *base)
 	size_t size;
 	void *low;
 
-	if (lgc_self) {
+	if (lgc_self && lgc_self->registered) {
 		base->mem_base = lgc_self->own_bottom;
 		return GC_SUCCESS;
 	}
@@ -199,6 +199,7 @@ int GC_register_my_thread(const struct GC_stack_base *base)
 		return GC_DUPLICATE;
 	self->registered = true;
 	lk_admit_guest(self->kgc);
+	self->own_bottom = lk_stack_high(self->kgc);
 	use_stack(self, base->mem_base);
 	return GC_SUCCESS;
 }

@@ -124,8 +124,10 @@ struct kgc_thread *lk_attach(struct kgc_heap *heap, bool guest, const struct lk_
 void lk_admit_guest(struct kgc_thread *thread)
 {
 	struct lk_thread *self = lk_thread_of(thread);
+	struct lk_stack stack = self->own_stack.low ? self->own_stack : lk_stack_of(self->id);
 
 	lk_lock(thread->heap);
+	lk_stack_init(self, &stack);
 	self->guest = false;
 	lk_store(&self->deaf, false);
 	lk_unlock(thread->heap);

@@ -7,10 +7,9 @@
 struct lk_timer {
 	struct kgc_os *os;
 	bool enabled;
-	bool armed; /* under kgc_os.lock */
-	uint64_t trimmed_ns; /* likewise: when a pause last stood in for the thread */
-	unsigned int cancelled;
-	unsigned int nr_threads;
+	bool running; /* it has a thread */
+	unsigned int state; /* a futex, changed under kgc_os.lock */
+	uint64_t trimmed_ns; /* under that lock: when a pause last stood in for the thread */
 };
 
 void lk_timer_arm(struct lk_timer *timer, bool may_spawn);

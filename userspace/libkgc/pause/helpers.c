@@ -69,7 +69,7 @@ void lk_start_donors(struct kgc_heap *heap)
 	while (heap->own_donors && heap->may_spawn && heap->world.threads &&
 	       lk_load(&heap->nr_donors) < wanted) {
 		lk_add(&heap->nr_donors, 1);
-		if (lk_spawn(run_donor, heap, "kgc-worker")) {
+		if (lk_spawn(run_donor, heap, "kgc-worker", LK_SMALL_STACK)) {
 			lk_add(&heap->nr_donors, -1);
 			return;
 		}
@@ -80,6 +80,15 @@ void lk_allow_helpers(struct kgc_heap *heap, bool allowed)
 {
 	lk_lock(heap);
 	heap->may_spawn = allowed;
+	lk_unlock(heap);
+}
+
+void lk_start_helpers(struct kgc_heap *heap)
+{
+	lk_lock(heap);
+	lk_start_donors(heap);
+	if (heap->backend->ops->paused)
+		heap->backend->ops->paused(heap->backend, heap->may_spawn);
 	lk_unlock(heap);
 }
 
@@ -124,7 +133,7 @@ int lk_start_watcher(struct kgc_heap *heap)
 	if (heap->watched || !watcher_wanted(heap))
 		return 0;
 	lk_add(&heap->nr_watchers, 1);
-	error = lk_spawn(run_watcher, heap, "kgc-attach");
+	error = lk_spawn(run_watcher, heap, "kgc-attach", 0);
 	heap->watched = !error;
 	if (!error)
 		return 0;
