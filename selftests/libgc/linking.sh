@@ -15,7 +15,7 @@ WARNING="has Boehm's collector built in"
 runs_on_kgc() {
 	local version
 
-	version=$(KGC_VERIFY=1 KGC_LOG=$LOG KGC_LOG_FORMAT=json "$1") && logged full &&
+	version=$(KGC_VERIFY=1 KGC_LOG=$LOG KGC_LOG_FORMAT=json "$1" unwind) && logged full &&
 		[[ $version == "$(PKG_CONFIG_PATH=$LIBDIR pkg-config --modversion bdw-gc)" ]]
 }
 

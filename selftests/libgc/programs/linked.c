@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Linked in each of the ways that linking.sh tries. It keeps a list in every kind of root through
- * many collections, and prints the collector's version if all are whole.
+ * many collections, and prints the collector's version if all are whole. With an argument, a thread
+ * also ends while it holds the allocation lock, which only kgc then releases.
  */
 #define GC_THREADS
 #include <err.h>
@@ -73,24 +74,29 @@ static void check_on_exit(struct node **list)
 	check_list(*list, "a thread's stack");
 }
 
-/* The clean-up gives the program unwinding data of the same names as the library's. */
-static void *hold_on_stack(void *unused)
+static void *end_thread(void *unused)
+{
+	pthread_exit(NULL);
+}
+
+/* The clean-up gives the program unwinding data of the same name as the library's. */
+static void *hold_on_stack(void *unwind)
 {
 	struct node *list __attribute__((cleanup(check_on_exit))) = make_list();
 
 	churn();
-	pthread_exit(NULL);
+	return unwind ? GC_call_with_alloc_lock(end_thread, NULL) : NULL;
 }
 
-static void run_thread(void *(*fn)(void *))
+static void run_thread(void *(*fn)(void *), void *arg)
 {
 	pthread_t thread;
 
-	if (pthread_create(&thread, NULL, fn, NULL) || pthread_join(thread, NULL))
+	if (pthread_create(&thread, NULL, fn, arg) || pthread_join(thread, NULL))
 		errx(1, "cannot run a thread");
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	unsigned int version = GC_get_version();
 	struct node *on_stack;
@@ -100,8 +106,8 @@ int main(void)
 	GC_set_handle_fork(1);
 	GC_INIT();
 	on_stack = make_list();
-	run_thread(fill_globals);
-	run_thread(hold_on_stack);
+	run_thread(fill_globals, NULL);
+	run_thread(hold_on_stack, argv[1]);
 
 	child = fork();
 	churn();
