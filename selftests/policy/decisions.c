@@ -261,6 +261,20 @@ TEST_F(heap, finalizers_that_pile_up_call_for_the_whole_heap)
 	EXPECT_NEXT(CONCURRENT_START, FINALIZERS);
 }
 
+TEST_F(heap, blocks_that_are_handed_out_do_not_shrink_the_budget)
+{
+	u64 budget;
+
+	collect(self, 3 * MIB);
+	fill_nursery(self, MS, (struct kgc_pause_sample){ .finalizers = KGC_FINALIZER_BATCH });
+	budget = BUDGET().bytes;
+	EXPECT_EQ(MIB - KGC_FINALIZER_BATCH * KGC_FINALIZER_BYTES, budget);
+	self->now.bytes.allocated = 2 * MIB;
+	self->now.bytes.fresh = 2 * MIB;
+	EXPECT_EQ(budget, BUDGET().bytes);
+	EXPECT_NEXT(FULL, FINALIZERS);
+}
+
 TEST_F(heap, cycle_that_leaves_a_moving_heap_sparse_is_followed_by_a_full_pause)
 {
 	self->now.bytes = (struct kgc_accounts){ .old = 10 * MIB, .blocks = 47 * MIB };

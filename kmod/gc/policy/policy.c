@@ -132,15 +132,26 @@ static u64 finalizer_budget(const struct kgc_policy *policy, const struct kgc_sa
 		     MIN_FINALIZER_BUDGET);
 }
 
-/* Whether enough finalizers have outlasted young pauses to be worth looking at the old objects. */
-static bool finalizers_pile_up(const struct kgc_policy *policy, const struct kgc_sample *now)
+/*
+ * What may be allocated, counted from the last pause, before the finalizers that have outlasted young
+ * pauses are worth a look at the old objects. Blocks that have only been handed out do not bring that
+ * nearer: the pause that they called for would take them back, and find nothing due.
+ */
+static u64 bytes_until_finalizers(const struct kgc_policy *policy, const struct kgc_sample *now)
 {
 	u64 more = policy->finalizers - policy->fewest_finalizers;
-	u64 allocated = now->bytes.allocated - policy->allocated_at_major;
+	u64 spent = now->bytes.allocated - now->bytes.fresh - policy->allocated_at_major +
+		    more * KGC_FINALIZER_BYTES;
 
-	return now->cycle == KGC_CYCLE_IDLE && more >= KGC_FINALIZER_BATCH / 2 &&
-	       2 * more + FEW_FINALIZERS >= policy->fewest_finalizers &&
-	       allocated + more * KGC_FINALIZER_BYTES >= finalizer_budget(policy, now);
+	if (now->cycle != KGC_CYCLE_IDLE || more < KGC_FINALIZER_BATCH / 2 ||
+	    2 * more + FEW_FINALIZERS < policy->fewest_finalizers)
+		return U64_MAX;
+	return finalizer_budget(policy, now) - min(finalizer_budget(policy, now), spent);
+}
+
+static bool finalizers_pile_up(const struct kgc_policy *policy, const struct kgc_sample *now)
+{
+	return now->bytes.fresh >= bytes_until_finalizers(policy, now);
 }
 
 static u64 budget(const struct kgc_policy *policy, const struct kgc_sample *now)
@@ -150,7 +161,7 @@ static u64 budget(const struct kgc_policy *policy, const struct kgc_sample *now)
 
 	if (now->options[KGC_OPT_NURSERY])
 		return bytes;
-	if (finalizers_pile_up(policy, now))
+	if (!bytes_until_finalizers(policy, now))
 		return 0;
 	if (!now->tracked || kgc_nursery_is_futile(&policy->nursery, now))
 		bytes = max(bytes, left);
@@ -162,6 +173,7 @@ static u64 budget(const struct kgc_policy *policy, const struct kgc_sample *now)
 		bytes = max(bytes / 4, left);
 	else
 		bytes = max(bytes, room_below(policy, now->options[KGC_OPT_MIN_HEAP]));
+	bytes = min(bytes, bytes_until_finalizers(policy, now));
 	return max_t(u64, min(bytes, room_below(policy, now->limit) / 4 * 3), MIN_BUDGET);
 }
 
@@ -303,7 +315,7 @@ void kgc_policy_swept_all(struct kgc_policy *policy, const struct kgc_sample *no
 
 	to_mark -= min(doubtful, to_mark / 2);
 	policy->marked_at_major = kgc_bytes_to_mark(now);
-	policy->allocated_at_major = bytes->allocated;
+	policy->allocated_at_major = bytes->allocated - bytes->fresh;
 	policy->occupied = occupied(now);
 	policy->room = room_for(now, to_mark);
 	/* A marker that fell behind needs more. */

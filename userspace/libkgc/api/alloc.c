@@ -96,7 +96,7 @@ static void zero_large(char *object, size_t bytes)
 		return;
 	}
 	for (char *page = object; page < object + bytes; page += KGC_PAGE_SIZE) {
-		if (*page || memcmp(page, page + 1, KGC_PAGE_SIZE - 1))
+		if (*page || memcmp(page, page + 1, KGC_PAGE_SIZE - 1) != 0)
 			memset(page, 0, KGC_PAGE_SIZE);
 	}
 }

@@ -34,12 +34,9 @@ static uintptr_t find_base(uintptr_t frontier, uint64_t gap, uint64_t bytes)
 	while (end > frontier / 2 + size) {
 		const struct kgc_heap *other = heap_between(end - size, end);
 
-		if (other)
-			end = KGC_MAILBOX(other->base);
-		else if (lk_range_is_free(end - size, size))
+		if (!other && lk_range_is_free(end - size, size))
 			return end - size + KGC_CHUNK_SIZE;
-		else
-			end -= MAX(size, gap / 4 & -KGC_CHUNK_SIZE);
+		end = other ? KGC_MAILBOX(other->base) : end - MAX(size, gap / 4 & -KGC_CHUNK_SIZE);
 	}
 	return 0;
 }
