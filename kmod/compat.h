@@ -92,6 +92,54 @@ static inline void kgc_clean_and_record(struct address_space *mapping, pgoff_t f
 #endif
 }
 
+static inline void kgc_write_protect(struct address_space *mapping, pgoff_t first, pgoff_t nr)
+{
+#ifdef CONFIG_MAPPING_DIRTY_HELPERS
+	wp_shared_mapping_range(mapping, first, nr);
+#else
+	BUILD_BUG();
+#endif
+}
+
+/* Whether userfaultfd has write-protected the entry. */
+#ifdef KGC_HAVE_PTE_UFFD
+#define kgc_pte_is_watched pte_uffd
+#else
+#define kgc_pte_is_watched pte_uffd_wp
+#endif
+
+/* How many page-table entries map a page that is not part of a larger folio. */
+static inline int kgc_page_entries(struct page *page)
+{
+	return atomic_read(&page->_mapcount) + 1;
+}
+
+/* Waits for the faults that hold only the VMA's lock, and keeps out more until mmap is unlocked. */
+static inline void kgc_vma_wait_for_faults(struct vm_area_struct *vma)
+{
+	vm_flags_set(vma, 0);
+}
+
+/* add_mm_counter(), without a tracepoint that is not exported. */
+static inline void kgc_mm_add_resident(struct mm_struct *mm, long pages)
+{
+#ifdef KGC_HAVE_MM_RSS_STAT
+	atomic_long_add(pages, &mm->rss_stat.count[MM_FILEPAGES]);
+#else
+	percpu_counter_add(&mm->rss_stat[MM_FILEPAGES], pages);
+#endif
+}
+
+/* It has none once its process has exited. */
+static inline bool kgc_mm_has_cgroup(struct mm_struct *mm)
+{
+#ifdef CONFIG_MEMCG
+	return rcu_access_pointer(mm->owner);
+#else
+	return false;
+#endif
+}
+
 /* Pages that can be charged to @memcg before it or an ancestor has to reclaim. */
 static inline unsigned long kgc_memcg_margin(struct mem_cgroup *memcg)
 {

@@ -9,8 +9,6 @@
 
 #include "heap.h"
 
-/* More than this seldom shortens a pause. */
-
 static DEFINE_XARRAY_ALLOC1(heaps);
 static u32 next_id;
 static struct workqueue_struct *workqueue;
@@ -18,6 +16,11 @@ static struct workqueue_struct *workqueue;
 void kgc_heap_trim_later(struct kgc_os *os)
 {
 	queue_delayed_work(workqueue, &os->trim, msecs_to_jiffies(KGC_TRIM_MS));
+}
+
+void kgc_heap_settle_soon(struct kgc_os *os, unsigned long delay)
+{
+	queue_delayed_work(workqueue, &os->area.settle, delay);
 }
 
 static void trim(struct work_struct *work)
@@ -50,13 +53,15 @@ static void destroy(struct kgc_os *os)
 	kgc_quota_put(os->quota);
 	put_pid(os->pid);
 	mmdrop(os->mm);
-	kfree_rcu(os, rcu);
+	if (os->area.file)
+		fput(os->area.file);
+	else
+		kfree(os);
 }
 
 static int tomb_release(struct inode *inode, struct file *file)
 {
-	if (file->private_data)
-		destroy(file->private_data);
+	destroy(inode->i_private);
 	return 0;
 }
 
@@ -73,7 +78,7 @@ static void release(struct kref *ref)
 {
 	struct kgc_os *os = container_of(ref, struct kgc_os, ref);
 
-	if (os->id)
+	if (os->tomb)
 		fput(os->tomb);
 	else
 		destroy(os);
@@ -88,6 +93,16 @@ void kgc_heap_put(struct kgc_os *os)
 {
 	might_sleep();
 	kref_put(&os->ref, release);
+}
+
+static int make_tomb(struct kgc_os *os)
+{
+	struct file *tomb = kgc_area_new_file(os, "[kgc]", &tomb_fops);
+
+	if (IS_ERR(tomb))
+		return PTR_ERR(tomb);
+	os->tomb = tomb;
+	return 0;
 }
 
 /* A heap that lacks only its collector. */
@@ -117,7 +132,7 @@ static struct kgc_os *alloc_heap(struct mm_struct *mm, u64 base, u64 reserved, u
 	kgc_gang_init(&os->gang);
 	kgc_watch_init(os);
 
-	err = kgc_area_init(os, base, reserved);
+	err = kgc_area_init(os, base, reserved) ?: make_tomb(os);
 	if (err) {
 		kgc_heap_put(os);
 		return ERR_PTR(err);
@@ -137,7 +152,8 @@ static struct kgc_os *finish_heap(struct kgc_os *os, struct kgc_gc *gc)
 		kgc_heap_put(os);
 		return ERR_CAST(gc);
 	}
-	os->gc = gc;
+	/* Pairs with the settling work, which a lender can start during the fork. */
+	smp_store_release(&os->gc, gc);
 	return os;
 }
 
@@ -166,31 +182,35 @@ struct kgc_os *kgc_heap_create(const struct kgc_ioc_create *arg)
 struct kgc_os *kgc_heap_clone(struct kgc_os *parent, struct mm_struct *mm)
 {
 	struct kgc_os *os;
+	struct kgc_gc *gc;
 
+	if (READ_ONCE(parent->status->lost))
+		return ERR_PTR(-ENOMEM);
 	os = alloc_heap(mm, parent->area.base, parent->area.reserved, parent->flags);
 	if (IS_ERR(os))
 		return os;
+	os->area.loss_signal = READ_ONCE(parent->area.loss_signal);
+	os->area.guarded = true;
+	gc = kgc_gc_clone(parent->gc, os, os->status);
+	/* Read last, so that it covers every chunk that was lent. */
 	os->area.nr_mappable = READ_ONCE(parent->area.nr_mappable);
-	return finish_heap(os, kgc_gc_clone(parent->gc, os, os->status));
+	return finish_heap(os, gc);
 }
 
 static int publish(struct kgc_os *os)
 {
 	int err;
 
-	os->tomb = kgc_area_new_file(os, "[kgc]", &tomb_fops);
-	if (IS_ERR(os->tomb))
-		return PTR_ERR(os->tomb);
 	os->pid = get_task_pid(current, PIDTYPE_TGID);
 	os->uid = current_euid();
 	get_task_comm(os->comm, current->group_leader);
 
 	err = xa_alloc_cyclic(&heaps, &os->id, os, xa_limit_31b, &next_id, GFP_KERNEL);
 	if (err >= 0) {
-		os->tomb->private_data = os;
+		/* What it borrowed may have become its own already. */
+		kgc_heap_settle_soon(os, 0);
 		return 0;
 	}
-	fput(os->tomb);
 	put_pid(os->pid);
 	os->pid = NULL;
 	os->id = 0;
@@ -201,6 +221,8 @@ int kgc_heap_claim(struct kgc_os *os)
 {
 	int err = 0;
 
+	if (READ_ONCE(os->status->lost))
+		return -ENOMEM;
 	if (mutex_lock_killable(&os->lock))
 		return -EINTR;
 	if (!os->id)

@@ -21,9 +21,13 @@
  *
  *	kgc_os.lock
  *	  mmap_lock
- *	    the collector's locks	(fork and the last munmap call it under mmap_lock)
+ *	    the collector's locks	(a fork and a write to a lent chunk take the space lock)
  *	      kgc_area.lock
  *	        i_mmap_rwsem, page locks
+ *	        kgc_piece.lock, kgc_area.lodgers_lock
+ *	          the lock of kgc_area.chunks
+ *
+ * A fork or a seizure takes another heap's kgc_area.lock, but never holds two.
  *
  * Lockdep cannot see a cycle through a wait for another task, so here is every such wait. The danger
  * is the mmap lock: starting or ending a kthread takes cgroup_threadgroup_rwsem, whose writer waits
@@ -36,8 +40,8 @@
  *	Likewise, and never under the space lock, which helpers take. A helper only tries the mmap
  *	lock, takes no fault, and leaves its mmput() to a work item that nobody waits for.
  * cancel_delayed_work_sync(), kgc_os_gang_finish() and kthread_stop() in destroy()
- *	With no lock, in the task work or work item of an fput(). The trim only tries kgc_os.lock.
- *	A heap that was never claimed has neither kthreads nor a trim, so a fork can end it in place.
+ *	With no lock, in the task work or work item of an fput(). The trim and the settling work only
+ *	try kgc_os.lock, and the second does nothing once the heap has no references.
  * An idle helper, and a relay that is out of credit
  *	With no lock. The first ends at a signal, the second at SIGKILL or after three seconds.
  * kgc_os_relax(), between the workers of one job
@@ -47,9 +51,9 @@
  * destroy_workqueue()
  *	In rmmod, with no lock.
  *
- * Under the mmap lock a fork waits for the space lock, and a fault for kgc_area.lock. Their holders
- * make none of these waits and touch no user memory. A release waits for page locks, whose holders
- * only dirty the page; the pages that a failed fork releases were never seen by anyone.
+ * Under the mmap lock a fork or a fault waits for the space lock and kgc_area.lock. Their holders make
+ * none of these waits and touch no user memory, so a stopped or frozen process holds neither. A release
+ * waits for page locks, whose holders only dirty the page.
  */
 
 /**
@@ -67,7 +71,7 @@
  * @lock: lets one thread at a time into the collector
  * @area: the heap's memory and mappings
  * @gang: its helpers
- * @tomb: a file that nobody sees, whose release ends a heap that has an @id
+ * @tomb: a file that nobody sees, whose release ends the heap
  * @trim: gives empty chunks back after a pause
  * @pollers: those who wait for kgc_status.wanted
  * @watch: the state of those who watch the heap through netlink
@@ -103,6 +107,7 @@ struct kgc_os *kgc_heap_clone(struct kgc_os *parent, struct mm_struct *mm);
 /* Maps the heap and lists it as the caller's, unless that has been done. */
 int kgc_heap_claim(struct kgc_os *os);
 void kgc_heap_trim_later(struct kgc_os *os);
+void kgc_heap_settle_soon(struct kgc_os *os, unsigned long delay);
 
 /* A reference to the heap with the lowest id that is not below @id, or NULL. */
 struct kgc_os *kgc_heap_find_from(u32 id);

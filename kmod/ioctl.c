@@ -7,6 +7,7 @@
 #include <linux/module.h>
 #include <linux/nospec.h>
 #include <linux/poll.h>
+#include <linux/signal.h>
 #include <linux/uaccess.h>
 
 #include "heap.h"
@@ -93,6 +94,14 @@ static int ioc_donate(struct kgc_call *call)
 	return kgc_gang_donate(call->os, &call->arg.plain);
 }
 
+static int ioc_loss_signal(struct kgc_call *call)
+{
+	if (!valid_signal(call->arg.loss_signal.signal))
+		return -EINVAL;
+	WRITE_ONCE(call->os->area.loss_signal, call->arg.loss_signal.signal);
+	return 0;
+}
+
 #define DEFINE_COLLECTOR_IOCTL(name, member)                           \
 	static int ioc_##name(struct kgc_call *call)                   \
 	{                                                              \
@@ -151,6 +160,7 @@ static const struct kgc_ioctl ioctls[] = {
 	HEAP_IOCTL(KGC_IOC_WALK_MORE, ioc_walk_more, walk, 80, LOCKED | REPLIES),
 	HEAP_IOCTL(KGC_IOC_RELAY, ioc_relay, relay, 24, 0),
 	HEAP_IOCTL(KGC_IOC_DONATE, ioc_donate, plain, 8, 0),
+	HEAP_IOCTL(KGC_IOC_LOSS_SIGNAL, ioc_loss_signal, loss_signal, 8, 0),
 };
 
 static const struct kgc_ioctl *find_ioctl(unsigned int cmd, unsigned int way)
@@ -190,10 +200,15 @@ static int run(const struct kgc_ioctl *ioctl, struct kgc_call *call)
 
 	if (mutex_lock_killable(&os->lock))
 		return -EINTR;
-	err = ioctl->run(call);
+	err = READ_ONCE(os->status->lost) ? -EOWNERDEAD : ioctl->run(call);
 	kgc_gang_rest(&os->gang);
 	mutex_unlock(&os->lock);
 
+	if (READ_ONCE(os->status->lost)) {
+		kgc_loan_lose(os);
+		kgc_loan_tell_loss(os);
+		return -EOWNERDEAD;
+	}
 	if (ioctl->flags & COLLECTS)
 		kgc_heap_trim_later(os);
 	return err;
@@ -246,6 +261,8 @@ void kgc_mailbox_serve(struct kgc_os *os)
 	    !call.cmd)
 		return;
 	err = kgc_heap_claim(os) ?: dispatch(os, IN_MAILBOX, call.cmd, u64_to_user_ptr(call.arg));
+	if (READ_ONCE(os->status->lost))
+		kgc_loan_tell_loss(os);
 	/* There is no way to restart the call. */
 	put_user(err == -ERESTARTNOHAND ? -EINTR : err, &mailbox->out_result);
 }

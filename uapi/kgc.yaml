@@ -107,6 +107,10 @@ attribute-sets:
         doc: Time since the heap was made.
       - { name: cycle, type: u64, enum: cycle }
       - { name: tracked, type: u64 }
+      - { name: forks, type: u64 }
+      - { name: fork-ns, type: u64 }
+      - { name: fork-copied-bytes, type: u64 }
+      - { name: shared-bytes, type: u64 }
   - name: pauses
     doc: Completed pauses of each kind.
     attributes:

@@ -211,14 +211,20 @@ void kgc_cycle_take_over(struct kgc_gc *gc)
 	}
 }
 
-void kgc_cycle_abandon(struct kgc_gc *gc)
+/* Ends a cycle that has marks, and leaves those where they are. */
+void kgc_cycle_forget(struct kgc_gc *gc)
 {
-	if (!kgc_cycle_has_marks(gc->status))
-		return;
-	kgc_sweep_unmark(gc, true);
 	kgc_cards_clear(gc, KGC_SET_GREY);
 	for (u32 type = 0; type < KGC_NR_REF_TYPES; type++)
 		kgc_bag_clear(&gc->cycle->found[type]);
 	kgc_gc_unwant(gc, KGC_WANT_REMARK);
 	WRITE_ONCE(gc->status->cycle, KGC_CYCLE_IDLE);
+}
+
+void kgc_cycle_abandon(struct kgc_gc *gc)
+{
+	if (!kgc_cycle_has_marks(gc->status))
+		return;
+	kgc_sweep_unmark(gc, true);
+	kgc_cycle_forget(gc);
 }

@@ -20,6 +20,7 @@ void kgc_cycle_unpark(struct kgc_gc *gc);
 bool kgc_cycle_park(struct kgc_gc *gc);
 void kgc_cycle_start(struct kgc_gc *gc);
 void kgc_cycle_take_over(struct kgc_gc *gc);
+void kgc_cycle_forget(struct kgc_gc *gc);
 void kgc_cycle_abandon(struct kgc_gc *gc);
 
 #endif

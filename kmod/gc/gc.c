@@ -174,7 +174,7 @@ int kgc_gc_set(struct kgc_gc *gc, struct kgc_ioc_set *arg)
 	return 0;
 }
 
-/* A fork holds the lock while it copies the heap. The next refill or pause publishes anyway. */
+/* A fork holds the lock while it lends the heap. The next refill or pause publishes anyway. */
 void kgc_gc_set_nowait(struct kgc_gc *gc, const struct kgc_ioc_set *arg)
 {
 	store_option(gc, arg);

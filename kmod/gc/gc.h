@@ -68,12 +68,16 @@ void kgc_gc_want(struct kgc_gc *gc, u64 bits);
 u64 kgc_gc_unwant(struct kgc_gc *gc, u64 bits);
 
 /*
- * For a fork that does not copy the heap by itself: makes a collector on @os with a copy of every
- * chunk, kind and entry, or returns an ERR_PTR(). It may be called at any time, and waits only
- * for a lock that is never held across a user access or the mmap lock. A copy made during a pause
- * or a walk has its objects, but refuses to go on with -EOWNERDEAD.
+ * For a fork that does not copy the heap by itself: makes a collector on @os that borrows every chunk
+ * and has a copy of every kind and entry, or returns an ERR_PTR(). It may be called at any time, and
+ * waits only for a lock that is never held across a user access or the mmap lock. One made during a
+ * pause or a walk has its objects, but refuses to go on with -EOWNERDEAD.
  */
 struct kgc_gc *kgc_gc_clone(struct kgc_gc *parent, struct kgc_os *os, struct kgc_status *status);
+/* Leads to kgc_os_own(). For the words, any thread may call it at any time; for a map, only at rest. */
+int kgc_gc_own(struct kgc_gc *gc, u32 index, enum kgc_part part, bool optional);
+/* Runs @fn while no worker reads a chunk. A heap that is lost then releases them all. */
+void kgc_gc_rest(struct kgc_gc *gc, void (*fn)(struct kgc_os *os));
 
 /* For a fork that does: prepare before it, and one of the others on each side after it. */
 void kgc_gc_fork_prepare(struct kgc_gc *gc);

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Handing blocks to the owner. */
+#include "gc/base/status.h"
 #include "gc/cycle.h"
 #include "gc/gc.h"
+#include "gc/heap/loans.h"
 #include "gc/reclaim/sweep.h"
 #include "gc/safepoint.h"
 #include "gc/trim.h"
@@ -49,11 +51,16 @@ static bool take(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_pa
 	do {
 		if (run->small && !list_empty(&kind->pools[order->size_class])) {
 			struct list_head *pool = &kind->pools[order->size_class];
+			u32 page = list_first_entry(pool, struct kgc_block, pool)->page;
 
-			hand_out(gc, list_first_entry(pool, struct kgc_block, pool)->page, grant);
+			if (kgc_space_own_descriptors(&gc->space, page, run->pages))
+				return false;
+			hand_out(gc, page, grant);
 			return true;
 		}
 		if (kgc_space_admits(&gc->space, run->pages) && kgc_runs_find(&gc->space, run)) {
+			if (kgc_space_own_descriptors(&gc->space, run->page, run->pages))
+				return false;
 			grant->flags = KGC_GRANT_EMPTY;
 			if (kgc_block_make(&gc->space, run, kind, order->size_class))
 				grant->flags |= KGC_GRANT_ZEROED;
@@ -68,11 +75,19 @@ static bool take(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_pa
 static bool try_take(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_page_run *run,
 		     struct kgc_grant *grant)
 {
-	bool taken;
+	bool parked = false, taken;
 
 	mutex_lock(&gc->space.lock);
-	taken = take(gc, order, run, grant);
+	/* No map can be replaced under the marker. To stop it only once, replace them all. */
+	if (gc->space.maps_lent && gc->cycle->running && kgc_cycle_has_marks(gc->status)) {
+		mutex_unlock(&gc->space.lock);
+		parked = kgc_cycle_park(gc);
+		mutex_lock(&gc->space.lock);
+	}
+	taken = !(parked && kgc_space_own_maps(&gc->space)) && take(gc, order, run, grant);
 	mutex_unlock(&gc->space.lock);
+	if (parked)
+		kgc_cycle_unpark(gc);
 	return taken;
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* What a pause and a walk have in common. */
 #include "gc/cycle.h"
+#include "gc/heap/loans.h"
 #include "gc/journal.h"
 #include "gc/mark/roots.h"
 #include "gc/reclaim/sweep.h"
@@ -8,6 +9,8 @@
 
 int kgc_check_idle(const struct kgc_gc *gc)
 {
+	if (READ_ONCE(gc->status->lost))
+		return -EOWNERDEAD;
 	if (gc->activity == KGC_IDLE)
 		return 0;
 	return gc->activity == KGC_BROKEN ? -EOWNERDEAD : -EBUSY;
@@ -18,6 +21,25 @@ static void set_activity(struct kgc_gc *gc, enum kgc_activity activity)
 	mutex_lock(&gc->space.lock);
 	gc->activity = activity;
 	mutex_unlock(&gc->space.lock);
+}
+
+/* One hold of the lock, so that no fork lends the maps again before it sees @activity. */
+static int take_states(struct kgc_gc *gc, enum kgc_activity activity)
+{
+	int err;
+
+	mutex_lock(&gc->space.lock);
+	err = kgc_space_own_maps(&gc->space);
+	if (!err) {
+		if (gc->stale_marks)
+			kgc_sweep_unmark(gc, true);
+		gc->stale_marks = false;
+		while (kgc_sweep_next(gc))
+			cond_resched();
+		gc->activity = activity;
+	}
+	mutex_unlock(&gc->space.lock);
+	return err;
 }
 
 /*
@@ -32,11 +54,9 @@ int kgc_safepoint_enter(struct kgc_gc *gc, enum kgc_activity activity, struct kg
 	if (err)
 		return err;
 	kgc_cycle_park(gc);
-	mutex_lock(&gc->space.lock);
-	while (kgc_sweep_next(gc))
-		cond_resched();
-	gc->activity = activity;
-	mutex_unlock(&gc->space.lock);
+	err = take_states(gc, activity);
+	if (err)
+		return err;
 
 	gc->job.stop = 0;
 	kgc_workers_reset(gc);

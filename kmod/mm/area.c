@@ -24,17 +24,9 @@
  */
 static int area_mmap(struct file *file, struct vm_area_struct *vma)
 {
-	struct kgc_os *os = file_inode(file)->i_private;
-
 	if (READ_ONCE(file->private_data) != current)
 		return -EPERM;
-
-	vm_flags_set(vma, VM_MIXEDMAP | VM_DONTEXPAND | VM_WIPEONFORK);
-	if (!(vma->vm_flags & VM_WRITE))
-		vm_flags_clear(vma, VM_MAYWRITE);
-	vma->vm_ops = &kgc_vm_ops;
-	vma->vm_private_data = os;
-	kgc_heap_get(os);
+	kgc_vma_init(vma, file_inode(file)->i_private);
 	return 0;
 }
 
@@ -58,8 +50,18 @@ static int area_fadvise(struct file *file, loff_t offset, loff_t length, int adv
 	return 0;
 }
 
+/* Lodgers use the struct after its heap has ended. */
+static int area_release(struct inode *inode, struct file *file)
+{
+	struct kgc_os *os = inode->i_private;
+
+	kfree_rcu(os, rcu);
+	return 0;
+}
+
 static const struct file_operations area_fops = {
 	.owner = THIS_MODULE,
+	.release = area_release,
 	.mmap = area_mmap,
 	.fadvise = area_fadvise,
 };
@@ -96,7 +98,8 @@ struct file *kgc_area_new_file(struct kgc_os *os, const char *name,
  */
 static struct file *create_file(struct kgc_os *os)
 {
-	struct file *file, *sibling = anon_inode_getfile("[kgc]", &area_fops, NULL, O_RDONLY);
+	static const struct file_operations no_fops = { .owner = THIS_MODULE };
+	struct file *file, *sibling = anon_inode_getfile("[kgc]", &no_fops, NULL, O_RDONLY);
 	struct inode *inode;
 
 	if (IS_ERR(sibling))
@@ -134,8 +137,12 @@ int kgc_area_init(struct kgc_os *os, u64 base, u64 reserved)
 	area->nr_mappable = extent_end(area, 0);
 	xa_init_flags(&area->chunks, XA_FLAGS_ACCOUNT);
 	init_rwsem(&area->lock);
+	INIT_LIST_HEAD(&area->lodgers);
+	spin_lock_init(&area->lodgers_lock);
+	INIT_LIST_HEAD(&area->retired);
+	INIT_DELAYED_WORK(&area->settle, kgc_settle);
 
-	os->status = kgc_frames_alloc(PAGE_SIZE);
+	os->status = kgc_frames_alloc(PAGE_SIZE, true);
 	if (!os->status)
 		return -ENOMEM;
 	file = create_file(os);
@@ -147,17 +154,20 @@ int kgc_area_init(struct kgc_os *os, u64 base, u64 reserved)
 	return 0;
 }
 
+/* Leaves the file to the caller. */
 void kgc_area_destroy(struct kgc_os *os)
 {
 	struct kgc_area *area = &os->area;
 
 	WARN_ON_ONCE(!xa_empty(&area->chunks));
+	kgc_settle_retired(os);
+	/* With no holds left, no other heap can start it again. */
+	cancel_delayed_work_sync(&area->settle);
+	kgc_lodging_end(os);
 	xa_destroy(&area->chunks);
 	kgc_frames_free(os->status, PAGE_SIZE);
 	if (area->child_mm)
 		mmdrop(area->child_mm);
-	if (area->file)
-		fput(area->file);
 }
 
 static bool is_placeholder(struct vm_area_struct *vma)
@@ -212,8 +222,7 @@ static int choose_fixing(struct kgc_os *os, unsigned long start, unsigned long e
 	if (mmap_read_lock_killable(os->mm))
 		return -EINTR;
 	for_each_vma_range(vmi, vma, end) {
-		if ((unreserved || !is_placeholder(vma)) &&
-		    (vma->vm_ops != &kgc_vm_ops || vma->vm_private_data != os))
+		if ((unreserved || !is_placeholder(vma)) && !kgc_vma_belongs_to(vma, os))
 			break;
 		flag = MAP_FIXED;
 	}
@@ -260,7 +269,9 @@ int kgc_area_map(struct kgc_os *os)
 		err = map_extent(os, NULL, maps_end, KGC_SPAN(area->reserved));
 	if (!err)
 		err = map_extent(os, area->file, 0, kgc_chunk_offset(area->nr_mappable));
-	area->mapped = !err;
+	kgc_resident_note_all_hidden(os);
+	if (!err)
+		kgc_lodging_end(os);
 	WRITE_ONCE(os->status->mapped, kgc_chunk_offset(area->nr_mappable));
 	return err;
 }
@@ -280,7 +291,7 @@ static int extend(struct kgc_os *os, u32 from, u32 to)
 	return err;
 }
 
-/* Extends the mappings to chunk @index. Inside fork it only notes how far they have to reach. */
+/* Extends the mappings to chunk @index. */
 int kgc_area_cover(struct kgc_os *os, u32 index)
 {
 	struct kgc_area *area = &os->area;
@@ -289,7 +300,7 @@ int kgc_area_cover(struct kgc_os *os, u32 index)
 
 	if (index < from)
 		return 0;
-	err = area->mapped ? extend(os, from, to) : 0;
+	err = extend(os, from, to);
 	if (err == -ENOMEM && to > index + 1) {
 		to = index + 1;
 		err = extend(os, from, to);

@@ -96,40 +96,16 @@ static void unlock_mm(struct mm_struct *mm)
 }
 
 /*
- * Called for a chunk's first entry alone, since a call for each would cost more than the reading.
- * A page table is an array with one lock, which is held, and an aligned chunk lies in one table, so
- * the other entries are as safe to read. Should the owner have mapped something else over some of
- * them, they only cause needless cleaning.
- */
-static int note_dirty_entries(pte_t *entries, unsigned long address, void *dirty)
-{
-	static_assert(PMD_SIZE % KGC_CHUNK_SIZE == 0);
-
-	if (pte_index(address) + KGC_CHUNK_FRAMES > PTRS_PER_PTE)
-		return -ERANGE;
-	for (unsigned int frame = 0; frame < KGC_CHUNK_FRAMES; frame++) {
-		if (unlikely(pte_dirty(ptep_get(&entries[frame]))))
-			__set_bit(frame, dirty);
-	}
-	return 0;
-}
-
-/*
  * Most old pages are clean, and reading their entries costs far less than either way of cleaning
  * them. A write that this misses is left for the next harvest.
  */
-static bool find_dirty(struct kgc_os *os, u32 index, struct kgc_backing *backing,
-		       unsigned long *dirty)
+static bool find_dirty(struct kgc_os *os, struct kgc_backing *backing, unsigned long *dirty)
 {
-	unsigned long address = os->area.base + kgc_chunk_offset(index);
 	bool found;
 
-	/* After a fork there may be no table, and apply_to_page_range() would allocate one. */
-	if (!folio_mapped(kgc_folio_at(backing, 0)) || !try_lock_mm(os->mm))
+	if (!try_lock_mm(os->mm))
 		return false;
-	/* The owner may have just unmapped the chunk, or put a huge page in its place. */
-	found = kgc_vma_is_at(os, address) &&
-		!apply_to_page_range(os->mm, address, PAGE_SIZE, note_dirty_entries, dirty);
+	found = kgc_entries_find_dirty(os, backing, dirty);
 	unlock_mm(os->mm);
 	return found;
 }
@@ -167,32 +143,31 @@ static __always_inline void harvest_by_helper(struct kgc_os *os, u32 index,
 }
 
 /* Unmapping turns dirty bits into software cards, and the new entries are clean. */
-static void harvest_by_unmap(struct kgc_os *os, u32 index, struct kgc_backing *backing,
+static void harvest_by_unmap(struct kgc_os *os, struct kgc_backing *backing,
 			     const unsigned long *todo)
 {
 	unsigned int first, end = 0;
 
 	while (next_run(todo, UNMAP_GAP, &first, &end)) {
 		size_t skip = first * PAGE_SIZE, size = (end - first) * PAGE_SIZE;
-		unsigned long offset = kgc_chunk_offset(index) + skip;
 
-		unmap_mapping_range(os->area.file->f_mapping, offset, size, true);
+		kgc_resident_unmap(os, backing->index, KGC_PART_WORDS, skip, size);
 		/* Failing this, the owner faults the pages in. */
-		if (try_lock_mm(os->mm)) {
-			kgc_vma_populate(os, offset, (void *)backing->memory.words + skip, size);
+		if (!READ_ONCE(backing->hidden[KGC_PART_WORDS]) && try_lock_mm(os->mm)) {
+			kgc_entries_fill(os, backing, KGC_PART_WORDS, skip, size);
 			unlock_mm(os->mm);
 		}
 	}
 }
 
-static void clean_entries(struct kgc_os *os, u32 index, struct kgc_backing *backing,
+static void clean_entries(struct kgc_os *os, struct kgc_backing *backing,
 			  const unsigned long *pages, unsigned long *dirty)
 {
 	DECLARE_BITMAP(wanted, KGC_CHUNK_FRAMES) = {};
 	DECLARE_BITMAP(todo, KGC_CHUNK_FRAMES) = {};
 	unsigned int first, end;
 
-	if (!find_dirty(os, index, backing, todo))
+	if (!find_dirty(os, backing, todo))
 		bitmap_fill(todo, KGC_CHUNK_FRAMES);
 	if (bitmap_empty(todo, KGC_CHUNK_FRAMES))
 		return;
@@ -202,9 +177,9 @@ static void clean_entries(struct kgc_os *os, u32 index, struct kgc_backing *back
 	bitmap_and(todo, todo, wanted, KGC_CHUNK_FRAMES);
 
 	if (use_helper())
-		harvest_by_helper(os, index, wanted, todo, dirty);
+		harvest_by_helper(os, backing->index, wanted, todo, dirty);
 	else
-		harvest_by_unmap(os, index, backing, todo);
+		harvest_by_unmap(os, backing, todo);
 }
 
 int kgc_os_harvest(struct kgc_os *os, u32 index, const unsigned long *wanted,
@@ -214,11 +189,75 @@ int kgc_os_harvest(struct kgc_os *os, u32 index, const unsigned long *wanted,
 	DECLARE_BITMAP(dirty, KGC_CHUNK_FRAMES) = {};
 	unsigned int first, end;
 
-	clean_entries(os, index, backing, wanted, dirty);
+	/* A fork holds the lock while dirty bits are on their way to the cards. */
+	down_read(&os->area.lock);
+	if (!backing->holds[KGC_PART_WORDS]->lent)
+		clean_entries(os, backing, wanted, dirty);
 	/* Last, because an entry that is dropped meanwhile moves its dirty bit here. */
 	take_cards(backing, dirty);
+	up_read(&os->area.lock);
 
 	for_each_set_bitrange(first, end, dirty, KGC_CHUNK_FRAMES)
 		bitmap_set(written, first * KGC_FRAME_PAGES, (end - first) * KGC_FRAME_PAGES);
 	return 0;
+}
+
+static __always_inline void protect_by_helper(struct kgc_os *os, u32 first, u32 end)
+{
+	struct address_space *mapping = os->area.file->f_mapping;
+
+	kgc_write_protect(mapping, (pgoff_t)first * KGC_CHUNK_FRAMES,
+			  (pgoff_t)(end - first) * KGC_CHUNK_FRAMES);
+	for (u32 index = first; index < end; index++) {
+		struct kgc_backing *backing = xa_load(&os->area.chunks, index);
+		DECLARE_BITMAP(dirty, KGC_CHUNK_FRAMES) = {};
+		pgoff_t origin = (pgoff_t)index * KGC_CHUNK_FRAMES;
+		unsigned int frame;
+
+		if (!kgc_entries_find_dirty(os, backing, dirty) ||
+		    !bitmap_empty(dirty, KGC_CHUNK_FRAMES))
+			kgc_clean_and_record(mapping, origin, KGC_CHUNK_FRAMES, origin, dirty);
+		backing->warm = !bitmap_empty(dirty, KGC_CHUNK_FRAMES);
+		for_each_set_bit(frame, dirty, KGC_CHUNK_FRAMES)
+			set_bit(frame, backing->cards);
+		cond_resched();
+	}
+}
+
+static void protect(struct kgc_os *os, u32 first, u32 end)
+{
+	/* On its host's file, the helper would take the host's dirty bits too. */
+	if (use_helper() && !os->area.host) {
+		protect_by_helper(os, first, end);
+		return;
+	}
+	for (u32 index = first; index < end; index++) {
+		kgc_resident_hide(os, index, KGC_PART_WORDS);
+		cond_resched();
+	}
+}
+
+/* For a fork: leaves every entry of the heap read-only and clean, or takes it away. */
+void kgc_harvest_protect(struct kgc_os *os)
+{
+	struct kgc_backing *backing;
+	u32 first = 0, end = 0;
+	unsigned long index;
+
+	mmap_assert_write_locked(os->mm);
+	down_write(&os->area.lock);
+	xa_for_each(&os->area.chunks, index, backing) {
+		backing->warm = false;
+		if (backing->holds[KGC_PART_WORDS]->lent || kgc_entries_are_protected(os, backing))
+			continue;
+		if (index != end) {
+			if (first < end)
+				protect(os, first, end);
+			first = index;
+		}
+		end = index + 1;
+	}
+	if (first < end)
+		protect(os, first, end);
+	up_write(&os->area.lock);
 }

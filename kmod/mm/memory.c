@@ -10,20 +10,23 @@
 /* What a growing heap leaves of its cgroup's limit, for the program and for the next pause. */
 #define HEADROOM SZ_4M
 
-/* Above this, rounding up to a power of two wastes more than vmalloc() costs. */
+/* Above this, rounding up to a power of two wastes more than whole pages cost. */
 #define MAX_SLAB_BYTES SZ_8K
+/* Up to this, contiguous pages are easy to find, and cost much less than vmalloc(). */
+#define MAX_CONTIGUOUS_BYTES (PAGE_SIZE << PAGE_ALLOC_COSTLY_ORDER)
 
 static void *alloc_virtual(size_t size, gfp_t extra)
 {
 	return __vmalloc(size, (KGC_GFP & ~__GFP_RETRY_MAYFAIL) | KGC_VMALLOC_MAYFAIL | extra);
 }
 
-/* Zeroed and separately counted pages, contiguous if that is cheap. */
-void *kgc_frames_alloc(size_t size)
+/* Separately counted pages, contiguous if that is cheap. */
+void *kgc_frames_alloc(size_t size, bool zeroed)
 {
 	gfp_t cheaply = (KGC_GFP & ~__GFP_RETRY_MAYFAIL) | __GFP_NORETRY;
+	gfp_t zero = zeroed ? __GFP_ZERO : 0;
 
-	return alloc_pages_exact(size, cheaply | __GFP_ZERO) ?: alloc_virtual(size, __GFP_ZERO);
+	return alloc_pages_exact(size, cheaply | zero) ?: alloc_virtual(size, zero);
 }
 
 /* A page that someone else has pinned lives on until they let go. */
@@ -45,13 +48,9 @@ struct page *kgc_frame_at(const void *memory)
  * counters cannot tell how much is reclaimable, so near the limit we allocate the headroom itself,
  * and hold it while allocating @size bytes. Returns what to drop afterwards, or an ERR_PTR().
  */
-void *kgc_headroom_hold(size_t size)
+void *kgc_headroom_hold(struct mem_cgroup *memcg, size_t size)
 {
-	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(current->mm);
-	unsigned long margin = kgc_memcg_margin(memcg);
-
-	mem_cgroup_put(memcg);
-	if (margin >= PFN_UP(size + HEADROOM))
+	if (kgc_memcg_margin(memcg) >= PFN_UP(size + HEADROOM))
 		return NULL;
 	return alloc_virtual(HEADROOM, 0) ?: ERR_PTR(-ENOMEM);
 }
@@ -59,6 +58,12 @@ void *kgc_headroom_hold(size_t size)
 void kgc_headroom_drop(void *held)
 {
 	vfree(held);
+}
+
+/* Until it has a collector the heap is its maker's: a child is in no cgroup yet. */
+struct mem_cgroup *kgc_memcg_get(struct kgc_os *os)
+{
+	return get_mem_cgroup_from_mm(READ_ONCE(os->gc) ? os->mm : current->mm);
 }
 
 /* Precedes each of the collector's allocations, which may outlive their heap. */
@@ -69,13 +74,14 @@ struct kgc_receipt {
 
 static void *alloc_for_owner(struct kgc_os *os, size_t bytes)
 {
-	/* Until it has a collector the heap is its maker's: a child is in no cgroup yet. */
-	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(os->gc ? os->mm : current->mm);
+	struct mem_cgroup *memcg = kgc_memcg_get(os);
 	struct mem_cgroup *previous = set_active_memcg(memcg);
 	void *memory;
 
 	if (bytes <= MAX_SLAB_BYTES)
 		memory = kzalloc(bytes, KGC_GFP);
+	else if (bytes <= MAX_CONTIGUOUS_BYTES)
+		memory = kgc_frames_alloc(bytes, true);
 	else
 		memory = alloc_virtual(bytes, __GFP_ZERO);
 
@@ -115,5 +121,8 @@ void kgc_os_free(void *memory)
 	receipt = (struct kgc_receipt *)memory - 1;
 	kgc_quota_refund(receipt->quota, KGC_QUOTA_BYTES, receipt->bytes);
 	kgc_quota_put(receipt->quota);
-	kvfree(receipt);
+	if (receipt->bytes <= MAX_SLAB_BYTES)
+		kfree(receipt);
+	else
+		kgc_frames_free(receipt, receipt->bytes);
 }

@@ -115,6 +115,10 @@ void kgc_watch_stats(struct kgc_os *os, u64 *stats)
 	stats[KGC_F_STAT_DIRTY_CARDS] = READ_ONCE(status->dirty_cards);
 	stats[KGC_F_STAT_CYCLE] = READ_ONCE(status->cycle);
 	stats[KGC_F_STAT_TRACKED] = READ_ONCE(status->tracked);
+	stats[KGC_F_STAT_FORKS] = READ_ONCE(status->forks);
+	stats[KGC_F_STAT_FORK_NS] = READ_ONCE(status->fork_ns);
+	stats[KGC_F_STAT_FORK_COPIED_BYTES] = READ_ONCE(status->fork_copied_bytes);
+	stats[KGC_F_STAT_SHARED_BYTES] = READ_ONCE(status->shared_bytes);
 	stats[KGC_F_STAT_WORKER_CPU_NS] = kgc_gang_cpu_ns(os);
 	history_stats(os, stats);
 }

@@ -58,7 +58,7 @@ static void act_census(void)
 		kgc_os_free(rows);
 }
 
-/* Goes on as the child. */
+/* Goes on as either side. */
 static void act_fork(void)
 {
 	struct kgc_os *os = calloc(1, sizeof(*os));
@@ -68,10 +68,12 @@ static void act_fork(void)
 		free(os);
 		return;
 	}
-	kgc_gc_destroy(client.gc);
-	free(world.os);
-	client.gc = child;
-	world.os = os;
+	os->gc = child;
+	if (take() & 1)
+		swap(os, world.os);
+	kgc_gc_destroy(os->gc);
+	free(os);
+	client.gc = world.os->gc;
 }
 
 /* Has something go wrong in the course of the next actions. */
@@ -81,7 +83,7 @@ static void act_cue(void)
 
 	world.cues[cue] = 1 + take();
 	/* A root that cannot be updated is left pointing at where its object was. */
-	client.careless |= cue == CUE_FAULT;
+	client.careless |= cue == CUE_FAULT || cue == CUE_NO_COPY;
 }
 
 /* Repeats set the odds. The careless ones come last, as half of all inputs do without them. */
@@ -115,9 +117,14 @@ static void create_heap(u32 flags)
 	};
 	client.gc = kgc_gc_create(&params);
 	require(!IS_ERR(client.gc));
+	os->gc = client.gc;
 	client.kinds[KGC_KIND_CONSERVATIVE].scan = KGC_SCAN_CONSERVATIVE;
 	client.nr_kinds = KGC_KIND_CONSERVATIVE + 1;
 	set(KGC_OPT_VERIFY, 1);
+}
+
+static void do_nothing(struct kgc_os *os)
+{
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
@@ -139,10 +146,14 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 
 	for (u32 i = 0; i < MAX_ACTIONS && client.input < client.input_end; i++) {
 		actions[take() % nr_actions]();
+		if (world.os->status.lost)
+			break;
 		/* Another thread of a process that is being killed can still get a call in. */
 		world.killed = false;
 	}
 
+	kgc_gc_rest(client.gc, do_nothing);
+	require(!world.os->status.lost || !world.os->status.committed_bytes);
 	kgc_gc_destroy(client.gc);
 	require(!world.allocations && !world.os->job);
 	free(world.os);

@@ -19,8 +19,11 @@ static bool cued(enum cue cue)
 
 static void let_others_run(void)
 {
-	if (cued(CUE_MEDDLE))
-		world.meddle();
+	if (!cued(CUE_MEDDLE))
+		return;
+	world.meddling = true;
+	world.meddle();
+	world.meddling = false;
 }
 
 void *kgc_os_alloc(struct kgc_os *os, size_t size)
@@ -52,6 +55,11 @@ static void unmap_guarded(void *memory, size_t size)
 	require(!munmap(memory - GUARD, size + 2 * GUARD));
 }
 
+static bool os_is_marking(const struct kgc_os *os)
+{
+	return os->job && os->job->background && os->status.cycle == KGC_CYCLE_MARKING;
+}
+
 int kgc_os_commit(struct kgc_os *os, u32 index, bool dense, struct kgc_memory *memory)
 {
 	require(index < HEAP_CHUNKS && !os->chunks[index].words);
@@ -71,7 +79,51 @@ void kgc_os_release(struct kgc_os *os, u32 index)
 	unmap_guarded(os->chunks[index].map, sizeof(struct kgc_map));
 	os->chunks[index] = (struct kgc_memory){};
 	memset(os->dirty[index], 0, sizeof(os->dirty[index]));
+	memset(os->lent[index], 0, sizeof(os->lent[index]));
 	world.allocations--;
+}
+
+static void protect(struct kgc_os *os, u32 index, enum kgc_part part, bool writable)
+{
+	int access = writable ? PROT_READ | PROT_WRITE : PROT_READ;
+
+	if (part == KGC_PART_WORDS)
+		require(!mprotect(os->chunks[index].words, KGC_CHUNK_SIZE, access));
+	else
+		require(!mprotect(os->chunks[index].map, sizeof(struct kgc_map), access));
+}
+
+/* The child gets a copy, but either side traps if it writes to its own before it asks. */
+int kgc_os_lend(struct kgc_os *os, struct kgc_os *child, u32 index, bool busy,
+		struct kgc_memory *memory)
+{
+	int err = kgc_os_commit(child, index, true, memory);
+
+	if (err)
+		return err;
+	memcpy(memory->words, os->chunks[index].words, KGC_CHUNK_SIZE);
+	*memory->map = *os->chunks[index].map;
+	for (enum kgc_part part = 0; part < KGC_NR_PARTS; part++) {
+		os->lent[index][part] |= !busy;
+		child->lent[index][part] = os->lent[index][part];
+		protect(os, index, part, !os->lent[index][part]);
+		protect(child, index, part, !os->lent[index][part]);
+	}
+	return 0;
+}
+
+int kgc_os_own(struct kgc_os *os, u32 index, enum kgc_part part, bool optional,
+	       struct kgc_memory *memory)
+{
+	require(index < HEAP_CHUNKS && os->chunks[index].words);
+	require(part == KGC_PART_WORDS || !os_is_marking(os));
+	os->status.lost |= os->lent[index][part] && cued(CUE_NO_COPY);
+	if (os->status.lost)
+		return -ENOMEM;
+	os->lent[index][part] = false;
+	protect(os, index, part, true);
+	*memory = os->chunks[index];
+	return 0;
 }
 
 int kgc_os_harvest(struct kgc_os *os, u32 index, const unsigned long *wanted,
@@ -100,11 +152,21 @@ void kgc_os_gang_start(struct kgc_os *os, struct kgc_gang_job *job)
 	os->helpers_run = 0;
 }
 
+static void protect_lent_maps(struct kgc_os *os, bool writable)
+{
+	for (u32 index = 0; index < HEAP_CHUNKS; index++)
+		if (os->lent[index][KGC_PART_MAP])
+			protect(os, index, KGC_PART_MAP, writable);
+}
+
+/* The marker alone may write to a map that is lent. */
 bool os_run_helper(struct kgc_os *os)
 {
 	if (!os->job || os->helpers_run == os->job->helpers)
 		return false;
+	protect_lent_maps(os, os_is_marking(os));
 	os->job->run(os->job, ++os->helpers_run);
+	protect_lent_maps(os, false);
 	return true;
 }
 
@@ -142,6 +204,9 @@ static void *translate(u64 address, size_t *size, bool write)
 		return world.user + (address - USER_BASE);
 	}
 	if (index >= HEAP_CHUNKS || !world.os->chunks[index].words)
+		return NULL;
+	if (write && world.os->lent[index][KGC_PART_WORDS] &&
+	    (world.meddling || kgc_gc_own(world.os->gc, index, KGC_PART_WORDS, false)))
 		return NULL;
 	offset %= KGC_CHUNK_SIZE;
 	*size = min_t(u64, *size, KGC_PAGE_SIZE - offset % KGC_PAGE_SIZE);

@@ -28,6 +28,8 @@
 struct kgc_os {
 	struct kgc_status status;
 	struct kgc_memory chunks[HEAP_CHUNKS];
+	bool lent[HEAP_CHUNKS][KGC_NR_PARTS];
+	struct kgc_gc *gc;
 	DECLARE_BITMAP(dirty[HEAP_CHUNKS], KGC_CHUNK_PAGES);
 	struct kgc_gang_job *job;
 	unsigned int helpers_run;
@@ -40,6 +42,7 @@ enum cue {
 	CUE_UNTRACKED,
 	CUE_PINNED,
 	CUE_MEDDLE,
+	CUE_NO_COPY,
 	NR_CUES,
 };
 
@@ -50,6 +53,7 @@ enum cue {
  * @user_size: its size
  * @cues: each counts down the chances that it gets, and acts on reaching 0
  * @meddle: what CUE_MEDDLE does: a thread that was not stopped
+ * @meddling: it is doing that, perhaps with the space lock held
  * @killed: CUE_KILL has acted
  * @allocations: those not freed yet
  */
@@ -59,6 +63,7 @@ struct world {
 	size_t user_size;
 	unsigned int cues[NR_CUES];
 	void (*meddle)(void);
+	bool meddling;
 	bool killed;
 	long allocations;
 };

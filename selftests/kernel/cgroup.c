@@ -50,19 +50,6 @@ TEST_F(cgroup, chunks_and_metadata_are_charged_to_the_owner_and_refunded)
 	EXPECT_TRUE(EVENTUALLY(charged() < (long)(2 * MIB)));
 }
 
-TEST_F(cgroup, copy_made_by_fork_is_charged_too)
-{
-	pid_t child = spawn();
-
-	if (!child) {
-		CHECK(cgroup_enter() && !heap_create(&self->heap, GIB, 0));
-		CHECK(heap_alloc(&self->heap, KGC_KIND_POINTER_FREE, 8 * MIB));
-		child = spawn();
-		_exit(child ? reap(child) : charged() < (long)(16 * MIB));
-	}
-	EXPECT_EQ(0, reap(child));
-}
-
 TEST_F(cgroup, heap_at_memory_max_reports_enomem_and_the_program_lives_on)
 {
 	pid_t child;

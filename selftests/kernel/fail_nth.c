@@ -71,6 +71,27 @@ static int copy(struct heap *heap)
 	return child < 0 ? -errno : 0;
 }
 
+/* With a child that has either the heap as it was, or none. */
+static int end_loans(struct heap *heap)
+{
+	int ends[2], err;
+	pid_t child;
+
+	if (pipe(ends))
+		return -errno;
+	child = fork();
+	if (!child) {
+		close(ends[1]);
+		err = heap_reopen(heap);
+		CHECK(!read(ends[0], ends, 1));
+		_exit(err ? err != -ENOMEM : !STATUS(heap, lost) && !heap_lists_intact(heap));
+	}
+	err = child < 0 ? -errno : heap_grow_lists(heap, KIB, 1) ?: collect(heap);
+	close(ends[0]);
+	close(ends[1]);
+	return err;
+}
+
 typedef int sequence_fn(struct heap *heap);
 
 FIXTURE(fail_nth)
@@ -93,6 +114,7 @@ FIXTURE_VARIANT_ADD(fail_nth, cycle){ .run = heap_cycle };
 FIXTURE_VARIANT_ADD(fail_nth, evacuate){ .run = collect, .flags = KGC_HEAP_MOVING };
 FIXTURE_VARIANT_ADD(fail_nth, walk){ .run = walk, .reuse = true };
 FIXTURE_VARIANT_ADD(fail_nth, fork){ .run = copy, .reuse = true };
+FIXTURE_VARIANT_ADD(fail_nth, end_loans){ .run = end_loans, .flags = KGC_HEAP_MOVING };
 FIXTURE_VARIANT_ADD(fail_nth,
 		    open_after_fork){ .run = heap_reopen, .in_child = true, .reuse = true };
 

@@ -7,6 +7,7 @@
 
 #include "lib/client.h"
 #include "lib/module.h"
+#include "lib/slab.h"
 #include "lib/system.h"
 
 #define COUNTER_BYTES (3 * MIB)
@@ -34,16 +35,6 @@ FIXTURE_SETUP(fork)
 FIXTURE_TEARDOWN(fork)
 {
 	restore_parameters();
-}
-
-static void reach(int *step, int value)
-{
-	__atomic_store_n(step, value, __ATOMIC_RELEASE);
-}
-
-static bool await(int *step, int value)
-{
-	return EVENTUALLY(__atomic_load_n(step, __ATOMIC_ACQUIRE) == value);
 }
 
 static bool goes_on(struct heap *heap)
@@ -250,17 +241,13 @@ TEST_F(fork, child_that_cannot_have_a_copy_gets_nothing)
 
 TEST_F(fork, vfork_copies_nothing)
 {
-	long faults;
 	pid_t child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
 
 	if (!child)
 		_exit(0);
 	ASSERT_EQ(0, reap(child));
 
-	/* A copy would have unmapped the heap first. */
-	faults = count_faults();
-	EXPECT_EQ(1, __atomic_load_n(self->object, __ATOMIC_RELAXED));
-	EXPECT_EQ(faults, count_faults());
+	EXPECT_EQ(0, STATUS(&self->heap, forks));
 }
 
 TEST_HARNESS_MAIN

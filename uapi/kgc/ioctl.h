@@ -23,7 +23,7 @@
  * EBUSY:      a pause or a walk is open, and this call is not part of it
  * ESRCH:      there is no pause, cycle, walk or request to continue
  * EUCLEAN:    the verifier found a fault; see struct kgc_failure
- * EOWNERDEAD: the heap cannot go on: it was forked or killed half-way through a pause
+ * EOWNERDEAD: the heap cannot go on: it was forked or killed half-way through a pause, or is lost
  * EINTR:      the caller was killed
  */
 #ifndef _UAPI_KGC_IOCTL_H
@@ -193,6 +193,21 @@ struct kgc_ioc_set {
 };
 
 #define KGC_IOC_SET _IO(KGC_IOC_TYPE, 0x10)
+
+/**
+ * struct kgc_ioc_loss_signal - KGC_IOC_LOSS_SIGNAL
+ * @size: sizeof(struct kgc_ioc_loss_signal)
+ * @signal: a signal, or 0 for none. Children inherit it.
+ *
+ * Once kgc_status.lost is set, a thread that uses the heap gets this signal, with si_code SI_KERNEL
+ * and si_errno ENOMEM. Without one, or while the thread blocks it, an access raises SIGBUS.
+ */
+struct kgc_ioc_loss_signal {
+	__u32 size;
+	__u32 signal;
+};
+
+#define KGC_IOC_LOSS_SIGNAL _IO(KGC_IOC_TYPE, 0x1b)
 
 /* Every heap starts with these two kinds. A moving heap cannot allocate the second. */
 #define KGC_KIND_POINTER_FREE 0
@@ -645,6 +660,7 @@ union kgc_ioc_arg {
 	struct kgc_ioc_events events;
 	struct kgc_ioc_walk walk;
 	struct kgc_ioc_relay relay;
+	struct kgc_ioc_loss_signal loss_signal;
 };
 
 #endif

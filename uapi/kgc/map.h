@@ -137,6 +137,11 @@ enum kgc_cycle_state {
  * @finalizer_budget: a second budget, for when KGC_FINALIZER_BATCH finalizers have been added since
  *		      the last collection. Each counts as KGC_FINALIZER_BYTES allocated.
  * @mapped: bytes of the heap that are mapped, and with them KGC_WINDOW_SIZE(@mapped) of the window
+ * @forks: forks of this process. This and the next two start at 0 in a child.
+ * @fork_ns: the time that the heap added to them
+ * @fork_copied_bytes: bytes that this heap has copied because of a fork, at it or later
+ * @shared_bytes: bytes of chunks and maps that it holds in common with other heaps
+ * @lost: 1 once a copy could not be made. The heap's memory is gone, and its calls fail.
  *
  * The rest of its page is zero, so a field that the module does not know reads as 0.
  */
@@ -160,6 +165,11 @@ struct kgc_status {
 	__u64 options[KGC_STATUS_OPTIONS];
 	__u64 finalizer_budget;
 	__u64 mapped;
+	__u64 forks;
+	__u64 fork_ns;
+	__u64 fork_copied_bytes;
+	__u64 shared_bytes;
+	__u64 lost;
 };
 
 #endif

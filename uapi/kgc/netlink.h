@@ -80,7 +80,11 @@ enum kgc_attr {
 	X(WORKER_CPU_NS, "worker_cpu_ns")		\
 	X(AGE_NS, "age_ns")				\
 	X(CYCLE, "cycle")				\
-	X(TRACKED, "tracked")
+	X(TRACKED, "tracked")				\
+	X(FORKS, "forks")				\
+	X(FORK_NS, "fork_ns")				\
+	X(FORK_COPIED_BYTES, "fork_copied_bytes")	\
+	X(SHARED_BYTES, "shared_bytes")
 
 /* In the order of enum kgc_option. */
 #define KGC_OPTION_FIELDS(X)				\

@@ -67,7 +67,7 @@ static const char *meaning(int error)
 	case ENOSPC:
 		return "the heap has reached one of the KGC_MAX_* limits";
 	case EOWNERDEAD:
-		return "the heap was forked or killed while another thread was at work on it";
+		return "the heap was forked or killed while another thread was at work on it, or a fork left no memory to copy it";
 	case ENOLINK:
 		return "the module is out of reach: there is no ioctl() to it, and madvise() is refused";
 	case ENOTTY:

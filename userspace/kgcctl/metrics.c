@@ -27,6 +27,10 @@ static const struct metric {
 	{ "dirty_cards_total", "stats", "dirty_cards", "Dirty cards that pauses found." },
 	{ "worker_cpu_seconds_total", "stats", "worker_cpu_ns", "CPU time of helper threads." },
 	{ "longest_pause_seconds", "stats", "pause_max_ns", "The longest pause so far." },
+	{ "forks_total", "stats", "forks", "Forks of the process." },
+	{ "fork_seconds_total", "stats", "fork_ns", "Time that the heap added to them." },
+	{ "fork_copied_bytes_total", "stats", "fork_copied_bytes", "Memory copied because of forks." },
+	{ "shared_bytes", "stats", "shared_bytes", "Memory held in common with other heaps." },
 };
 
 /* clang-format on */

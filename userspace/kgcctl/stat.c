@@ -92,6 +92,9 @@ enum status cmd_stat(const struct args *args)
 	       flag_of(stats, "tracked") ? "" : "; writes are not tracked");
 	printf("workers      %" PRIu64 ", whose helpers have used %s of CPU\n",
 	       number_of(options, "workers"), TIME(stats, "worker_cpu_ns"));
+	printf("forks        %" PRIu64 ", which took %s; %s copied, %s shared now\n",
+	       number_of(stats, "forks"), TIME(stats, "fork_ns"), BYTES(stats, "fork_copied_bytes"),
+	       BYTES(stats, "shared_bytes"));
 	printf("cycle        %s\n", string_of(stats, "cycle"));
 	return STATUS_OK;
 }

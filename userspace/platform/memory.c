@@ -95,6 +95,19 @@ void kgc_os_release(struct kgc_os *os, u32 index)
 	lk_store_release(&lk_chunk_at(os, index)->committed, false);
 }
 
+/* Here the kernel copies the heap at a fork, so no collector is cloned and nothing is lent. */
+int kgc_os_lend(struct kgc_os *os, struct kgc_os *child, u32 index, bool busy,
+		struct kgc_memory *memory)
+{
+	return -EOPNOTSUPP;
+}
+
+int kgc_os_own(struct kgc_os *os, u32 index, enum kgc_part part, bool optional,
+	       struct kgc_memory *memory)
+{
+	return -EOPNOTSUPP;
+}
+
 bool kgc_os_pinned(struct kgc_os *os, u32 index, u32 first_page, u32 nr_pages)
 {
 	return false;

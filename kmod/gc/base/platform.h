@@ -31,6 +31,27 @@ int kgc_os_commit(struct kgc_os *os, u32 index, bool dense, struct kgc_memory *m
 /* Takes no mmap lock. Called from kgc_gc_trim() and kgc_gc_destroy() too. */
 void kgc_os_release(struct kgc_os *os, u32 index);
 
+/* What a fork lends of a chunk. Each is copied by itself, by the first side to write to it. */
+enum kgc_part {
+	KGC_PART_WORDS,
+	KGC_PART_MAP,
+	KGC_NR_PARTS,
+};
+
+/*
+ * Gives @child chunk @index as it is now. With @busy, whatever is not lent already may be being
+ * written, and is copied instead. Called with the space lock held.
+ */
+int kgc_os_lend(struct kgc_os *os, struct kgc_os *child, u32 index, bool busy,
+		struct kgc_memory *memory);
+/*
+ * Makes a part that may be lent the heap's alone, and says where the chunk now is. Memory that this
+ * replaces stays as it was until the collector is next at rest. Unless the call is @optional, a
+ * failure other than -EINTR leaves the heap lost. Called with the space lock held.
+ */
+int kgc_os_own(struct kgc_os *os, u32 index, enum kgc_part part, bool optional,
+	       struct kgc_memory *memory);
+
 /*
  * For each page of the chunk in @wanted: sets its bit in @written if it was written since it was
  * last harvested, and tracks it afresh. More bits may be set, and must be for any other page whose

@@ -196,10 +196,15 @@ bool kgc_space_release_empty(struct kgc_space *space, bool only_idle)
 	return spared;
 }
 
-void kgc_space_destroy(struct kgc_space *space)
+void kgc_space_release_all(struct kgc_space *space)
 {
 	for (u32 i = 0; i < kgc_nr_places(space); i++)
 		if (kgc_chunk_at(space, i))
 			release(space, i);
+}
+
+void kgc_space_destroy(struct kgc_space *space)
+{
+	kgc_space_release_all(space);
 	kgc_os_free(space->places);
 }

@@ -74,6 +74,7 @@ struct kgc_block {
  * @movable_bytes: counted before an evacuation
  * @idle: empty since the last trim
  * @closed: takes no new blocks, as it awaits the sweep or is being emptied
+ * @lent: by enum kgc_part; another heap may be reading it, so it needs kgc_space_own() to change
  * @sets: by enum kgc_set
  * @blocks: by first page
  */
@@ -83,11 +84,16 @@ struct kgc_chunk {
 	u32 movable_bytes;
 	bool idle;
 	bool closed;
+	bool lent[KGC_NR_PARTS];
 	unsigned long sets[KGC_NR_SETS][KGC_CHUNK_LONGS];
 	struct kgc_block blocks[KGC_CHUNK_PAGES];
 };
 
-/* @map is published last, as the marker may be looking. All are NULL in a hole. */
+/*
+ * @map is published last, as the marker may be looking. All are NULL in a hole. @words can change
+ * under a reader, when the owner writes to a chunk that is lent; the old ones are then as good as any
+ * that were read just before the write.
+ */
 struct kgc_place {
 	struct kgc_map *map;
 	u64 *words;
@@ -127,6 +133,7 @@ struct kgc_accounts {
  * @room: its length
  * @nr_places: its length in use
  * @unswept: the chunks from here up that are closed await the sweep
+ * @maps_lent: some chunk's map may be
  * @rovers: by regard for black pages and by length, no such run starts before this page
  * @bytes: the accounts
  */
@@ -150,6 +157,7 @@ struct kgc_space {
 	size_t room;
 	u32 nr_places;
 	u32 unswept;
+	bool maps_lent;
 	u32 rovers[2][KGC_MAX_BLOCK_PAGES + 1];
 	struct kgc_accounts bytes;
 };
@@ -226,7 +234,7 @@ static inline void kgc_page_add(const struct kgc_space *space, enum kgc_set set,
 /* Good up to the end of the chunk. */
 static inline const u64 *kgc_words_at(const struct kgc_space *space, u64 offset)
 {
-	return kgc_place_of(space, kgc_page_of(offset))->words +
+	return READ_ONCE(kgc_place_of(space, kgc_page_of(offset))->words) +
 	       offset % KGC_CHUNK_SIZE / sizeof(u64);
 }
 
@@ -258,6 +266,7 @@ bool kgc_space_plan_growth(struct kgc_space *space, u32 pages, bool last_resort,
 			   struct kgc_growth *growth);
 int kgc_space_grow(struct kgc_space *space, const struct kgc_growth *growth);
 bool kgc_space_release_empty(struct kgc_space *space, bool only_idle);
+void kgc_space_release_all(struct kgc_space *space);
 void kgc_space_destroy(struct kgc_space *space);
 
 #endif

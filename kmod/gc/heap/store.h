@@ -5,7 +5,7 @@
 
 #include "gc/heap/space.h"
 
-/* The only way that the collector writes to the heap. The words lie in one chunk. */
+/* The only way that the collector writes to the heap: in one chunk, and without the space lock. */
 void kgc_heap_store(struct kgc_space *space, u64 offset, const u64 *words, size_t count);
 
 static inline void kgc_heap_store_word(struct kgc_space *space, u64 offset, u64 word)

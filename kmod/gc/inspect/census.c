@@ -26,13 +26,18 @@ static bool count_chunk(struct kgc_gc *gc, u32 *index, struct kgc_census_row *ro
 {
 	struct kgc_chunk *chunk;
 	struct kgc_span span;
+	u32 page;
 
 	mutex_lock(&gc->space.lock);
 	chunk = kgc_chunk_from(&gc->space, *index);
 	if (chunk) {
 		*index = chunk->index + 1;
-		kgc_for_each_span(&span, &gc->space, chunk, KGC_SET_BLOCKS)
-			if (span.kind->id < kinds)
+		/* Not led by the descriptors: those of a heap that was just lost are another's. */
+		for_each_set_bit(page, chunk->sets[KGC_SET_BLOCKS], KGC_CHUNK_PAGES)
+			if (kgc_span_at(&gc->space,
+					kgc_page_offset(chunk->index * KGC_CHUNK_PAGES + page),
+					&span) &&
+			    span.kind->id < kinds)
 				count_block(&span,
 					    &rows[span.kind->id * ROWS_PER_KIND + span.size_class]);
 	}

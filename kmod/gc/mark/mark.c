@@ -298,7 +298,7 @@ static __always_inline const u64 *words_of(const struct view *view, struct kgc_t
 {
 	u64 offset = KGC_TASK_OFFSET(task) + (u64)task.from * sizeof(u64);
 
-	return view->places[offset >> KGC_CHUNK_SHIFT].words +
+	return READ_ONCE(view->places[offset >> KGC_CHUNK_SHIFT].words) +
 	       offset % KGC_CHUNK_SIZE / sizeof(u64);
 }
 

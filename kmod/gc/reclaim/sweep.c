@@ -7,6 +7,7 @@
  * then settles the accounts, pools and free pages, in address order.
  */
 #include "gc/base/status.h"
+#include "gc/heap/loans.h"
 #include "gc/reclaim/sweep.h"
 #include "gc/work/cards.h"
 #include "gc/work/steering.h"
@@ -223,6 +224,21 @@ void kgc_sweep_later(struct kgc_gc *gc)
 	mutex_unlock(&gc->space.lock);
 }
 
+/* Freeing a large object changes the descriptors of all its pages. */
+static int own_for_sweep(struct kgc_gc *gc, const struct kgc_chunk *chunk)
+{
+	u32 first = chunk->index * KGC_CHUNK_PAGES, end = first + KGC_CHUNK_PAGES;
+	struct kgc_span span;
+	int err = kgc_space_own_descriptors(&gc->space, first, KGC_CHUNK_PAGES);
+
+	if (err || !gc->space.maps_lent ||
+	    !kgc_span_at(&gc->space, kgc_page_offset(end - 1), &span))
+		return err;
+	return kgc_page_of(span.offset) < first ?
+		       0 :
+		       kgc_space_own_descriptors(&gc->space, kgc_page_of(span.offset), span.pages);
+}
+
 bool kgc_sweep_next(struct kgc_gc *gc)
 {
 	struct kgc_chunk *chunk;
@@ -239,6 +255,8 @@ bool kgc_sweep_next(struct kgc_gc *gc)
 			WRITE_ONCE(gc->status->cycle, KGC_CYCLE_IDLE);
 			return false;
 		}
+		if (chunk->closed && own_for_sweep(gc, chunk))
+			return false;
 		gc->space.unswept = chunk->index + 1;
 	} while (!chunk->closed);
 

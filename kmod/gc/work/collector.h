@@ -24,6 +24,7 @@ struct kgc_gc {
 	u64 root_tag;
 	bool pinned;
 	enum kgc_activity activity; /* changes under the space lock */
+	bool stale_marks; /* old objects have marks of a cycle that stayed with the parent */
 	struct kgc_policy policy;
 
 	KGC_VEC(unsigned long) young_pages; /* see kgc_cards_take() */

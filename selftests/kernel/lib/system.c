@@ -56,7 +56,7 @@ int reap(pid_t child)
 {
 	int status;
 
-	if (waitpid(child, &status, 0) != child)
+	if (waitpid(child, &status, 0) < 0)
 		return -1;
 	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }

@@ -31,7 +31,7 @@ unsigned long next_random(unsigned long *state);
 
 /* A fork whose child dies with its parent. */
 pid_t spawn(void);
-/* The child's exit code, or 128 plus the signal that killed it. */
+/* The child's exit code, or 128 plus the signal that killed it. -1 is any child. */
 int reap(pid_t child);
 bool kill_and_reap(pid_t child);
 bool become(uid_t uid);

@@ -64,7 +64,8 @@ class Bench:
         with subprocess.Popen(
                 [PROGRAMS / "launch", self.scratch / "runs",
                  cgroup / "cgroup.procs" if cgroup else "", str(job.launches), *command],
-                env=self.environment(job, peer), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                env=self.environment(job, peer) | {"BENCH_CGROUP": str(cgroup or "")},
+                stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE, errors="replace", start_new_session=True) as process:
             try:
                 stdout, stderr = process.communicate(timeout=timeout)

@@ -61,7 +61,7 @@ class Published:
         return f"{number(ratios[row])}× (`{row}`)" if row else "-"
 
     def fork(self):
-        cells = self.row("`fork()`")
+        cells = self.row("Fork, exec and wait,")
         return cells[0].replace(" (libgc:", " ms against").rstrip(")") if cells else "-"
 
 
@@ -80,7 +80,7 @@ SUMMARY = (
      lambda at: at.extreme(min, [name for name in at.rows if name.endswith(": time, s")])),
     (False, "The most memory that a real program takes, against libgc",
      lambda at: at.extreme(max, REAL)),
-    (True, "`fork()` with 100 MiB live", Published.fork),
+    (True, "Fork, exec and wait with 100 MiB live", Published.fork),
 )
 
 

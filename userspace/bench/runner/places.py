@@ -33,6 +33,7 @@ class Place:
     workers_mib: int
     old_mib: int
     fork_mib: int
+    large_fork_mib: int
 
     cache_speed: float
     cache_stall_divisor: int
@@ -41,7 +42,8 @@ class Place:
 
     def shrunk(self, divisor):
         sizes = ("cache_mib", "cache_requests", "turnover_requests", "trees_mib",
-                 "trees_mib_per_height", "full_mib", "workers_mib", "old_mib", "fork_mib")
+                 "trees_mib_per_height", "full_mib", "workers_mib", "old_mib", "fork_mib",
+                 "large_fork_mib")
         return replace(self, **{size: max(getattr(self, size) // divisor, 1) for size in sizes})
 
 
@@ -50,7 +52,7 @@ NATIVE = Place(
     repetitions=5, stall_us=100, timeout_s=120, patience=4,
     cache_mib=256, cache_requests=2_000_000, turnover_requests=1_200_000,
     trees_mib=16, trees_mib_per_height=256, full_mib=256, full_collections=3,
-    workers_mib=256, old_mib=64, fork_mib=100,
+    workers_mib=256, old_mib=64, fork_mib=100, large_fork_mib=1024,
     cache_speed=1.7, cache_stall_divisor=20, turnover_speed=0.9, full_pause=0.75)
 
 MODULE = replace(NATIVE, name="module", title="Native, with the module", backend="kernel")

@@ -16,6 +16,7 @@ GROUPS = {
 ROWS = [row for rows in GROUPS.values() for row in rows]
 GROUPS["trees"] = ["trees-1", "trees-2"]
 GROWTH = 10
+TIGHT_PERCENT = 80
 
 
 @dataclass
@@ -65,7 +66,11 @@ def jobs_of(row, place):
                         count_syscalls=True)
                     for variant, requests in (("idle", 0), ("busy", place.cache_requests // 4))]
         case "fork":
-            return [Job(row, program("forks", place.fork_mib), ("kgc", "libgc"))]
+            sizes = {"small": [place.fork_mib], "large": [place.large_fork_mib]}
+            if place.backend == "kernel":
+                sizes["tight"] = [place.fork_mib, TIGHT_PERCENT]
+            return [Job(row, program("forks", *size), ("kgc", "libgc"), variant)
+                    for variant, size in sizes.items()]
     return [Job(row, [str(WORKLOADS / f"{row}.sh")], output="expected")]
 
 

@@ -4,7 +4,7 @@
 import operator
 import statistics
 
-from .plan import COLLECTORS, GROUPS, GROWTH, REAL
+from .plan import COLLECTORS, GROUPS, GROWTH, REAL, TIGHT_PERCENT
 from .samples import Series, number, typical_stall
 
 MIB = 1 << 20
@@ -176,10 +176,21 @@ class Tables:
                 *judge(rate, "<", 4, "< 4")]
 
     def fork_lines(self):
-        for name, field in (("`fork()`", "fork_ns"), ("The same until the child ends", "child_ns")):
-            kgc, libgc, _ = self.collectors("fork", summary_ms(statistics.median, field))
-            yield [f"{name}, {self.place.fork_mib} MiB live, ms", f"{kgc} (libgc: {libgc})",
-                   times(kgc.over(libgc))]
+        def line(name, variant, quantity, bound=None):
+            kgc, libgc = (self.samples.series("fork", peer, quantity, variant)
+                          for peer in ("kgc", "libgc"))
+            return [f"{name}, ms", f"{kgc} (libgc: {libgc})", times(kgc.over(libgc)),
+                    *(judge(kgc.over(libgc), "≤", bound) if bound else [])]
+
+        place, whole = self.place, summary_ms(statistics.median, "child_ns")
+        for variant, mib in (("small", place.fork_mib), ("large", place.large_fork_mib)):
+            yield line(f"Fork, exec and wait, {mib} MiB live", variant, whole, 2)
+            yield line("The first of those", variant, summary_ms(lambda ns: ns[0], "child_ns"))
+            yield line("`fork()` alone", variant, summary_ms(statistics.median, "fork_ns"))
+        if place.backend == "kernel":
+            tight = self.samples.series("fork", "kgc", whole, "tight")
+            yield line(f"Fork, exec and wait at {TIGHT_PERCENT}% of the cgroup's limit", "tight", whole) + [
+                "succeeds", "met" if tight else "**missed**"]
 
     def cost_lines(self):
         if self.samples.has("growth"):

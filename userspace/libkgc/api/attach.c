@@ -70,12 +70,24 @@ static void unlock_lists(struct kgc_heap *heap, bool polls)
 		lk_unlock_world();
 }
 
+/* Without a handler to say why, such a process ends with SIGBUS. The user back end has no such call. */
+static void ask_for_loss_signal(struct kgc_heap *heap)
+{
+	struct kgc_ioc_loss_signal arg = { .size = sizeof(arg), .signal = lk_stop_signal() };
+
+	if (!heap->has_loss_signal)
+		lk_call(heap, KGC_IOC_LOSS_SIGNAL, &arg);
+	heap->has_loss_signal = true;
+}
+
 static int join(struct kgc_heap *heap, struct lk_thread *thread)
 {
 	bool polls = thread->flags & KGC_THREAD_POLLS;
 	int error;
 
 	lock_lists(heap, polls);
+	if (!polls)
+		ask_for_loss_signal(heap);
 	error = lk_start_watcher(heap);
 	if (!error)
 		lk_member_join(thread);

@@ -82,6 +82,7 @@ struct kgc_heap {
 	struct kgc_heap *next; /* in lk_heaps, under the world lock */
 
 	bool torn; /* it was cloned while another thread held the lock */
+	bool has_loss_signal;
 	struct lk_allocator common; /* for the threads that have no blocks of their own */
 
 	/* These may be read without the lock. */

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 static int stop_signal = SIGPWR;
 static bool handler_installed;
@@ -55,11 +56,25 @@ static void park(uintptr_t sp, void *arg)
 	wait_for_restart(thread);
 }
 
+/* See struct kgc_ioc_loss_signal. No handler of the program's could do without the heap. */
+static void die_of_loss(void)
+{
+	lk_set_error(-ENOMEM,
+		     "process %d has lost its heap: no memory was left to copy it after a fork",
+		     getpid());
+	lk_print_error();
+	kill(getpid(), SIGKILL);
+	/* The first process of a pid namespace survives that. */
+	_exit(128 + SIGKILL);
+}
+
 /* The kernel has put the interrupted registers on the stack, above this frame. */
-static void on_stop_signal(int signal)
+static void on_stop_signal(int signal, siginfo_t *info, void *context)
 {
 	int saved = errno;
 
+	if (info->si_code == SI_KERNEL && info->si_errno == ENOMEM)
+		die_of_loss();
 	for (struct lk_thread *thread = lk_own_threads; thread; thread = thread->next_own) {
 		lk_store(&thread->deaf, false);
 		if (!(thread->flags & KGC_THREAD_POLLS) && !thread->public.deferring)
@@ -207,7 +222,8 @@ int kgc_set_stop_signal(int signal)
 
 int lk_prepare_stop_signal(void)
 {
-	struct sigaction action = { .sa_handler = on_stop_signal, .sa_flags = SA_RESTART };
+	struct sigaction action = { .sa_sigaction = on_stop_signal,
+				    .sa_flags = SA_RESTART | SA_SIGINFO };
 	int error;
 
 	if (lk_load_acquire(&handler_installed))

@@ -30,6 +30,11 @@ static inline void list_add(struct list_head *item, struct list_head *head)
 	list_join(head, item);
 }
 
+static inline void list_add_tail(struct list_head *item, struct list_head *head)
+{
+	list_add(item, head->prev);
+}
+
 static inline void list_del(struct list_head *item)
 {
 	list_join(item->prev, item->next);

@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Pieces of memory, and the heaps that hold them. A piece is charged once to each quota among its
+ * holders, and is freed when the last lets go.
+ */
+#include <linux/pagemap.h>
+#include <linux/sched/mm.h>
+#include <linux/slab.h>
+
+#include "compat.h"
+#include "heap.h"
+
+static struct folio *folio_at(const struct kgc_piece *piece, unsigned int frame)
+{
+	return page_folio(kgc_frame_at(piece->memory + frame * PAGE_SIZE));
+}
+
+static void free_piece(struct kgc_piece *piece)
+{
+	kgc_frames_free(piece->memory, piece->size);
+	kfree(piece);
+}
+
+static struct kgc_piece *alloc_piece(struct mem_cgroup *memcg, size_t size, bool zeroed)
+{
+	void *headroom = kgc_headroom_hold(memcg, size);
+	struct kgc_piece *piece;
+
+	if (IS_ERR(headroom))
+		return NULL;
+	piece = kzalloc(sizeof(*piece), KGC_GFP);
+	if (piece)
+		piece->memory = kgc_frames_alloc(size, zeroed);
+	kgc_headroom_drop(headroom);
+	if (!piece || !piece->memory) {
+		kfree(piece);
+		return NULL;
+	}
+	piece->size = size;
+	piece->payer = memcg;
+	spin_lock_init(&piece->lock);
+	INIT_LIST_HEAD(&piece->holds);
+	return piece;
+}
+
+/* A piece of @os's own, of zeroes or a copy of @original; or an ERR_PTR(). */
+struct kgc_hold *kgc_hold_new(struct kgc_os *os, u32 index, enum kgc_part part,
+			      const struct kgc_piece *original)
+{
+	struct mem_cgroup *memcg, *previous;
+	size_t size = kgc_part_size(part);
+	struct kgc_piece *piece = NULL;
+	struct kgc_hold *hold;
+
+	if (!kgc_quota_charge(os->quota, KGC_QUOTA_BYTES, size))
+		return ERR_PTR(-EDQUOT);
+	memcg = kgc_memcg_get(os);
+	previous = set_active_memcg(memcg);
+	hold = kzalloc(sizeof(*hold), KGC_GFP);
+	if (hold)
+		piece = alloc_piece(memcg, size, !original);
+	set_active_memcg(previous);
+	mem_cgroup_put(memcg);
+	if (!piece) {
+		kfree(hold);
+		kgc_quota_refund(os->quota, KGC_QUOTA_BYTES, size);
+		return ERR_PTR(-ENOMEM);
+	}
+
+	hold->os = os;
+	hold->index = index;
+	hold->piece = piece;
+	list_add(&hold->link, &piece->holds);
+	if (original)
+		memcpy(piece->memory, original->memory, size);
+	if (part == KGC_PART_WORDS)
+		kgc_hold_name(hold);
+	return hold;
+}
+
+static bool is_charged_to(struct kgc_piece *piece, const struct kgc_quota *quota)
+{
+	struct kgc_hold *hold;
+
+	lockdep_assert_held(&piece->lock);
+	list_for_each_entry(hold, &piece->holds, link) {
+		if (hold->os->quota == quota)
+			return true;
+	}
+	return false;
+}
+
+/* A hold for @os on what @lender has, or an ERR_PTR(). */
+struct kgc_hold *kgc_hold_borrow(struct kgc_os *os, struct kgc_hold *lender)
+{
+	struct kgc_hold *hold = kmalloc(sizeof(*hold), KGC_GFP);
+	struct kgc_piece *piece = lender->piece;
+	bool charged;
+
+	if (!hold)
+		return ERR_PTR(-ENOMEM);
+	*hold = (struct kgc_hold){
+		.os = os, .index = lender->index, .piece = piece, .lender = lender, .borrowed = true
+	};
+
+	spin_lock(&piece->lock);
+	charged = is_charged_to(piece, os->quota) ||
+		  kgc_quota_charge(os->quota, KGC_QUOTA_BYTES, piece->size);
+	if (charged)
+		list_add_tail(&hold->link, &piece->holds);
+	spin_unlock(&piece->lock);
+	if (charged)
+		return hold;
+	kfree(hold);
+	return ERR_PTR(-EDQUOT);
+}
+
+/* Pages that name their file can hold shared futexes, and report to kgc_dirty_folio(). */
+void kgc_hold_name(struct kgc_hold *hold)
+{
+	for (unsigned int frame = 0; frame < KGC_CHUNK_FRAMES; frame++) {
+		struct folio *folio = folio_at(hold->piece, frame);
+
+		folio->index = (pgoff_t)hold->index * KGC_CHUNK_FRAMES + frame;
+		WRITE_ONCE(folio->mapping, hold->os->area.file->f_mapping);
+	}
+	hold->named = true;
+}
+
+static void unname(struct kgc_piece *piece)
+{
+	for (unsigned int frame = 0; frame < KGC_CHUNK_FRAMES; frame++) {
+		struct folio *folio = folio_at(piece, frame);
+
+		/* Whoever still pins the page locks it to dirty it, and must not find the heap. */
+		folio_lock(folio);
+		folio->mapping = NULL;
+		folio_unlock(folio);
+	}
+}
+
+/* Asks the oldest holder whether it can have the piece to itself now, or ought to pay for it. */
+static void wake_heir(struct kgc_piece *piece)
+{
+	struct kgc_hold *hold;
+
+	list_for_each_entry(hold, &piece->holds, link) {
+		if (!hold->revoked) {
+			xa_set_mark(&hold->os->area.chunks, hold->index, KGC_CHUNK_TO_REVIEW);
+			kgc_heap_settle_soon(hold->os, 0);
+			return;
+		}
+	}
+}
+
+/* The heap has none of it in its page tables. @hold may be NULL. */
+void kgc_hold_drop(struct kgc_hold *hold)
+{
+	struct kgc_piece *piece;
+	struct kgc_hold *other;
+	bool last;
+
+	if (!hold)
+		return;
+	piece = hold->piece;
+	if (hold->named)
+		unname(piece);
+
+	spin_lock(&piece->lock);
+	list_del(&hold->link);
+	list_for_each_entry(other, &piece->holds, link) {
+		if (other->lender == hold)
+			other->lender = hold->lender;
+	}
+	if (!is_charged_to(piece, hold->os->quota))
+		kgc_quota_refund(hold->os->quota, KGC_QUOTA_BYTES, piece->size);
+	wake_heir(piece);
+	last = list_empty(&piece->holds);
+	spin_unlock(&piece->lock);
+
+	if (last)
+		free_piece(piece);
+	kfree(hold);
+}
+
+/* Only a fork of its heap can make this untrue again. */
+bool kgc_hold_is_alone(struct kgc_hold *hold)
+{
+	struct kgc_piece *piece = hold->piece;
+	struct kgc_hold *other;
+	bool alone = true;
+
+	spin_lock(&piece->lock);
+	list_for_each_entry(other, &piece->holds, link) {
+		alone = other == hold || other->revoked;
+		if (!alone)
+			break;
+	}
+	spin_unlock(&piece->lock);
+	return alone;
+}
+
+/* Whether the heap that allocated the piece has left it, and was in another cgroup. */
+bool kgc_hold_is_mischarged(struct kgc_hold *hold)
+{
+	struct kgc_piece *piece = hold->piece;
+	struct mem_cgroup *memcg;
+	bool wrong;
+
+	/* The child of a fork is in no cgroup until it runs. */
+	if (!hold->borrowed || !READ_ONCE(hold->os->id))
+		return false;
+	memcg = kgc_memcg_get(hold->os);
+	spin_lock(&piece->lock);
+	wrong = list_is_first(&hold->link, &piece->holds) && memcg != piece->payer;
+	spin_unlock(&piece->lock);
+	mem_cgroup_put(memcg);
+	return wrong && kgc_mm_has_cgroup(hold->os->mm);
+}
+
+/*
+ * For taking a piece away from all its borrowers. Returns a reference to one that has yet to be lost,
+ * NULL once @hold is alone, or -EPERM if some other holder is not its descendant.
+ */
+struct kgc_os *kgc_hold_next_borrower(struct kgc_hold *hold)
+{
+	struct kgc_piece *piece = hold->piece;
+	struct kgc_os *borrower = NULL;
+	struct kgc_hold *other;
+
+	spin_lock(&piece->lock);
+	list_for_each_entry(other, &piece->holds, link) {
+		if (other != hold && !other->lender && !other->revoked) {
+			borrower = ERR_PTR(-EPERM);
+			goto unlock;
+		}
+	}
+	list_for_each_entry(other, &piece->holds, link) {
+		if (other == hold || other->revoked)
+			continue;
+		/* Pairs with kgc_loan_lose(). A heap with no references has no mappings either. */
+		if (!smp_load_acquire(&other->os->area.lost) &&
+		    kref_get_unless_zero(&other->os->ref)) {
+			borrower = other->os;
+			break;
+		}
+		other->revoked = true;
+	}
+unlock:
+	spin_unlock(&piece->lock);
+	return borrower;
+}
+
+/*
+ * Whether something besides the page tables holds one of these frames, other than the caller's
+ * reference to @ours. An entry that goes meanwhile can only make it seem so.
+ */
+bool kgc_piece_is_pinned(const struct kgc_piece *piece, unsigned int first, unsigned int end,
+			 const struct page *ours)
+{
+	for (unsigned int frame = first; frame < end; frame++) {
+		struct page *page = kgc_frame_at(piece->memory + frame * PAGE_SIZE);
+		int references = page_ref_count(page) - 1 - (page == ours);
+
+		/* An entry is uncounted first, and gives up its reference afterwards. */
+		smp_rmb();
+		if (references > kgc_page_entries(page))
+			return true;
+	}
+	return false;
+}
