@@ -101,6 +101,11 @@ static inline void kgc_write_protect(struct address_space *mapping, pgoff_t firs
 #endif
 }
 
+/* Some kernels do not export task_work_add(), and registers are read only on x86-64. */
+#if defined(KGC_HAVE_TASK_WORK) && defined(CONFIG_X86_64) && defined(CONFIG_SMP)
+#define KGC_CAN_HOLD_THREADS 1
+#endif
+
 /* Whether userfaultfd has write-protected the entry. */
 #ifdef KGC_HAVE_PTE_UFFD
 #define kgc_pte_is_watched pte_uffd

@@ -46,6 +46,7 @@ static void destroy(struct kgc_os *os)
 	}
 	if (os->gc)
 		kgc_gc_destroy(os->gc);
+	kgc_gates_destroy(&os->gates);
 	kgc_kthreads_stop(os);
 	kgc_area_destroy(os);
 
@@ -130,6 +131,7 @@ static struct kgc_os *alloc_heap(struct mm_struct *mm, u64 base, u64 reserved, u
 	INIT_DELAYED_WORK(&os->trim, trim);
 	init_waitqueue_head(&os->pollers);
 	kgc_gang_init(&os->gang);
+	kgc_gates_init(&os->gates);
 	kgc_watch_init(os);
 
 	err = kgc_area_init(os, base, reserved) ?: make_tomb(os);

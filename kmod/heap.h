@@ -11,6 +11,7 @@
 #include <linux/workqueue.h>
 
 #include "gang/gang.h"
+#include "gate/gate.h"
 #include "gc/gc.h"
 #include "mm/mm.h"
 #include "quota.h"
@@ -48,7 +49,9 @@
  *	Worker 0 holds kgc_os.lock alone. Helpers may wait for it while it takes a fault, with no lock.
  * vm_mmap(), vm_munmap() and user copies, which may wait for a userfaultfd's monitor
  *	Under kgc_os.lock alone, and killable.
- * destroy_workqueue()
+ * A thread at its gate, and kgc_gates_hold() for a thread to get there
+ *	With no lock but kgc_gates.calls. Both are killable, and the second gives up after a second.
+ * destroy_workqueue(), synchronize_rcu_tasks()
  *	In rmmod, with no lock.
  *
  * Under the mmap lock a fork or a fault waits for the space lock and kgc_area.lock. Their holders make
@@ -71,6 +74,7 @@
  * @lock: lets one thread at a time into the collector
  * @area: the heap's memory and mappings
  * @gang: its helpers
+ * @gates: the threads that it holds for a pause
  * @tomb: a file that nobody sees, whose release ends the heap
  * @trim: gives empty chunks back after a pause
  * @pollers: those who wait for kgc_status.wanted
@@ -94,6 +98,7 @@ struct kgc_os {
 	struct mutex lock;
 	struct kgc_area area;
 	struct kgc_gang gang;
+	struct kgc_gates gates;
 	struct file *tomb;
 	struct delayed_work trim;
 	wait_queue_head_t pollers;

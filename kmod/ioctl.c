@@ -94,6 +94,11 @@ static int ioc_donate(struct kgc_call *call)
 	return kgc_gang_donate(call->os, &call->arg.plain);
 }
 
+static int ioc_hold(struct kgc_call *call)
+{
+	return kgc_gates_hold(call->os, &call->arg.hold);
+}
+
 static int ioc_loss_signal(struct kgc_call *call)
 {
 	if (!valid_signal(call->arg.loss_signal.signal))
@@ -161,6 +166,7 @@ static const struct kgc_ioctl ioctls[] = {
 	HEAP_IOCTL(KGC_IOC_RELAY, ioc_relay, relay, 24, 0),
 	HEAP_IOCTL(KGC_IOC_DONATE, ioc_donate, plain, 8, 0),
 	HEAP_IOCTL(KGC_IOC_LOSS_SIGNAL, ioc_loss_signal, loss_signal, 8, 0),
+	HEAP_IOCTL(KGC_IOC_HOLD, ioc_hold, hold, 16, 0),
 };
 
 static const struct kgc_ioctl *find_ioctl(unsigned int cmd, unsigned int way)

@@ -42,6 +42,8 @@ static void __exit kgc_exit(void)
 	misc_deregister(&device);
 	kgc_netlink_exit();
 	kgc_heaps_exit();
+	/* A thread lets go of its heap's file a few instructions before it has left its gate. */
+	synchronize_rcu_tasks();
 }
 
 module_init(kgc_init);

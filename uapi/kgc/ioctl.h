@@ -648,6 +648,57 @@ struct kgc_ioc_relay {
 #define KGC_DONATE_DISMISS 0x1
 #define KGC_IOC_DONATE _IO(KGC_IOC_TYPE, 0x1a)
 
+#define KGC_THREAD_WORDS 64
+
+enum kgc_hold_result {
+	KGC_HOLD_PENDING, /* only during the call */
+	KGC_HOLD_HELD,
+	KGC_HOLD_REFUSED, /* the caller has to stop it some other way */
+};
+
+/**
+ * struct kgc_held_thread - a thread for KGC_IOC_HOLD
+ * @next: the next of these, or 0
+ * @busy: address of a __u32. The thread is refused if that is not 0 where it stands.
+ * @tid: a thread of the caller's process, other than the caller
+ * @out_result: an enum kgc_hold_result. The rest is written only for KGC_HOLD_HELD.
+ * @out_stack: the lowest address in use of the stack that it is on
+ * @out_signal_stack_high: the end of that stack if it is the alternate signal stack, or else 0
+ * @out_nr_words: length of @out_words
+ * @out_words: its general registers, and the words of its vector registers that lie in the heap
+ */
+struct kgc_held_thread {
+	__aligned_u64 next;
+	__aligned_u64 busy;
+	__u32 tid;
+	__u32 out_result;
+	__aligned_u64 out_stack;
+	__aligned_u64 out_signal_stack_high;
+	__aligned_u64 out_nr_words;
+	__aligned_u64 out_words[KGC_THREAD_WORDS];
+};
+
+/**
+ * struct kgc_ioc_hold - KGC_IOC_HOLD
+ * @size: sizeof(struct kgc_ioc_hold)
+ * @signal: the one that would otherwise stop the threads. A thread that blocks it is refused.
+ * @threads: the first of up to KGC_MAX_ROOTS, or 0 for none
+ *
+ * Lets go of the threads that the last call held, and keeps these from running any code of the
+ * program. One that is asleep in a system call stays so. A held thread that has to stop for a debugger,
+ * job control or a freezer is sent @signal, with all others blocked, and is then let go.
+ *
+ * Fails with EOPNOTSUPP if the module cannot hold threads on this kernel, or was told not to. After any
+ * failure none is held.
+ */
+struct kgc_ioc_hold {
+	__u32 size;
+	__u32 signal;
+	__aligned_u64 threads;
+};
+
+#define KGC_IOC_HOLD _IO(KGC_IOC_TYPE, 0x1c)
+
 /* The argument of any ioctl. */
 union kgc_ioc_arg {
 	struct kgc_ioc_create create;
@@ -661,6 +712,7 @@ union kgc_ioc_arg {
 	struct kgc_ioc_walk walk;
 	struct kgc_ioc_relay relay;
 	struct kgc_ioc_loss_signal loss_signal;
+	struct kgc_ioc_hold hold;
 };
 
 #endif

@@ -17,6 +17,11 @@
 #define DEFAULT_RESERVE (64ULL << 30)
 #define MIN_DEFAULT_RESERVE (1ULL << 30)
 
+static int hold(struct kgc_heap *heap, struct kgc_ioc_hold *arg)
+{
+	return lk_call(heap, KGC_IOC_HOLD, arg);
+}
+
 static int start_backend(struct kgc_heap *heap, const struct kgc_config *config)
 {
 	struct kgc_ioc_create arg = {
@@ -120,6 +125,7 @@ struct kgc_heap *lk_heap_create(const struct kgc_config *config, uint64_t defaul
 	}
 	heap->flags = chosen.flags;
 	heap->root_tag = chosen.root_tag;
+	heap->world.hold = hold;
 	heap->hooks = &no_hooks;
 	heap->may_spawn = true;
 	heap->common.heap = heap;

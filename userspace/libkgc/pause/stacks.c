@@ -64,10 +64,15 @@ static int visit_from(struct kgc_visitor *visitor, const struct lk_thread *threa
 static int visit_thread(struct kgc_visitor *visitor, const struct lk_thread *thread)
 {
 	const struct lk_hooks *hooks = thread->public.heap->hooks;
-	const struct lk_context *context = &thread->context;
+	const struct kgc_held_thread *held = &thread->holding;
+	const struct lk_context at = { held->out_stack, held->out_signal_stack_high };
+	const struct lk_context *context = thread->held ? &at : &thread->context;
 	const struct lk_stack *stack = &thread->stack;
 	uintptr_t sp = context->sp;
 
+	if (thread->held)
+		visit(visitor, (uintptr_t)held->out_words,
+		      (uintptr_t)(held->out_words + held->out_nr_words));
 	if (thread->flags == KGC_THREAD_PRECISE) {
 		for (const struct lk_kept *kept = thread->kept; kept; kept = kept->outer) {
 			kgc_visit(visitor, kept->objects[0]);

@@ -41,10 +41,12 @@ struct lk_thread {
 	bool guest; /* see lk_attach() */
 	bool deaf; /* a guest that the stop signal does not reach */
 	bool absent; /* it was not stopped for this pause; under the world lock */
+	bool held; /* the module holds it for this pause, as @holding says; likewise */
 	bool gone; /* it was found to have ended without running its destructors */
 	bool blocking; /* inside kgc_blocking() */
 	uintptr_t blocked_sp; /* where that began */
 	struct lk_context context;
+	struct kgc_held_thread holding;
 	struct lk_stack stack;
 	struct lk_stack own_stack;
 	bool own_stack_grows; /* the main thread's is mapped only as far as it was used */
@@ -63,6 +65,9 @@ struct lk_world {
 
 	struct lk_thread *threads; /* under that lock */
 	unsigned int nr_threads;
+	/* KGC_IOC_HOLD, or NULL once it is known that signals have to do. */
+	int (*hold)(struct kgc_heap *heap, struct kgc_ioc_hold *arg);
+	bool holding;
 
 	/* Under the world lock: */
 	struct lk_thread *polling_threads;

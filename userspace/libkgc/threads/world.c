@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Stopping the world. Polling threads are stopped before the heap's lock is taken, so that waiting
- * for that lock need not be a safepoint. The others are stopped after, so that none holds it.
+ * for that lock need not be a safepoint. The others are stopped after, so that none holds it: by the
+ * module where it can, and otherwise with a signal.
  */
 #include "base/error.h"
 #include "libkgc/threads/lock.h"
@@ -39,18 +40,15 @@ static void begin_stop(struct kgc_heap *heap)
 	lk_hold_signals(&world->stopper_mask);
 }
 
-/* Returns whether the thread has to do something about it. */
-static bool ask(struct lk_thread *thread)
+static void ask(struct lk_thread *thread)
 {
 	unsigned int state = LK_RUNNING;
 
 	begin_stop(thread->public.heap);
 	while (!lk_cas(&thread->state, &state, state == LK_BLOCKED ? LK_HELD : LK_ASKED))
 		;
-	if (state == LK_BLOCKED)
-		return false;
-	lk_store(&thread->public.stop_wanted, 1);
-	return true;
+	if (state != LK_BLOCKED)
+		lk_store(&thread->public.stop_wanted, 1);
 }
 
 /* The pause goes ahead without the thread, unless that has just stopped after all. */
@@ -104,7 +102,7 @@ static void complain(const struct lk_thread *thread, uint64_t waited_ms)
 
 static bool is_asked(struct lk_thread *thread)
 {
-	return lk_load_acquire(&thread->state) == LK_ASKED;
+	return !thread->held && lk_load_acquire(&thread->state) == LK_ASKED;
 }
 
 static void wait_for(struct lk_thread *thread)
@@ -113,7 +111,7 @@ static void wait_for(struct lk_thread *thread)
 
 	for (unsigned int round = 0; round < SPINS && is_asked(thread); round++)
 		lk_cpu_relax();
-	if (thread->guest)
+	if (thread->guest && is_asked(thread))
 		cpu_before = cpu_ms(thread);
 	while (is_asked(thread)) {
 		uint64_t waited_ms;
@@ -171,6 +169,38 @@ static int send_stop_signal(struct lk_thread *thread)
 	return 0;
 }
 
+static bool needs_signal(struct lk_thread *thread)
+{
+	return !(thread->flags & KGC_THREAD_POLLS) && is_asked(thread);
+}
+
+/* A held thread stays LK_ASKED, so that it parks should the module have to let it go. */
+static void hold_threads(struct kgc_heap *heap)
+{
+	struct kgc_ioc_hold arg = { .size = sizeof(arg), .signal = lk_stop_signal() };
+	struct lk_world *world = lk_world_of(heap);
+	struct lk_thread *thread;
+	int error;
+
+	for (thread = world->threads; thread; thread = thread->next) {
+		thread->holding.out_result = KGC_HOLD_REFUSED;
+		if (!needs_signal(thread) || lk_load(&thread->deaf))
+			continue;
+		thread->holding.next = arg.threads;
+		thread->holding.busy = (uintptr_t)&thread->public.deferring;
+		thread->holding.tid = thread->tid;
+		arg.threads = (uintptr_t)&thread->holding;
+	}
+	if (!arg.threads)
+		return;
+	error = world->hold(heap, &arg);
+	if (error == -EOPNOTSUPP || error == -ENOTTY)
+		world->hold = NULL;
+	world->holding = !error;
+	for (thread = world->threads; !error && thread; thread = thread->next)
+		thread->held = thread->holding.out_result == KGC_HOLD_HELD;
+}
+
 int lk_stop_other_threads(struct kgc_heap *heap)
 {
 	struct lk_world *world = lk_world_of(heap);
@@ -179,7 +209,13 @@ int lk_stop_other_threads(struct kgc_heap *heap)
 
 	begin_stop(heap);
 	for (thread = world->threads; thread; thread = thread->next) {
-		if (!(thread->flags & KGC_THREAD_POLLS) && !is_own(thread) && ask(thread))
+		if (!(thread->flags & KGC_THREAD_POLLS) && !is_own(thread))
+			ask(thread);
+	}
+	if (world->hold)
+		hold_threads(heap);
+	for (thread = world->threads; thread; thread = thread->next) {
+		if (needs_signal(thread))
 			error = send_stop_signal(thread) ?: error;
 	}
 	for (thread = world->threads; thread; thread = thread->next) {
@@ -194,7 +230,10 @@ void lk_release_thread(struct lk_thread *thread)
 	unsigned int state = LK_HELD;
 
 	thread->absent = false;
+	thread->held = false;
 	lk_store(&thread->public.stop_wanted, 0);
+	if (lk_cas(&thread->state, &(unsigned int){ LK_ASKED }, LK_RUNNING))
+		return;
 	if (lk_cas(&thread->state, &state, LK_BLOCKED) || state == LK_BLOCKED ||
 	    state == LK_RUNNING)
 		return;
@@ -204,8 +243,13 @@ void lk_release_thread(struct lk_thread *thread)
 
 void lk_restart_threads(struct kgc_heap *heap)
 {
-	for (struct lk_thread *thread = lk_world_of(heap)->threads; thread; thread = thread->next)
+	struct lk_world *world = lk_world_of(heap);
+
+	for (struct lk_thread *thread = world->threads; thread; thread = thread->next)
 		lk_release_thread(thread);
+	if (world->holding)
+		world->hold(heap, &(struct kgc_ioc_hold){ .size = sizeof(struct kgc_ioc_hold) });
+	world->holding = false;
 }
 
 void lk_end_stop(struct kgc_heap *heap)
