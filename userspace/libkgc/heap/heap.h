@@ -21,6 +21,7 @@ struct lk_kind {
 	uint32_t fixed_words;
 	kgc_trace_fn *trace;
 	void *data;
+	const char *name; /* NULL until it is given one; any bytes */
 };
 
 /* Ranges for the collector. A failure is kept in @error, and fails the pause. */
@@ -133,6 +134,7 @@ struct kgc_heap {
 	struct kgc_event events[LK_BATCH];
 	struct kgc_walk_record records[LK_BATCH];
 	struct lk_kind kinds[KGC_MAX_KINDS];
+	char kind_names[KGC_MAX_KINDS][KGC_MAX_KIND_NAME + 1];
 	struct lk_pools pools;
 };
 

@@ -75,6 +75,20 @@ int kgc_add_kind(struct kgc_heap *heap, const struct kgc_layout *layout)
 	return error ? lk_fail_to(error, "add the kind") : (int)arg.out_kind;
 }
 
+int kgc_name_kind(struct kgc_heap *heap, unsigned int kind, const char *name)
+{
+	size_t length = name ? strnlen(name, KGC_MAX_KIND_NAME + 1) : 0;
+
+	if (kind >= lk_load_acquire(&heap->nr_kinds))
+		return lk_fail(-ENOENT, "cannot name kind %u: the heap has no such kind", kind);
+	if (!length || length > KGC_MAX_KIND_NAME)
+		return lk_fail(-EINVAL, "a kind's name has 1 to %d bytes", KGC_MAX_KIND_NAME);
+	lk_lock(heap);
+	heap->kinds[kind].name = memcpy(heap->kind_names[kind], name, length + 1);
+	lk_unlock(heap);
+	return 0;
+}
+
 void lk_skip_zeroing(struct kgc_heap *heap, unsigned int kind)
 {
 	lk_lock(heap);

@@ -213,6 +213,11 @@ struct kgc_layout {
 /* Returns the new kind. KGC_KIND_POINTER_FREE and KGC_KIND_CONSERVATIVE always exist. */
 int kgc_add_kind(struct kgc_heap *heap, const struct kgc_layout *layout);
 
+#define KGC_MAX_KIND_NAME 63
+
+/* Gives a kind the name that kgcctl shows: a copy of 1 to KGC_MAX_KIND_NAME bytes. */
+int kgc_name_kind(struct kgc_heap *heap, unsigned int kind, const char *name);
+
 /* kgc_alloc() without the inline part. */
 void *kgc_alloc_slow(struct kgc_thread *thread, unsigned int kind, size_t size);
 
