@@ -228,7 +228,7 @@ int kgc_heap_claim(struct kgc_os *os)
 	if (mutex_lock_killable(&os->lock))
 		return -EINTR;
 	if (!os->id)
-		err = kgc_area_map(os) ?: publish(os);
+		err = kgc_exit_watch(os) ?: kgc_area_map(os) ?: publish(os);
 	mutex_unlock(&os->lock);
 	return err;
 }

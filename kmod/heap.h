@@ -43,6 +43,8 @@
  * cancel_delayed_work_sync(), kgc_os_gang_finish() and kthread_stop() in destroy()
  *	With no lock, in the task work or work item of an fput(). The trim and the settling work only
  *	try kgc_os.lock, and the second does nothing once the heap has no references.
+ * kgc_os_gang_finish() when the owner's address space ends
+ *	Under whatever its last user holds, but not its mmap lock. The marker takes no cgroup lock.
  * An idle helper, and a relay that is out of credit
  *	With no lock. The first ends at a signal, the second at SIGKILL or after three seconds.
  * kgc_os_relax(), between the workers of one job

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <linux/miscdevice.h>
+#include <linux/mmu_notifier.h>
 #include <linux/module.h>
 
 #include "heap.h"
@@ -44,6 +45,7 @@ static void __exit kgc_exit(void)
 	kgc_heaps_exit();
 	/* A thread lets go of its heap's file a few instructions before it has left its gate. */
 	synchronize_rcu_tasks();
+	mmu_notifier_synchronize();
 }
 
 module_init(kgc_init);

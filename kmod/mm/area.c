@@ -163,6 +163,7 @@ void kgc_area_destroy(struct kgc_os *os)
 	kgc_settle_retired(os);
 	/* With no holds left, no other heap can start it again. */
 	cancel_delayed_work_sync(&area->settle);
+	kgc_exit_unwatch(os);
 	kgc_lodging_end(os);
 	xa_destroy(&area->chunks);
 	kgc_frames_free(os->status, PAGE_SIZE);

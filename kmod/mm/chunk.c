@@ -94,8 +94,8 @@ void kgc_os_release(struct kgc_os *os, u32 index)
 		return;
 	}
 	kgc_for_each_part(part) {
-		/* A dying heap has no mappings; any that are left on its file are its children's. */
-		if (kref_read(&os->ref))
+		/* A dying heap's mappings are gone or going; others on its file are its children's. */
+		if (kref_read(&os->ref) && atomic_read(&os->mm->mm_users))
 			kgc_resident_unmap(os, index, part, 0, kgc_part_size(part));
 		kgc_loan_mark(backing->holds[part], false);
 	}

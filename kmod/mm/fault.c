@@ -22,8 +22,11 @@ static void end_loan(struct kgc_os *os, u32 index, const struct page *ours)
 
 static vm_fault_t result_of(int err)
 {
-	/* The page may be present: a harvest clears each dirty entry for an instant. */
-	return !err || err == -EBUSY ? VM_FAULT_NOPAGE : vmf_error(err);
+	/*
+	 * The page may be present, as a harvest clears each dirty entry for an instant; or its table
+	 * gone, by MADV_DONTNEED.
+	 */
+	return !err || err == -EBUSY || err == -EFAULT ? VM_FAULT_NOPAGE : vmf_error(err);
 }
 
 static vm_fault_t fault_in_heap(struct vm_fault *vmf, struct kgc_os *os, unsigned long offset)
@@ -89,15 +92,18 @@ vm_fault_t kgc_vma_page_mkwrite(struct vm_fault *vmf)
 	if (!os || !kgc_vma_maps(vmf->vma, os))
 		return VM_FAULT_SIGBUS;
 	end_loan(os, index, vmf->page);
+	/* Only ->fault is told whether the access came from user space. */
+	if (READ_ONCE(os->status->lost)) {
+		kgc_loan_lose(os);
+		return VM_FAULT_NOPAGE;
+	}
 
 	down_read(&os->area.lock);
 	backing = xa_load(&os->area.chunks, index);
-	if (READ_ONCE(os->status->lost))
-		result = refuse_lost(vmf, os);
-	else if (!backing || backing->holds[KGC_PART_WORDS]->lent)
-		result = VM_FAULT_SIGBUS;
-	else
+	if (backing && !backing->holds[KGC_PART_WORDS]->lent)
 		kgc_entries_allow_writes(os, kgc_chunk_offset(index), KGC_CHUNK_SIZE);
+	else if (!os->area.lost)
+		result = VM_FAULT_SIGBUS;
 	up_read(&os->area.lock);
 	return result;
 }

@@ -7,6 +7,7 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "compat.h"
 #include "heap.h"
 
 void kgc_loan_mark(struct kgc_hold *hold, bool lent)
@@ -16,6 +17,9 @@ void kgc_loan_mark(struct kgc_hold *hold, bool lent)
 
 	lockdep_assert_held_write(&hold->os->area.lock);
 	WRITE_ONCE(status->shared_bytes, status->shared_bytes + bytes);
+	/* It may have been the last. */
+	if (hold->lent && !lent)
+		kgc_heap_settle_soon(hold->os, 0);
 	hold->lent = lent;
 }
 
@@ -94,13 +98,13 @@ static void keep(struct kgc_hold *hold, enum kgc_part part)
 	kgc_loan_mark(hold, false);
 }
 
-/* A borrower that has gone may have left pages in a pipe, which must not show our later writes. */
+/* A holder that has gone may have left pages in a pipe, which must not show our later writes. */
 static bool can_keep(struct kgc_hold *hold, const struct page *ours)
 {
 	struct kgc_piece *piece = hold->piece;
 
 	return kgc_hold_is_alone(hold) && !kgc_hold_is_mischarged(hold) &&
-	       !(READ_ONCE(piece->seen) &&
+	       !((hold->borrowed || READ_ONCE(piece->seen)) &&
 		 kgc_piece_is_pinned(piece, 0, PFN_DOWN(piece->size), ours));
 }
 
@@ -165,19 +169,27 @@ static int move_to_copy(struct kgc_os *os, struct kgc_backing *backing, enum kgc
 	if (IS_ERR(copy))
 		return PTR_ERR(copy);
 	down_write(&os->area.lock);
+	/* A copy that was under way when the piece was seized is no good. */
+	smp_rmb();
+	if (READ_ONCE(os->status->lost)) {
+		up_write(&os->area.lock);
+		kgc_hold_drop(copy);
+		return -ENOMEM;
+	}
 	kgc_resident_hide(os, backing->index, part);
 	kgc_loan_mark(old, false);
 	list_add(&old->retired, &os->area.retired);
+	kgc_mm_add_resident(os->mm, PFN_DOWN(old->piece->size));
 	backing->holds[part] = copy;
 	count_copy(os, copy);
 	up_write(&os->area.lock);
-	kgc_heap_settle_soon(os, 0);
 	return 0;
 }
 
 static int seize(struct kgc_os *os, struct kgc_hold *hold, enum kgc_part part)
 {
 	struct kgc_os *borrower;
+	int err;
 
 	while ((borrower = kgc_hold_next_borrower(hold))) {
 		kgc_loan_lose(IS_ERR(borrower) ? os : borrower);
@@ -188,8 +200,9 @@ static int seize(struct kgc_os *os, struct kgc_hold *hold, enum kgc_part part)
 	down_write(&os->area.lock);
 	if (!os->area.lost)
 		keep(hold, part);
+	err = hold->lent ? -ENOMEM : 0;
 	up_write(&os->area.lock);
-	return 0;
+	return err;
 }
 
 /* The space lock keeps the chunk, and keeps other callers from replacing its holds. */
@@ -199,14 +212,15 @@ int kgc_os_own(struct kgc_os *os, u32 index, enum kgc_part part, bool optional,
 	struct kgc_backing *backing = xa_load(&os->area.chunks, index);
 	int err = 0;
 
-	if (!READ_ONCE(os->status->lost) && !kgc_loan_take_back(os, index, part, NULL))
+	if (READ_ONCE(os->status->lost))
+		return -ENOMEM;
+	if (!kgc_loan_take_back(os, index, part, NULL))
 		err = move_to_copy(os, backing, part);
 	/* That is why it failed, and no reason to take anyone's heap. */
 	if (err && fatal_signal_pending(current))
 		return -EINTR;
-	if (err && !optional)
+	if (err && !optional && !READ_ONCE(os->status->lost))
 		err = seize(os, backing->holds[part], part);
 	*memory = kgc_memory_of(backing);
-	/* A copy that was under way when the piece was seized is no good. */
-	return READ_ONCE(os->status->lost) ? -ENOMEM : err;
+	return err;
 }

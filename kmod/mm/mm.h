@@ -111,6 +111,7 @@ struct kgc_backing {
  * @loss_signal: as in struct kgc_ioc_loss_signal
  * @retired: holds of pieces that the collector may still be reading; under @lock
  * @settle: tidies up after loans
+ * @exit_watch: tells when the address space ends; under kgc_os.lock
  * @child_mm: the latest fork's address space, held by mmgrab(); under the mmap lock
  * @child: the heap made for it, or NULL; valid only during that fork
  */
@@ -132,6 +133,7 @@ struct kgc_area {
 	u32 loss_signal;
 	struct list_head retired;
 	struct delayed_work settle;
+	struct kgc_exit_watch *exit_watch;
 	struct mm_struct *child_mm;
 	struct kgc_os *child;
 };
@@ -227,6 +229,10 @@ bool kgc_loan_tell_loss(struct kgc_os *os);
 /* settle.c */
 void kgc_settle(struct work_struct *work);
 void kgc_settle_retired(struct kgc_os *os);
+
+/* exit.c */
+int kgc_exit_watch(struct kgc_os *os);
+void kgc_exit_unwatch(struct kgc_os *os);
 
 /* fault.c */
 vm_fault_t kgc_vma_fault(struct vm_fault *vmf);

@@ -192,7 +192,7 @@ bool kgc_hold_is_alone(struct kgc_hold *hold)
 
 	spin_lock(&piece->lock);
 	list_for_each_entry(other, &piece->holds, link) {
-		alone = other == hold || other->revoked;
+		alone = other == hold ? !hold->revoked : other->revoked;
 		if (!alone)
 			break;
 	}
@@ -244,6 +244,8 @@ struct kgc_os *kgc_hold_next_borrower(struct kgc_hold *hold)
 			borrower = other->os;
 			break;
 		}
+		/* Its trim may still be running. */
+		WRITE_ONCE(other->os->status->lost, 1);
 		other->revoked = true;
 	}
 unlock:

@@ -2,6 +2,7 @@
 /* What follows the end of a loan, and cannot be done by whoever ended it. This is a work item. */
 #include <linux/sched/mm.h>
 
+#include "compat.h"
 #include "heap.h"
 
 static bool is_mischarged(struct kgc_os *os, u32 index, enum kgc_part part)
@@ -45,6 +46,7 @@ void kgc_settle_retired(struct kgc_os *os)
 	list_splice_init(&os->area.retired, &retired);
 	up_write(&os->area.lock);
 	list_for_each_entry_safe(hold, next, &retired, retired) {
+		kgc_mm_add_resident(os->mm, -(long)PFN_DOWN(hold->piece->size));
 		kgc_hold_drop(hold);
 		cond_resched();
 	}

@@ -183,7 +183,7 @@ TEST_F(cost, library_says_why_the_child_ends)
 		if (!owner) {
 			dup2(ends[1], STDERR_FILENO);
 			for (size_t i = 0; i < SLAB_BYTES; i += MIB)
-				((volatile char *)object)[i] = 1;
+				((volatile char *)object)[i]++;
 			_exit(0);
 		}
 		_exit(reap(owner) != 128 + SIGKILL);
@@ -218,18 +218,33 @@ TEST_F(cost, heir_pays_once_its_parent_has_gone)
 	expect_success(_metadata, -1);
 }
 
+static bool kernel_has(const char *symbol)
+{
+	FILE *symbols = fopen("/proc/kallsyms", "re");
+	bool found = false;
+	char line[256];
+
+	while (symbols && !found && fgets(line, sizeof(line), symbols))
+		found = strstr(line, symbol);
+	if (symbols)
+		fclose(symbols);
+	return found;
+}
+
 /* The bystander is larger than the owner would seem without its heap. */
 TEST_F(cost, oom_killer_picks_the_owner_of_an_untouched_loan)
 {
 	pid_t owner, bystander;
 
+	if (!kernel_has("mmu_notifier_put"))
+		SKIP(return, "this kernel does not tell the module early of an exit");
 	ASSERT_TRUE(cgroup_write("memory.max", ROOM_FOR_ONE));
 	ASSERT_EQ(0, prctl(PR_SET_CHILD_SUBREAPER, 1));
 	owner = spawn_owner(self);
 	if (!owner) {
 		if (fork())
 			_exit(0);
-		close(self->heap.fd);
+		CHECK(!heap_reopen(&self->heap));
 		reach(self->step, 1);
 		pause();
 	}

@@ -324,6 +324,27 @@ TEST_F(loan, page_that_a_child_left_in_a_pipe_does_not_show_later_writes)
 	EXPECT_EQ(0, byte);
 }
 
+TEST_F(loan, page_that_the_parent_left_in_a_pipe_does_not_show_the_childs_writes)
+{
+	int ends[2];
+	pid_t child = borrow(self, variant);
+	char byte;
+
+	if (!child) {
+		/* The parent's heap lives as long as this descriptor. */
+		CHECK((variant->claims || !close(self->heap.fd)) && await(self->step, 1));
+		self->middle[8] = 1;
+		_exit(0);
+	}
+	ASSERT_EQ(0, pipe(ends));
+	ASSERT_EQ(1, vmsplice(ends[1], &(struct iovec){ self->middle + 8, 1 }, 1, 0));
+	heap_destroy(&self->heap);
+	reach(self->step, 1);
+	ASSERT_EQ(0, reap(child));
+	ASSERT_EQ(1, read(ends[0], &byte, 1));
+	EXPECT_EQ(0, byte);
+}
+
 TEST_F(loan, chunk_that_io_holds_stays_with_the_parent)
 {
 	int ends[2];

@@ -141,7 +141,7 @@ enum kgc_cycle_state {
  * @fork_ns: the time that the heap added to them
  * @fork_copied_bytes: bytes that this heap has copied because of a fork, at it or later
  * @shared_bytes: bytes of chunks and maps that it holds in common with other heaps
- * @lost: 1 once a copy could not be made. The heap's memory is gone, and its calls fail.
+ * @lost: 1 once a copy could not be made, or the owner has ended. The heap's memory is gone, and its calls fail.
  *
  * The rest of its page is zero, so a field that the module does not know reads as 0.
  */

@@ -52,6 +52,11 @@ void kgc_cards_harvest_chunk(struct kgc_worker *worker, struct kgc_chunk *chunk)
 		WRITE_ONCE(gc->status->tracked, 0);
 		bitmap_fill(written, KGC_CHUNK_PAGES);
 	}
+	/* A write may have gone to a copy of the chunk that kgc_space_own() has yet to put in place. */
+	if (concurrent) {
+		mutex_lock(&gc->space.lock);
+		mutex_unlock(&gc->space.lock);
+	}
 	for (u32 i = 0; i < KGC_CHUNK_LONGS; i++) {
 		unsigned long old = chunk->sets[KGC_SET_OLD][i];
 		unsigned long dirty = old & (written[i] | ~wanted[i]);
