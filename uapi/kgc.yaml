@@ -31,7 +31,7 @@ definitions:
               card-scan, trace, termination, callbacks, preserve-marker-referents,
               soft-references, weak-references, final-references, phantom-references, ephemerons,
               finalizers, weak-links, enqueue, weak-tables, unload, pin, object-copy,
-              evacuation-failure, update-pointers, sweep, merge, verify, assist-marker]
+              evacuation-failure, update-pointers, sweep, merge, verify, assist-marker, cool]
   - name: check
     type: enum
     entries: [none, card, pointer, lost, accounts, unit]

@@ -14,6 +14,7 @@
 #include "gc/mark/trace.h"
 #include "gc/reclaim/sweep.h"
 #include "gc/work/cards.h"
+#include "gc/work/cooling.h"
 #include "gc/work/deque.h"
 #include "gc/work/harvest.h"
 #include "gc/work/steering.h"
@@ -30,7 +31,8 @@ static bool next_pass(struct kgc_worker *worker)
 	struct kgc_chunk *chunk;
 	u64 cards, before = cycle->last_cards;
 
-	kgc_for_each_chunk(chunk, &gc->space) {
+	kgc_cooling_wake_written(gc, false);
+	kgc_for_each_active(chunk, &gc->space) {
 		if (kgc_job_stopped(gc))
 			return false;
 		kgc_cards_harvest_chunk(worker, chunk);
@@ -60,7 +62,9 @@ static void lead(struct kgc_worker *worker)
 		return;
 	gc->cycle->marked_ns = ktime_get_ns();
 	WRITE_ONCE(gc->status->cycle, KGC_CYCLE_MARKED);
-	kgc_gc_want(gc, KGC_WANT_REMARK);
+	/* What lies behind callback objects waits for the next young pause. */
+	if (!READ_ONCE(gc->callbacks_await))
+		kgc_gc_want(gc, KGC_WANT_REMARK);
 }
 
 static void mark(struct kgc_worker *worker)
@@ -170,11 +174,16 @@ bool kgc_cycle_park(struct kgc_gc *gc)
 	return true;
 }
 
-/* Just before the sweep of a young pause that has shaded what the roots point at. */
+/* Just before the sweep of a young pause: if it has shaded anything, the marker has work. */
 void kgc_cycle_start(struct kgc_gc *gc)
 {
-	kgc_cards_clear(gc, KGC_SET_WRITTEN);
-	kgc_cards_clear(gc, KGC_SET_BLACK);
+	if (!gc->plan.shades)
+		return;
+	if (gc->plan.kind == KGC_PAUSE_CONCURRENT_START) {
+		kgc_cards_clear(gc, KGC_SET_WRITTEN);
+		kgc_runs_clear_black(&gc->space);
+	}
+	kgc_gc_unwant(gc, KGC_WANT_REMARK);
 	gc->cycle->passes = 0;
 	gc->cycle->marked_ns = 0;
 	WRITE_ONCE(gc->status->cycle, KGC_CYCLE_MARKING);
@@ -204,6 +213,8 @@ void kgc_cycle_take_over(struct kgc_gc *gc)
 {
 	gc->progress.dirty_cards = kgc_cards_merge(gc, KGC_SET_GREY, KGC_SET_WRITTEN) +
 				   kgc_cards_merge(gc, KGC_SET_GREY, KGC_SET_DIRTY);
+	if (gc->space.has_self_contained)
+		kgc_cards_merge(gc, KGC_SET_CALL, KGC_SET_GREY);
 	for (u32 type = 0; type < KGC_NR_REF_TYPES; type++) {
 		if (gc->plan.flags & KGC_PAUSE_NO_REFERENCES)
 			rescan_references(gc, &gc->cycle->found[type]);
@@ -215,6 +226,8 @@ void kgc_cycle_take_over(struct kgc_gc *gc)
 void kgc_cycle_forget(struct kgc_gc *gc)
 {
 	kgc_cards_clear(gc, KGC_SET_GREY);
+	kgc_cards_clear(gc, KGC_SET_CALL);
+	gc->callbacks_await = false;
 	for (u32 type = 0; type < KGC_NR_REF_TYPES; type++)
 		kgc_bag_clear(&gc->cycle->found[type]);
 	kgc_gc_unwant(gc, KGC_WANT_REMARK);

@@ -7,6 +7,7 @@
 #include "gc/gc.h"
 #include "gc/heap/loans.h"
 #include "gc/heap/salvage.h"
+#include "gc/reclaim/sweep.h"
 #include "gc/safepoint.h"
 #include "gc/work/cards.h"
 #include "gc/work/steering.h"
@@ -33,6 +34,7 @@ static void start_child(struct kgc_gc *gc)
 		gc->activity = KGC_BROKEN;
 		return;
 	}
+	kgc_space_wake_all(&gc->space);
 	if (kgc_cycle_has_marks(gc->status)) {
 		gc->stale_marks = true;
 		kgc_cycle_forget(gc);
@@ -66,6 +68,9 @@ void kgc_gc_fork_unprepared(struct kgc_gc *gc)
 		mutex_init(&gc->space.lock);
 		mutex_lock(&gc->space.lock);
 		kgc_space_salvage(&gc->space);
+		/* That has listed every block as young, and a young one must have been swept. */
+		while (kgc_sweep_next(gc))
+			;
 		kgc_publish(gc);
 	}
 	kgc_gc_fork_child(gc);

@@ -13,6 +13,7 @@
 #include "gc/safepoint.h"
 #include "gc/walk.h"
 #include "gc/work/events.h"
+#include "gc/work/names.h"
 #include "gc/work/steering.h"
 
 static const struct {
@@ -118,6 +119,7 @@ void kgc_gc_destroy(struct kgc_gc *gc)
 	kgc_workers_destroy(gc);
 	kgc_bundles_destroy(gc);
 	kgc_roots_destroy(gc);
+	kgc_names_drop(gc);
 	kgc_tables_destroy(gc);
 	kgc_vec_free(&gc->young_pages);
 	kgc_space_destroy(&gc->space);

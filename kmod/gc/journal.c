@@ -2,6 +2,8 @@
 /* Taking in what user space registered, withdrew and freed since the last safepoint. */
 #include "gc/journal.h"
 #include "gc/mark/roots.h"
+#include "gc/reclaim/sweep.h"
+#include "gc/work/names.h"
 
 #define BATCH (KGC_PAGE_SIZE / sizeof(struct kgc_log_record))
 
@@ -11,8 +13,9 @@ static const u16 greatest_flags[] = {
 	[KGC_LOG_ROOT] = U16_MAX,
 	[KGC_LOG_LINK] = KGC_LINK_LONG,
 	[KGC_LOG_FINALIZER] = KGC_FINALIZE_UNREACHABLE,
-	[KGC_LOG_UNIT] = KGC_UNIT_READ_ONLY,
+	[KGC_LOG_UNIT] = KGC_UNIT_READ_ONLY | KGC_UNIT_SEALED,
 	[KGC_LOG_GROUP] = 0,
+	[KGC_LOG_DISTRUST] = 0,
 };
 
 static int add_roots(struct kgc_gc *gc, enum kgc_table_id table,
@@ -22,18 +25,41 @@ static int add_roots(struct kgc_gc *gc, enum kgc_table_id table,
 
 	if (table == KGC_TABLE_ROOTS)
 		range.flags = record->flags;
-	return kgc_range_check(&range) ?: kgc_table_add(gc, table, record, false);
+	return kgc_range_check(&range) ?:
+					 kgc_table_add(gc, table, record, table == KGC_TABLE_OWNERS);
 }
 
 static int add_weak(struct kgc_gc *gc, enum kgc_table_id table, const struct kgc_log_record *record)
 {
 	bool young = kgc_address_is_young(&gc->space, record->a) ||
 		     kgc_address_is_young(&gc->space, record->b);
+	int err = kgc_table_add(gc, table, record, young);
 
-	return kgc_table_add(gc, table, record, young);
+	if (!err)
+		kgc_names_add(gc, table, record->id);
+	return err;
 }
 
-static int apply(struct kgc_gc *gc, const struct kgc_log_record *record)
+/* Returns false if the entries that name the object have yet to be found. */
+static bool free_object(struct kgc_gc *gc, u64 address, bool indexed)
+{
+	u64 offset = address - gc->space.base;
+	struct kgc_obj object;
+
+	/* Its block is about to count as young, and those have been swept. */
+	if (kgc_cycle_state(gc->status) == KGC_CYCLE_SWEEPING) {
+		mutex_lock(&gc->space.lock);
+		kgc_sweep_block(gc, offset);
+		mutex_unlock(&gc->space.lock);
+	}
+	/* The index can be made only while the object exists. */
+	if (indexed && kgc_object_at(&gc->space, address, &object) && *object.state & KGC_STATE_OLD)
+		indexed = kgc_names_revisit(gc, object.offset);
+	kgc_object_free(&gc->space, address);
+	return indexed;
+}
+
+static int apply(struct kgc_gc *gc, const struct kgc_log_record *record, bool *indexed)
 {
 	if (record->op >= ARRAY_SIZE(greatest_flags) ||
 	    record->flags >
@@ -44,11 +70,10 @@ static int apply(struct kgc_gc *gc, const struct kgc_log_record *record)
 	case KGC_LOG_RETIRE:
 		return kgc_block_retire(&gc->space, record->a);
 	case KGC_LOG_FREE:
-		if (kgc_object_free(&gc->space, record->a)) {
-			gc->tables[KGC_TABLE_LINKS].suspect = true;
-			gc->tables[KGC_TABLE_FINALIZERS].suspect = true;
-		}
+		*indexed = free_object(gc, record->a, *indexed);
 		return 0;
+	case KGC_LOG_DISTRUST:
+		return kgc_kinds_distrust(&gc->space, record->a);
 	case KGC_LOG_DISPLACEMENT:
 		if (record->a >= KGC_MAX_DISPLACEMENT)
 			return -EINVAL;
@@ -73,7 +98,7 @@ static int apply(struct kgc_gc *gc, const struct kgc_log_record *record)
 	}
 }
 
-int kgc_journal_apply(struct kgc_gc *gc, struct kgc_safepoint *at)
+static int apply_all(struct kgc_gc *gc, struct kgc_safepoint *at, bool *indexed)
 {
 	struct kgc_worker *worker = gc->workers[0];
 	struct kgc_log_record *batch = (struct kgc_log_record *)worker->scratch;
@@ -85,7 +110,7 @@ int kgc_journal_apply(struct kgc_gc *gc, struct kgc_safepoint *at)
 				      count * sizeof(*batch));
 
 		for (size_t i = 0; !err && i < count; i++) {
-			err = apply(gc, &batch[i]);
+			err = apply(gc, &batch[i], indexed);
 			at->out_log_done += !err;
 		}
 		if (err)
@@ -95,4 +120,14 @@ int kgc_journal_apply(struct kgc_gc *gc, struct kgc_safepoint *at)
 			return -EINTR;
 	}
 	return 0;
+}
+
+int kgc_journal_apply(struct kgc_gc *gc, struct kgc_safepoint *at)
+{
+	bool indexed = true;
+	int err = apply_all(gc, at, &indexed);
+
+	if (!indexed)
+		kgc_names_revisit_gone(gc);
+	return err;
 }

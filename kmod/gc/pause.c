@@ -12,6 +12,7 @@
 #include "gc/mark/ephemerons.h"
 #include "gc/mark/roots.h"
 #include "gc/mark/seeds.h"
+#include "gc/reclaim/sweep.h"
 #include "gc/report.h"
 #include "gc/safepoint.h"
 #include "gc/steps.h"
@@ -48,6 +49,9 @@ static void begin(struct kgc_gc *gc, const struct kgc_ioc_pause *arg, u64 start_
 		.cause = choice.cause,
 		.flags = arg->flags,
 		.major = major,
+		.shades = choice.kind == KGC_PAUSE_CONCURRENT_START ||
+			  (choice.kind == KGC_PAUSE_YOUNG &&
+			   choice.cause == KGC_CAUSE_MARKING_DONE),
 		.tenure_all = kgc_nursery_tenures_early(&gc->policy.nursery, &now, choice.kind,
 							choice.cause),
 		.unloading = (major || choice.kind == KGC_PAUSE_CONCURRENT_START) &&
@@ -60,6 +64,13 @@ static void begin(struct kgc_gc *gc, const struct kgc_ioc_pause *arg, u64 start_
 	gc->progress = (struct kgc_progress){ .pending = arg->pending };
 	kgc_report_begin(gc, kgc_gc_unwant(gc, serves(gc, choice.kind)));
 	gc->nr_workers = kgc_workers_prepare(gc, now.options[KGC_OPT_WORKERS]);
+	/* Only a plain young pause can tell the dead of the last cycle from the living. */
+	if (now.cycle == KGC_CYCLE_SWEEPING &&
+	    (choice.kind != KGC_PAUSE_YOUNG || gc->plan.verify)) {
+		kgc_worker_enter(gc->workers[0], KGC_PHASE_SWEEP);
+		kgc_sweep_finish(gc);
+		kgc_worker_enter(gc->workers[0], KGC_NO_PHASE);
+	}
 	kgc_steps_begin(gc);
 }
 
@@ -75,6 +86,7 @@ static void account(struct kgc_gc *gc, const struct kgc_tally *tally, u64 pause_
 		.marked_ns = gc->cycle->marked_ns,
 		.finalizers = gc->tables[KGC_TABLE_FINALIZERS].count - tally->finalizers_ready,
 		.dirty_cards = gc->progress.dirty_cards,
+		.old_callbacks = gc->progress.old_callbacks,
 		.tenured_bytes = gc->progress.tenured_bytes,
 		.copied_bytes = tally->copied_bytes,
 		.wasted_bytes = tally->wasted_bytes,
@@ -167,6 +179,7 @@ static int run(struct kgc_gc *gc, struct kgc_ioc_pause *arg)
 		if (!gc->progress.committed) {
 			arg->out_nr_batch = fill_batch(gc, arg);
 			if (arg->out_nr_batch) {
+				arg->out_traces_old = gc->plan.major;
 				kgc_worker_enter(gc->workers[0], KGC_PHASE_CALLBACKS);
 				kgc_worker_count(gc->workers[0], arg->out_nr_batch);
 				return 0;
@@ -191,6 +204,7 @@ static int open_argument(struct kgc_ioc_pause *arg)
 {
 	arg->at.out_log_done = 0;
 	arg->out_nr_batch = 0;
+	arg->out_traces_old = 0;
 	arg->out_pending = arg->pending;
 	arg->out_nr_events = 0;
 	if (arg->flags & ~KGC_PAUSE_FLAGS || arg->kind >= KGC_NR_PAUSE_KINDS)
@@ -221,6 +235,10 @@ int kgc_gc_resume(struct kgc_gc *gc, struct kgc_ioc_pause *arg)
 		return err;
 	if (gc->activity != KGC_PAUSED)
 		return gc->activity == KGC_BROKEN ? -EOWNERDEAD : -ESRCH;
+	if (gc->plan.shades)
+		gc->progress.overdue = ktime_get_ns() - gc->plan.start_ns >
+				       kgc_option(gc->status, KGC_OPT_PAUSE_GOAL_US) *
+					       NSEC_PER_USEC;
 	err = kgc_roots_gather_answers(gc, &arg->at);
 	if (err)
 		kgc_job_fail(gc, err);

@@ -10,6 +10,7 @@
 #include "gc/work/steering.h"
 
 #define GRANT_BATCH 32
+#define SWEEP_CHUNKS 4
 
 struct refill {
 	struct kgc_ioc_refill *arg;
@@ -49,14 +50,19 @@ static bool take(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_pa
 	struct kgc_kind *kind = gc->space.kinds[order->kind];
 
 	do {
-		if (run->small && !list_empty(&kind->pools[order->size_class])) {
+		while (run->small && !list_empty(&kind->pools[order->size_class])) {
 			struct list_head *pool = &kind->pools[order->size_class];
 			u32 page = list_first_entry(pool, struct kgc_block, pool)->page;
+			int swept = kgc_space_own_descriptors(&gc->space, page, run->pages) ?:
+					    kgc_sweep_block(gc, kgc_page_offset(page));
 
-			if (kgc_space_own_descriptors(&gc->space, page, run->pages))
+			if (swept < 0)
 				return false;
-			hand_out(gc, page, grant);
-			return true;
+			if (!swept) {
+				hand_out(gc, page, grant);
+				return true;
+			}
+			cond_resched();
 		}
 		if (kgc_space_admits(&gc->space, run->pages) && kgc_runs_find(&gc->space, run)) {
 			if (kgc_space_own_descriptors(&gc->space, run->page, run->pages))
@@ -229,6 +235,9 @@ int kgc_gc_refill(struct kgc_gc *gc, struct kgc_ioc_refill *arg)
 		err = 0;
 
 	mutex_lock(&gc->space.lock);
+	/* No cycle can start until it is done, and there may be nobody else to do it. */
+	for (u32 i = 0; i < SWEEP_CHUNKS && kgc_os_gang_is_empty(gc->os); i++)
+		kgc_sweep_next(gc);
 	kgc_publish(gc);
 	mutex_unlock(&gc->space.lock);
 	return flush(&refill) ?: err;

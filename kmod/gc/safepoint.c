@@ -34,8 +34,6 @@ static int take_states(struct kgc_gc *gc, enum kgc_activity activity)
 		if (gc->stale_marks)
 			kgc_sweep_unmark(gc, true);
 		gc->stale_marks = false;
-		while (kgc_sweep_next(gc))
-			cond_resched();
 		gc->activity = activity;
 	}
 	mutex_unlock(&gc->space.lock);
@@ -43,8 +41,8 @@ static int take_states(struct kgc_gc *gc, enum kgc_activity activity)
 }
 
 /*
- * Brings the heap to rest and up to date: the marker parked, no sweep outstanding, the journal
- * applied and the root ranges gathered. On failure the heap is as kgc_safepoint_leave() leaves it.
+ * Brings the heap to rest and up to date: the marker parked, the journal applied and the root
+ * ranges gathered. On failure the heap is as kgc_safepoint_leave() leaves it.
  */
 int kgc_safepoint_enter(struct kgc_gc *gc, enum kgc_activity activity, struct kgc_safepoint *at)
 {
@@ -58,11 +56,12 @@ int kgc_safepoint_enter(struct kgc_gc *gc, enum kgc_activity activity, struct kg
 	if (err)
 		return err;
 
+	if (activity == KGC_WALKING)
+		kgc_sweep_finish(gc);
 	gc->job.stop = 0;
 	kgc_workers_reset(gc);
 	kgc_worker_enter(gc->workers[0], KGC_PHASE_LOG);
 	err = kgc_journal_apply(gc, at) ?: kgc_roots_gather(gc, at);
-	kgc_tables_find_orphans(gc);
 	kgc_worker_enter(gc->workers[0], KGC_NO_PHASE);
 	if (err)
 		kgc_safepoint_leave(gc);

@@ -18,6 +18,7 @@
 #include "gc/reclaim/sweep.h"
 #include "gc/steps.h"
 #include "gc/work/cards.h"
+#include "gc/work/cooling.h"
 #include "gc/work/harvest.h"
 
 enum pauses {
@@ -31,7 +32,7 @@ enum pauses {
 
 enum mode {
 	/*
-	 * In a concurrent start, the old objects that it leads to are handed to the marker. No other
+	 * In a pause that shades, the old objects that it leads to are handed to the marker. No other
 	 * step may do so, as those start from objects that may be dead.
 	 */
 	SHADES = BIT(0),
@@ -66,7 +67,7 @@ static void read_bundles(struct kgc_gc *gc)
 static void start_afresh(struct kgc_gc *gc)
 {
 	kgc_cycle_abandon(gc);
-	kgc_cards_clear(gc, KGC_SET_BLACK);
+	kgc_runs_clear_black(&gc->space);
 }
 
 static void commit(struct kgc_gc *gc)
@@ -76,17 +77,17 @@ static void commit(struct kgc_gc *gc)
 
 /* clang-format off */
 static const struct step steps[] = {
-	{ KGC_NO_PHASE,             start_afresh,                   FULL, 0 },
+	{ KGC_PHASE_SWEEP,          start_afresh,                   FULL, ALONE },
 	{ KGC_PHASE_METADATA_ROOTS, read_bundles,                   ANY | VERIFY, ALONE },
-	{ KGC_PHASE_HARVEST,        kgc_cards_harvest,              ANY | VERIFY, 0 },
+	{ KGC_PHASE_HARVEST,        kgc_cards_harvest,              ANY | VERIFY, ALONE },
 	{ KGC_PHASE_VERIFY,         kgc_verify_before,              ANY | VERIFY, 0 },
 
 	/* Find what is strongly reachable. */
-	{ KGC_NO_PHASE,             kgc_cards_take,                 YOUNG | START, 0 },
-	{ KGC_NO_PHASE,             kgc_cycle_take_over,            REMARK, 0 },
-	{ KGC_PHASE_CALLBACKS,      kgc_callbacks_rescan,           REMARK, 0 },
+	{ KGC_PHASE_CARD_SCAN,      kgc_cards_take,                 YOUNG | START, ALONE },
+	{ KGC_PHASE_CARD_SCAN,      kgc_cycle_take_over,            REMARK, ALONE },
+	{ KGC_PHASE_CALLBACKS,      kgc_callbacks_list_marked,      YOUNG | REMARK, SHADES },
 	{ KGC_PHASE_THREAD_ROOTS,   kgc_seeds_trace_roots,          ANY, SHADES },
-	{ KGC_PHASE_CALLBACKS,      kgc_callbacks_rescan,           YOUNG | START, 0 },
+	{ KGC_PHASE_CALLBACKS,      kgc_callbacks_list_old,         YOUNG | START, 0 },
 	{ KGC_PHASE_PRESERVE,       kgc_refs_preserve,              YOUNG, 0 },
 
 	/* Judge the rest, and keep what is to be finalized. */
@@ -119,10 +120,10 @@ static const struct step steps[] = {
 	{ KGC_PHASE_PIN,            kgc_evacuate_pin,               ANY, IF_COPYING | ALONE },
 	{ KGC_PHASE_OBJECT_COPY,    kgc_evacuate_copy,              ANY, IF_COPYING },
 	{ KGC_PHASE_UPDATE,         kgc_forward_all,                ANY, IF_COPYING | ALONE },
-	{ KGC_NO_PHASE,             kgc_cycle_start,                START, 0 },
-	{ KGC_PHASE_SWEEP,          kgc_sweep_now,                  YOUNG | START | FULL, 0 },
-	{ KGC_PHASE_MERGE,          kgc_sweep_merge,                YOUNG | START | FULL, ALONE },
-	{ KGC_NO_PHASE,             kgc_sweep_later,                REMARK, 0 },
+	{ KGC_PHASE_SWEEP,          kgc_cycle_start,                YOUNG | START, ALONE },
+	{ KGC_PHASE_SWEEP,          kgc_sweep_now,                  ANY, 0 },
+	{ KGC_PHASE_MERGE,          kgc_sweep_merge,                ANY, ALONE },
+	{ KGC_PHASE_COOL,           kgc_cooling_step,               YOUNG | START, ALONE },
 	{ KGC_PHASE_ASSIST,         kgc_cycle_assist,               YOUNG, 0 },
 	{ KGC_PHASE_VERIFY,         kgc_verify_after,               ANY, AFTERWORD },
 };
@@ -132,7 +133,7 @@ static enum kgc_marking marking_in(const struct kgc_plan *plan, enum mode mode)
 {
 	if (plan->major)
 		return KGC_MARK_ALL;
-	if (plan->kind == KGC_PAUSE_CONCURRENT_START && mode & SHADES)
+	if (plan->shades && mode & SHADES)
 		return KGC_MARK_YOUNG_SHADE;
 	return KGC_MARK_YOUNG;
 }
@@ -196,12 +197,14 @@ void kgc_steps_undo(struct kgc_gc *gc)
 
 	kgc_refs_forget(gc);
 	kgc_links_restore(gc);
-	if (kind == KGC_PAUSE_REMARK)
+	if (kind == KGC_PAUSE_REMARK || (kind == KGC_PAUSE_YOUNG && gc->plan.shades))
 		kgc_cycle_abandon(gc);
 	else
 		kgc_sweep_unmark(gc, kind == KGC_PAUSE_FULL || kind == KGC_PAUSE_CONCURRENT_START);
-	if (!kgc_cycle_has_marks(gc->status))
+	if (!kgc_cycle_has_marks(gc->status)) {
 		kgc_cards_clear(gc, KGC_SET_GREY);
+		kgc_cards_clear(gc, KGC_SET_CALL);
+	}
 	kgc_cards_clear(gc, KGC_SET_YOUNG_GREY);
 	kgc_cards_clear(gc, KGC_SET_TO_SCAN);
 	/* Those of an earlier pause, if this one took none: too many cards do no harm. */

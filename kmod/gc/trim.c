@@ -22,9 +22,6 @@ bool kgc_gc_trim(struct kgc_gc *gc)
 		return gc->activity != KGC_BROKEN;
 
 	/* Nobody else will, if the owner has gone idle and lends no worker. */
-	mutex_lock(&gc->space.lock);
-	while (kgc_sweep_next(gc))
-		cond_resched();
-	mutex_unlock(&gc->space.lock);
+	kgc_sweep_finish(gc);
 	return kgc_trim(gc, true);
 }

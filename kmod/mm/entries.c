@@ -50,14 +50,16 @@ static int allow_write(pte_t *entry, unsigned long address, void *writable)
 }
 
 /* For the words of a chunk that is not lent. It saves each page a fault of its own. */
-void kgc_entries_allow_writes(struct kgc_os *os, unsigned long offset, size_t size)
+void kgc_entries_allow_writes(struct kgc_os *os, struct kgc_backing *backing, size_t skip,
+			      size_t size)
 {
-	unsigned long start = os->area.base + offset;
+	unsigned long start = os->area.base + kgc_chunk_offset(backing->index) + skip;
 	VMA_ITERATOR(vmi, os->mm, start);
 	struct vm_area_struct *vma;
 
 	mmap_assert_locked(os->mm);
 	lockdep_assert_held(&os->area.lock);
+	kgc_cold_stir(os, backing);
 	for_each_vma_range(vmi, vma, start + size) {
 		unsigned long from = max(start, vma->vm_start), to = min(start + size, vma->vm_end);
 		pgprot_t writable = vm_get_page_prot(vma->vm_flags);
@@ -82,6 +84,8 @@ int kgc_entries_fill(struct kgc_os *os, struct kgc_backing *backing, enum kgc_pa
 	lockdep_assert_held(&os->area.lock);
 	if (os->area.lost)
 		return 0;
+	if (part == KGC_PART_WORDS && !hold->lent)
+		kgc_cold_stir(os, backing);
 	if (hold->lent && hold->borrowed)
 		WRITE_ONCE(hold->piece->seen, true);
 	for_each_vma_range(vmi, vma, start + size) {
@@ -89,7 +93,7 @@ int kgc_entries_fill(struct kgc_os *os, struct kgc_backing *backing, enum kgc_pa
 			err = insert(vma, start, hold->piece->memory + skip, size);
 	}
 	if (os->area.guarded && part == KGC_PART_WORDS && !hold->lent)
-		kgc_entries_allow_writes(os, offset, size);
+		kgc_entries_allow_writes(os, backing, skip, size);
 	return err;
 }
 

@@ -101,7 +101,7 @@ vm_fault_t kgc_vma_page_mkwrite(struct vm_fault *vmf)
 	down_read(&os->area.lock);
 	backing = xa_load(&os->area.chunks, index);
 	if (backing && !backing->holds[KGC_PART_WORDS]->lent)
-		kgc_entries_allow_writes(os, kgc_chunk_offset(index), KGC_CHUNK_SIZE);
+		kgc_entries_allow_writes(os, backing, 0, KGC_CHUNK_SIZE);
 	else if (!os->area.lost)
 		result = VM_FAULT_SIGBUS;
 	up_read(&os->area.lock);

@@ -61,20 +61,32 @@ bool kgc_dirty_folio(struct address_space *mapping, struct folio *folio)
 	rcu_read_lock();
 	backing = xa_load(&os->area.chunks, folio->index / KGC_CHUNK_FRAMES);
 	if (backing) {
-		/* Whoever takes the card must see the write. Pairs with take_cards(). */
+		/* Whoever takes the card must see the write. Pairs with taking it. */
 		smp_mb__before_atomic();
 		set_bit(folio->index % KGC_CHUNK_FRAMES, backing->cards);
+		kgc_cold_written(os, backing);
 	}
 	rcu_read_unlock();
 	return false;
 }
 
-static void take_cards(struct kgc_backing *backing, unsigned long *dirty)
+static void frames_to_pages(const unsigned long *frames, unsigned long *pages)
 {
+	unsigned int first, end;
+
+	for_each_set_bitrange(first, end, frames, KGC_CHUNK_FRAMES)
+		bitmap_set(pages, first * KGC_FRAME_PAGES, (end - first) * KGC_FRAME_PAGES);
+}
+
+void kgc_harvest_take_cards(struct kgc_backing *backing, unsigned long *written)
+{
+	DECLARE_BITMAP(dirty, KGC_CHUNK_FRAMES) = {};
+
 	for (unsigned int i = 0; i < ARRAY_SIZE(backing->cards); i++) {
 		if (READ_ONCE(backing->cards[i]))
-			dirty[i] |= xchg(&backing->cards[i], 0);
+			dirty[i] = xchg(&backing->cards[i], 0);
 	}
+	frames_to_pages(dirty, written);
 }
 
 /* A fork may hold the mmap lock and be waiting for us, so callers must be able to do without. */
@@ -105,6 +117,7 @@ static bool find_dirty(struct kgc_os *os, struct kgc_backing *backing, unsigned 
 
 	if (!try_lock_mm(os->mm))
 		return false;
+	kgc_cold_reopen(os, backing);
 	found = kgc_entries_find_dirty(os, backing, dirty);
 	unlock_mm(os->mm);
 	return found;
@@ -187,18 +200,15 @@ int kgc_os_harvest(struct kgc_os *os, u32 index, const unsigned long *wanted,
 {
 	struct kgc_backing *backing = xa_load(&os->area.chunks, index);
 	DECLARE_BITMAP(dirty, KGC_CHUNK_FRAMES) = {};
-	unsigned int first, end;
 
 	/* A fork holds the lock while dirty bits are on their way to the cards. */
 	down_read(&os->area.lock);
 	if (!backing->holds[KGC_PART_WORDS]->lent)
 		clean_entries(os, backing, wanted, dirty);
 	/* Last, because an entry that is dropped meanwhile moves its dirty bit here. */
-	take_cards(backing, dirty);
+	kgc_harvest_take_cards(backing, written);
 	up_read(&os->area.lock);
-
-	for_each_set_bitrange(first, end, dirty, KGC_CHUNK_FRAMES)
-		bitmap_set(written, first * KGC_FRAME_PAGES, (end - first) * KGC_FRAME_PAGES);
+	frames_to_pages(dirty, written);
 	return 0;
 }
 
@@ -237,6 +247,20 @@ static void protect(struct kgc_os *os, u32 first, u32 end)
 	}
 }
 
+static bool needs_protecting(struct kgc_os *os, struct kgc_backing *backing)
+{
+	return !backing->holds[KGC_PART_WORDS]->lent && !kgc_entries_are_protected(os, backing);
+}
+
+/* Like the next, for one chunk. Its dirty bits become software cards. */
+void kgc_harvest_protect_chunk(struct kgc_os *os, struct kgc_backing *backing)
+{
+	lockdep_assert_held_write(&os->area.lock);
+	if (needs_protecting(os, backing))
+		protect(os, backing->index, backing->index + 1);
+	backing->warm = false;
+}
+
 /* For a fork: leaves every entry of the heap read-only and clean, or takes it away. */
 void kgc_harvest_protect(struct kgc_os *os)
 {
@@ -248,7 +272,7 @@ void kgc_harvest_protect(struct kgc_os *os)
 	down_write(&os->area.lock);
 	xa_for_each(&os->area.chunks, index, backing) {
 		backing->warm = false;
-		if (backing->holds[KGC_PART_WORDS]->lent || kgc_entries_are_protected(os, backing))
+		if (!needs_protecting(os, backing))
 			continue;
 		if (index != end) {
 			if (first < end)

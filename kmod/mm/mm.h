@@ -76,6 +76,8 @@ struct kgc_hold {
  * @hidden: by enum kgc_part; it is not in the page tables, and is counted as resident by other
  *	    means. Under the lock of kgc_area.chunks.
  * @warm: it had been written when the latest fork protected it
+ * @cold: every write to it will call kgc_dirty_folio() or end in kgc_cold_stir()
+ * @to_reopen: it was cold, and its entries are still read-only
  * @cards: frames whose writes have no dirty bit to show for them, or have lost it
  * @rcu: for kgc_dirty_folio()
  */
@@ -84,6 +86,8 @@ struct kgc_backing {
 	struct kgc_hold *holds[KGC_NR_PARTS];
 	bool hidden[KGC_NR_PARTS];
 	bool warm;
+	bool cold;
+	bool to_reopen;
 	DECLARE_BITMAP(cards, KGC_CHUNK_FRAMES);
 	struct rcu_head rcu;
 };
@@ -106,6 +110,9 @@ struct kgc_backing {
  * @lodging: in the host's @lodgers
  * @lodgers: the heaps whose @host this is
  * @lodgers_lock: covers that list
+ * @stirred: some chunk has stopped being cold since the collector last asked
+ * @reopening: a thread has @reopen queued
+ * @reopen: makes such chunks writable before that thread goes on
  * @guarded: the mappings ask before a page becomes writable; under the mmap lock
  * @lost: it has no pages in any page table, and gets none; under @lock
  * @loss_signal: as in struct kgc_ioc_loss_signal
@@ -127,6 +134,10 @@ struct kgc_area {
 	struct list_head lodging;
 	struct list_head lodgers;
 	spinlock_t lodgers_lock;
+
+	atomic_t stirred;
+	atomic_t reopening;
+	struct callback_head reopen;
 
 	bool guarded;
 	bool lost;
@@ -206,7 +217,8 @@ void kgc_lodging_end(struct kgc_os *os);
 int kgc_entries_fill(struct kgc_os *os, struct kgc_backing *backing, enum kgc_part part,
 		     size_t skip, size_t size);
 int kgc_entries_show(struct kgc_os *os, struct kgc_backing *backing, enum kgc_part part);
-void kgc_entries_allow_writes(struct kgc_os *os, unsigned long offset, size_t size);
+void kgc_entries_allow_writes(struct kgc_os *os, struct kgc_backing *backing, size_t skip,
+			      size_t size);
 bool kgc_entries_find_dirty(struct kgc_os *os, struct kgc_backing *backing, unsigned long *dirty);
 bool kgc_entries_are_protected(struct kgc_os *os, struct kgc_backing *backing);
 
@@ -217,8 +229,17 @@ void kgc_chunk_free(struct kgc_backing *backing);
 /* harvest.c */
 bool kgc_dirty_folio(struct address_space *mapping, struct folio *folio);
 void kgc_harvest_protect(struct kgc_os *os);
+void kgc_harvest_protect_chunk(struct kgc_os *os, struct kgc_backing *backing);
+void kgc_harvest_take_cards(struct kgc_backing *backing, unsigned long *written);
 /* "helper" or "unmap": the same for every heap. */
 const char *kgc_harvest_name(void);
+
+/* cold.c */
+bool kgc_cold_stir(struct kgc_os *os, struct kgc_backing *backing);
+void kgc_cold_written(struct kgc_os *os, struct kgc_backing *backing);
+void kgc_cold_reopen(struct kgc_os *os, struct kgc_backing *backing);
+int kgc_vma_mprotect(struct vm_area_struct *vma, unsigned long start, unsigned long end,
+		     unsigned long flags);
 
 /* loan.c */
 void kgc_loan_mark(struct kgc_hold *hold, bool lent);

@@ -24,8 +24,7 @@ static void review(struct kgc_os *os)
 	struct kgc_backing *backing;
 	unsigned long index;
 
-	xa_for_each_marked(chunks, index, backing, KGC_CHUNK_TO_REVIEW)
-	{
+	xa_for_each_marked(chunks, index, backing, KGC_CHUNK_TO_REVIEW) {
 		xa_clear_mark(chunks, index, KGC_CHUNK_TO_REVIEW);
 		kgc_for_each_part(part) {
 			if (!kgc_loan_take_back(os, index, part, NULL) &&
@@ -100,7 +99,7 @@ static void reopen_warm_chunks(struct kgc_os *os)
 	down_read(&os->area.lock);
 	xa_for_each(&os->area.chunks, index, backing) {
 		if (backing->warm && !READ_ONCE(backing->hidden[KGC_PART_WORDS]))
-			kgc_entries_allow_writes(os, kgc_chunk_offset(index), KGC_CHUNK_SIZE);
+			kgc_entries_allow_writes(os, backing, 0, KGC_CHUNK_SIZE);
 		cond_resched();
 	}
 	up_read(&os->area.lock);

@@ -178,6 +178,7 @@ static const struct vm_operations_struct plain_ops = {
 	.open = kgc_vma_open,
 	.close = kgc_vma_close,
 	.mremap = kgc_vma_mremap,
+	.mprotect = kgc_vma_mprotect,
 	.fault = kgc_vma_fault,
 };
 
@@ -186,6 +187,7 @@ static const struct vm_operations_struct guarded_ops = {
 	.open = kgc_vma_open,
 	.close = kgc_vma_close,
 	.mremap = kgc_vma_mremap,
+	.mprotect = kgc_vma_mprotect,
 	.fault = kgc_vma_fault,
 	.page_mkwrite = kgc_vma_page_mkwrite,
 };

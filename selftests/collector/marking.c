@@ -179,7 +179,8 @@ TEST_RIG(chain_of_callback_objects_costs_one_visit_each)
 	rig_alloc(rig, rig->callback, sizeof(struct cell));
 	rig_full(rig);
 	EXPECT_EQ(length, rig->traced);
-	EXPECT_EQ(length, rig_work(rig, KGC_PHASE_CALLBACKS));
+	/* The library follows the chain by itself. */
+	EXPECT_GE(length / 1000, rig_work(rig, KGC_PHASE_CALLBACKS));
 	/* Resuming does not start over. */
 	EXPECT_LE(rig_work(rig, KGC_PHASE_TRACE), 2 * length);
 	EXPECT_LE(rig_work(rig, KGC_PHASE_OTHER_ROOTS), 2 * length);

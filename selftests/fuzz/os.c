@@ -139,6 +139,27 @@ int kgc_os_harvest(struct kgc_os *os, u32 index, const unsigned long *wanted,
 	return 0;
 }
 
+bool kgc_os_cool(struct kgc_os *os, u32 index, unsigned long *written)
+{
+	require(index < HEAP_CHUNKS && os->chunks[index].words && !os->job);
+	bitmap_copy(written, os->dirty[index], KGC_CHUNK_PAGES);
+	bitmap_zero(os->dirty[index], KGC_CHUNK_PAGES);
+	return !cued(CUE_PINNED);
+}
+
+int kgc_os_find_stirred(struct kgc_os *os, const unsigned long *cold, unsigned long *active, u32 nr,
+			bool paused)
+{
+	u32 index;
+
+	for_each_set_bit(index, cold, nr) {
+		require(os->chunks[index].words);
+		if (!bitmap_empty(os->dirty[index], KGC_CHUNK_PAGES))
+			set_bit(index, active);
+	}
+	return 0;
+}
+
 bool kgc_os_pinned(struct kgc_os *os, u32 index, u32 first_page, u32 nr_pages)
 {
 	require(index < HEAP_CHUNKS && first_page + nr_pages <= KGC_CHUNK_PAGES);

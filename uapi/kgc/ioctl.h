@@ -178,7 +178,8 @@ enum kgc_concurrency {
 #define KGC_TEST_FAIL_COPIES 0x08 /* find no room for about one copy in four */
 #define KGC_TEST_WAKE_ALWAYS 0x10 /* call the gang in on even the smallest job */
 #define KGC_TEST_HOLD_MARKER 0x20 /* the concurrent marker does nothing */
-#define KGC_TEST_ALL 0x3f
+#define KGC_TEST_COOL_EAGERLY 0x40 /* cool every chunk that can be, in every young pause */
+#define KGC_TEST_ALL 0x7f
 
 /**
  * struct kgc_ioc_set - KGC_IOC_SET
@@ -218,7 +219,8 @@ struct kgc_ioc_loss_signal {
  * @KGC_SCAN_NONE: it has none
  * @KGC_SCAN_CONSERVATIVE: any aligned word may be one
  * @KGC_SCAN_LAYOUT: by the kind's bitmaps
- * @KGC_SCAN_CALLBACK: by user space, in every pause that the object is alive for
+ * @KGC_SCAN_CALLBACK: by user space, in every pause that the object is alive for. If it is old and
+ *	KGC_KIND_SELF_CONTAINED, young pauses ask only when it has been written.
  * @KGC_SCAN_REFERENCE: a reference object: KGC_REF_WORDS of header, then by the bitmaps
  * @KGC_SCAN_WEAK_TABLE: by the bitmaps, but weakly: a dead pointer becomes the tombstone
  */
@@ -243,6 +245,9 @@ enum kgc_scan {
 
 #define KGC_KIND_AMBIGUOUS 0x1 /* the words in the bitmaps need not be pointers */
 #define KGC_KIND_UNCOLLECTABLE 0x2 /* a root until KGC_LOG_FREE */
+/* A callback reports only words of its object, chosen by that object or by data that never changes. */
+#define KGC_KIND_SELF_CONTAINED 0x4
+#define KGC_KIND_FLAGS 0x7 /* all of those */
 
 #define KGC_MAX_FIXED_WORDS 512
 #define KGC_MAX_ELEMENT_WORDS 64
@@ -250,7 +255,7 @@ enum kgc_scan {
 /**
  * struct kgc_ioc_kind - KGC_IOC_ADD_KIND
  * @size: sizeof(struct kgc_ioc_kind)
- * @flags: KGC_KIND_AMBIGUOUS, KGC_KIND_UNCOLLECTABLE
+ * @flags: KGC_KIND_AMBIGUOUS and so on
  * @scan: an enum kgc_scan
  * @ref_type: for KGC_SCAN_REFERENCE, an enum kgc_ref_type
  * @fixed_words: length of the fields at the object's start
@@ -361,9 +366,10 @@ enum kgc_table_id {
  *	then; flags is an enum kgc_finalizer_order
  * @KGC_LOG_UNIT: a code unit from a to b. c points at a __u32 count and as many __u32 offsets
  *	from a, of pointers that need no alignment; it is read in each pause. flags may be
- *	KGC_UNIT_READ_ONLY. Units that overlap are never unloaded.
+ *	KGC_UNIT_*. Units that overlap are never unloaded.
  * @KGC_LOG_GROUP: a metadata group: precise roots from a to b that live as long as the object at
  *	c, or for ever if c is 0
+ * @KGC_LOG_DISTRUST: kind a is not KGC_KIND_SELF_CONTAINED after all
  */
 enum kgc_log_op {
 	KGC_LOG_NOP,
@@ -376,10 +382,13 @@ enum kgc_log_op {
 	KGC_LOG_FINALIZER,
 	KGC_LOG_UNIT,
 	KGC_LOG_GROUP,
+	KGC_LOG_DISTRUST,
 };
 
 #define KGC_LINK_LONG 0x1 /* cleared after finalization, not before its order is decided */
 #define KGC_UNIT_READ_ONLY 0x1 /* cannot be patched, so its objects do not move */
+#define KGC_UNIT_SEALED \
+	0x2 /* only the collector changes it, so young pauses need not read it again */
 
 /**
  * enum kgc_finalizer_order - when a finalizer is due
@@ -408,6 +417,8 @@ struct kgc_log_record {
 #define KGC_RANGE_THREAD 0x1 /* a stack or registers: interior, and keeps code units running */
 #define KGC_RANGE_INTERIOR 0x2 /* interior pointers count, despite KGC_HEAP_BASE_POINTERS */
 #define KGC_RANGE_PRECISE 0x4 /* pointers or other values, by the root tag; follows moves */
+/* Only for KGC_IOC_RESUME: callback objects that the others lead to, and whose pointers they include. */
+#define KGC_RANGE_TRACED 0x8
 
 /* Only the aligned words that lie wholly inside a range are read. */
 struct kgc_range {
@@ -457,6 +468,7 @@ struct kgc_safepoint {
  * @out_nr_batch: 0 if the pause is over
  * @out_pending: once it is, the new first pending reference
  * @out_nr_events: and how many events KGC_IOC_EVENTS has for the caller
+ * @out_traces_old: with a batch, 1 if the pause would ask about old objects without a mark too
  *
  * While @out_nr_batch is not 0, the caller finds the pointers of those objects and passes them as
  * the ranges of a KGC_IOC_RESUME, which takes no log, ignores @pending, and only checks @flags and
@@ -477,6 +489,7 @@ struct kgc_ioc_pause {
 	__u32 out_nr_batch;
 	__aligned_u64 out_pending;
 	__aligned_u64 out_nr_events;
+	__aligned_u64 out_traces_old;
 };
 
 #define KGC_IOC_PAUSE _IO(KGC_IOC_TYPE, 0x13)

@@ -61,7 +61,8 @@
 	X(SWEEP, "sweep")			/* blocks */			\
 	X(MERGE, "merge")			/* blocks */			\
 	X(VERIFY, "verify")			/* objects */			\
-	X(ASSIST, "assist_marker")		/* objects and cards */
+	X(ASSIST, "assist_marker")		/* objects and cards */		\
+	X(COOL, "cool")				/* chunks */
 
 #define KGC_REF_TYPES(X)			\
 	X(SOFT, "soft")				\
@@ -153,7 +154,7 @@ struct kgc_failure {
  * @used_after: and after it; a remark leaves this to the sweep that follows
  * @committed_bytes: size of the heap after it
  * @dirty_cards: cards to scan after the harvest
- * @written_cards: those of them that its own harvest reported, and not the marker's
+ * @written_cards: those of them that its own harvest reported or that were allocated in
  * @overflows: pushes that found a mark stack full
  * @tenured_bytes: bytes that became old
  * @copied_bytes: bytes evacuated

@@ -106,6 +106,9 @@ bool lk_may_suspend(const struct kgc_thread *thread);
 /* From now on, objects of this KGC_SCAN_NONE kind are not zeroed. */
 void lk_skip_zeroing(struct kgc_heap *heap, unsigned int kind);
 
+/* For a trace function: its kind is not KGC_KIND_SELF_CONTAINED after all. */
+void lk_distrust_kind(struct kgc_heap *heap, unsigned int kind);
+
 /* With stops deferred: replaces a used-up run with the next in its block, if there is one. */
 bool lk_run_advance(struct kgc_thread *thread, unsigned int kind, unsigned int size_class);
 

@@ -17,7 +17,8 @@
 /* About what a sleep and a wake-up would cost. */
 #define SPIN_NS 50000
 #define SPIN_ROUNDS 64
-#define YIELD_ROUNDS 1024
+#define YIELD_ROUNDS 192
+#define BRIEF_ROUNDS 208
 #define FINISH_ROUNDS 128
 
 _Static_assert(KGC_MAX_WORKERS < 0xff, "an offer's fields are bytes");
@@ -137,7 +138,7 @@ void kgc_os_relax(unsigned int round)
 	else if (round < YIELD_ROUNDS)
 		sched_yield();
 	else
-		lk_sleep_us(20);
+		lk_sleep_us(round < BRIEF_ROUNDS ? 20 : 200);
 }
 
 bool kgc_os_killed(void)

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <linux/bitops.h>
 #include <linux/userfaultfd.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -42,6 +43,10 @@ struct scan {
 };
 
 #define IOC_SCAN _IOWR('f', 16, struct scan)
+
+/* Collapsing a chunk, and scanning all its cards after that, cost as much as this many small scans. */
+#define COLLAPSE_AFTER_PAUSES 400
+#define MAX_DEFERRALS 2
 
 #define WORD_BITS (CHAR_BIT * sizeof(long))
 #define CHUNK_WORDS (KGC_CHUNK_PAGES / WORD_BITS)
@@ -143,20 +148,31 @@ static void all_written(unsigned long *written)
 	memset(written, 0xff, CHUNK_WORDS * sizeof(*written));
 }
 
-int kgc_os_harvest(struct kgc_os *os, u32 index, const unsigned long *wanted,
-		   unsigned long *written)
+static unsigned int count_pages(const unsigned long *pages)
+{
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; i < CHUNK_WORDS; i++)
+		count += __builtin_popcountl(pages[i]);
+	return count;
+}
+
+/* While the program runs, it may close descriptors; the next pause will mend that. */
+static int pagemap_of(struct kgc_os *os)
+{
+	return lk_load_acquire(&os->gang.in_pause) ? lk_load(&os->tracker.pagemap.fd) :
+						     lk_file_fd(&os->tracker.pagemap);
+}
+
+static void harvest_chunk(struct kgc_os *os, u32 index, const unsigned long *wanted,
+			  unsigned long *written)
 {
 	struct lk_tracker *tracker = &os->tracker;
 	struct lk_chunk *chunk = lk_chunk_at(os, index);
 	unsigned int epoch = lk_load_acquire(&tracker->epoch);
-	int pagemap;
+	bool was_armed = lk_load(&chunk->armed[0]);
+	int pagemap = pagemap_of(os);
 
-	if (lk_load(&tracker->lost))
-		return -EOPNOTSUPP;
-
-	/* While the program runs, it may close descriptors; the next pause will mend that. */
-	pagemap = lk_load_acquire(&os->gang.in_pause) ? lk_load(&tracker->pagemap.fd) :
-							lk_file_fd(&tracker->pagemap);
 	if (pagemap <= 0 || harvest(pagemap, os->base + index * KGC_CHUNK_SIZE, wanted, written)) {
 		lk_store(&tracker->suspect, true);
 		all_written(written);
@@ -164,9 +180,100 @@ int kgc_os_harvest(struct kgc_os *os, u32 index, const unsigned long *wanted,
 		all_written(written);
 	}
 	chunk->epoch = epoch;
+	chunk->cooled_at = 0;
+	if (was_armed ? next_of(written, 0) < KGC_CHUNK_PAGES :
+			count_pages(wanted) < KGC_CHUNK_PAGES)
+		lk_store(&chunk->huge, false);
 	for (unsigned int i = 0; i < CHUNK_WORDS; i++)
 		if (wanted[i] & ~lk_load(&chunk->armed[i]))
 			__atomic_fetch_or(&chunk->armed[i], wanted[i], __ATOMIC_RELAXED);
+}
+
+/*
+ * A huge page is 18 times cheaper to scan, and stays one only if it is armed whole. So that waits a
+ * little for the allocator to move on.
+ */
+int kgc_os_harvest(struct kgc_os *os, u32 index, const unsigned long *wanted,
+		   unsigned long *written)
+{
+	struct lk_chunk *chunk = lk_chunk_at(os, index);
+	unsigned long all[CHUNK_WORDS];
+
+	if (lk_load(&os->tracker.lost))
+		return -EOPNOTSUPP;
+	if (lk_load(&chunk->huge) && !lk_load(&chunk->armed[0])) {
+		bool in_use = lk_load(&chunk->granted_at) == lk_load(&os->status->collections);
+
+		if (in_use && chunk->deferrals < MAX_DEFERRALS) {
+			chunk->deferrals += lk_load(&os->gang.in_pause);
+			return -EAGAIN;
+		}
+		if (!in_use && count_pages(wanted) >= KGC_CHUNK_PAGES / 2)
+			wanted = memset(all, 0xff, sizeof(all));
+	}
+	harvest_chunk(os, index, wanted, written);
+	return 0;
+}
+
+bool kgc_os_cool(struct kgc_os *os, u32 index, unsigned long *written)
+{
+	unsigned long all[CHUNK_WORDS];
+
+	if (lk_load(&os->tracker.lost))
+		return false;
+	all_written(all);
+	harvest_chunk(os, index, all, written);
+	lk_chunk_at(os, index)->cooled_at = os->status->collections + 1;
+	return true;
+}
+
+/* The first chunk from @first up to @end that has a written page, or @end; or an error. */
+static long find_written(struct kgc_os *os, int pagemap, u32 first, u32 end)
+{
+	struct region region;
+	struct scan arg = {
+		.size = sizeof(arg),
+		.flags = SCAN_CHECK_WPASYNC,
+		.start = os->base + first * KGC_CHUNK_SIZE,
+		.end = os->base + end * KGC_CHUNK_SIZE,
+		.regions = (uintptr_t)&region,
+		.max_regions = 1,
+		.max_pages = 1,
+		.all_of = CATEGORY_WRITTEN,
+		.returned = CATEGORY_WRITTEN,
+	};
+	long count = syscall(SYS_ioctl, pagemap, IOC_SCAN, &arg);
+
+	if (count < 0 || (!count && arg.walk_end != arg.end))
+		return -EIO;
+	return count ? (region.start - os->base) / KGC_CHUNK_SIZE : end;
+}
+
+int kgc_os_find_stirred(struct kgc_os *os, const unsigned long *cold, unsigned long *active, u32 nr,
+			bool paused)
+{
+	struct lk_tracker *tracker = &os->tracker;
+	unsigned int epoch = lk_load_acquire(&tracker->epoch);
+	int pagemap = pagemap_of(os);
+	/* A new registration has forgotten the writes before it. */
+	bool blind = pagemap <= 0 || (epoch > 1 && tracker->cold_epoch != epoch);
+
+	for (u32 index = 0, end = 0; (index = find_next_bit(cold, nr, index)) < nr; index++) {
+		long found = index;
+
+		if (index >= end)
+			end = find_next_zero_bit(cold, nr, index);
+		if (!blind)
+			found = find_written(os, pagemap, index, end);
+		blind |= found < 0;
+		if (found == end) {
+			index = end;
+			continue;
+		}
+		index = found < 0 ? index : found;
+		set_bit(index, active);
+	}
+	tracker->cold_epoch = epoch;
 	return 0;
 }
 
@@ -183,6 +290,7 @@ static bool forget_armed(struct kgc_os *os, const struct uffdio_range *block)
 
 		if (lk_load(word) & bit) {
 			__atomic_fetch_and(word, ~bit, __ATOMIC_RELAXED);
+			lk_store(&chunk->huge, false);
 			any = true;
 		}
 	}
@@ -213,6 +321,8 @@ void lk_harvest_disarm(struct kgc_os *os, const struct kgc_ioc_refill *refill)
 		const struct kgc_order *order = &orders[grants[i].order];
 		struct uffdio_range block = { grants[i].address, order->bytes & -KGC_PAGE_SIZE };
 
+		lk_store(&lk_chunk_at(os, (block.start - os->base) / KGC_CHUNK_SIZE)->granted_at,
+			 lk_load(&os->status->collections));
 		if (order->size_class != KGC_CLASS_LARGE)
 			block.len = KGC_CLASS_PAGES(order->size_class) * KGC_PAGE_SIZE;
 		/* A small order is only a guess that its size class will be used again. */
@@ -228,4 +338,27 @@ void lk_harvest_disarm(struct kgc_os *os, const struct kgc_ioc_refill *refill)
 		}
 	}
 	disarm(os, &fd, &stretch);
+}
+
+/* Between pauses: looks at one chunk, and makes it a huge page again if it has been cold for long. */
+void lk_harvest_tidy(struct kgc_os *os)
+{
+	u32 nr = os->status->top >> KGC_CHUNK_SHIFT, index;
+	struct uffdio_range range;
+	struct lk_chunk *chunk;
+	int fd = 0;
+
+	/* The marker harvests too. */
+	if (!nr || lk_load(&os->status->cycle) == KGC_CYCLE_MARKING)
+		return;
+	index = os->tracker.to_collapse++ % nr;
+	chunk = lk_chunk_at(os, index);
+	if (!chunk->committed || !chunk->dense || chunk->huge || !chunk->cooled_at ||
+	    os->status->collections < chunk->cooled_at + COLLAPSE_AFTER_PAUSES)
+		return;
+	range = (struct uffdio_range){ os->base + index * KGC_CHUNK_SIZE, KGC_CHUNK_SIZE };
+	forget_armed(os, &range);
+	disarm(os, &fd, &range);
+	chunk->huge = lk_chunk_collapse(os, index);
+	chunk->dense = chunk->huge;
 }

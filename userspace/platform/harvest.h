@@ -7,5 +7,6 @@
 /* Whether the scan works on the heap as it is registered now; if not, errno says why. */
 bool lk_harvest_works(struct kgc_os *os);
 void lk_harvest_disarm(struct kgc_os *os, const struct kgc_ioc_refill *refill);
+void lk_harvest_tidy(struct kgc_os *os);
 
 #endif

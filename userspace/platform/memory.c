@@ -12,6 +12,8 @@
 /* Nothing is mapped this low. A bad address above it is a segmentation fault. */
 #define NULL_PAGE 4096
 #define MAX_CPU_PAGE (64 << 10)
+/* MADV_COLLAPSE of Linux 6.1, which older headers lack. */
+#define ADVICE_COLLAPSE 25
 
 static void *chunk_at(const struct kgc_os *os, u32 index)
 {
@@ -57,25 +59,42 @@ static int cover(struct kgc_os *os, u32 index)
 }
 
 /* The advice is taken back at once, or each chunk could end up a mapping of its own. */
-static void make_huge(char *chunk)
+static bool make_huge(char *chunk)
 {
 	if (madvise(chunk, KGC_CHUNK_SIZE, MADV_HUGEPAGE))
-		return;
+		return false;
 	lk_store(chunk, 0);
 	madvise(chunk, KGC_CHUNK_SIZE, MADV_NOHUGEPAGE);
+	return true;
+}
+
+/* For a chunk that is not armed. */
+bool lk_chunk_collapse(const struct kgc_os *os, u32 index)
+{
+	void *chunk = chunk_at(os, index);
+	bool huge = !madvise(chunk, KGC_CHUNK_SIZE, MADV_HUGEPAGE) &&
+		    !madvise(chunk, KGC_CHUNK_SIZE, ADVICE_COLLAPSE);
+
+	madvise(chunk, KGC_CHUNK_SIZE, MADV_NOHUGEPAGE);
+	return huge;
 }
 
 /* A small program must stay small, and the pages of a large object may never be used. */
 int kgc_os_commit(struct kgc_os *os, u32 index, bool dense, struct kgc_memory *memory)
 {
+	struct lk_chunk *chunk;
+
 	if (cover(os, index))
 		return -ENOMEM;
 	/* A fork may have cut its release short. */
 	if (lk_chunk_at(os, index)->committed)
 		kgc_os_release(os, index);
-	lk_chunk_at(os, index)->committed = true;
-	if (dense && index)
-		make_huge(chunk_at(os, index));
+	chunk = lk_chunk_at(os, index);
+	chunk->committed = true;
+	chunk->dense = dense && index;
+	chunk->huge = chunk->dense && make_huge(chunk_at(os, index));
+	chunk->deferrals = 0;
+	chunk->cooled_at = 0;
 	memory->words = chunk_at(os, index);
 	memory->map = map_at(os, index);
 	return 0;

@@ -6,5 +6,6 @@
 
 /* For a chunk that is mapped. */
 struct lk_chunk *lk_chunk_at(const struct kgc_os *os, u32 index);
+bool lk_chunk_collapse(const struct kgc_os *os, u32 index);
 
 #endif

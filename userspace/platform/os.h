@@ -31,6 +31,11 @@ struct lk_gang {
 /* It lies in the window, at the end of the stride of the chunk's map. */
 struct lk_chunk {
 	bool committed;
+	bool dense; /* it is resident throughout, so a huge page would cost nothing */
+	bool huge; /* a hint: it is one page, which arming a part of it or a write to that would split */
+	uint8_t deferrals; /* harvests that have left it alone for that reason */
+	uint64_t granted_at; /* the count of collections when a block of it was last handed out */
+	uint64_t cooled_at; /* likewise when it was cooled, or 0 if it has been harvested since */
 	unsigned int epoch; /* the tracker's, at the last harvest */
 	uint64_t armed[KGC_CHUNK_PAGES / 64]; /* a hint: these pages may still be */
 };
@@ -42,6 +47,8 @@ struct lk_tracker {
 	bool suspect; /* a call has failed since the last check */
 	/* Changes with each registration, which forgets the writes before it. 0 until the first. */
 	unsigned int epoch;
+	unsigned int cold_epoch; /* that at the last search for stirred chunks */
+	uint32_t to_collapse; /* the chunk to consider next */
 	char notice[256];
 };
 

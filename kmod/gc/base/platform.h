@@ -56,10 +56,22 @@ int kgc_os_own(struct kgc_os *os, u32 index, enum kgc_part part, bool optional,
  * For each page of the chunk in @wanted: sets its bit in @written if it was written since it was
  * last harvested, and tracks it afresh. More bits may be set, and must be for any other page whose
  * record this call clears. Workers harvest different chunks at once, and while mutators run.
- * An error says that writes can no longer be tracked.
+ * -EAGAIN says that it would rather not watch this chunk yet, and any other error that writes can no
+ * longer be tracked.
  */
 int kgc_os_harvest(struct kgc_os *os, u32 index, const unsigned long *wanted,
 		   unsigned long *written);
+/*
+ * Has a write anywhere in the chunk reported by kgc_os_find_stirred(), so that it need not be
+ * harvested. Sets @written as a harvest does. Only worker 0 calls it, in a pause, and it may decline.
+ */
+bool kgc_os_cool(struct kgc_os *os, u32 index, unsigned long *written);
+/*
+ * Sets the bit in @active of each of the first @nr chunks that is in @cold and may have been written
+ * since it was cooled. Outside a pause, the latest writes may be left for the next call.
+ */
+int kgc_os_find_stirred(struct kgc_os *os, const unsigned long *cold, unsigned long *active, u32 nr,
+			bool paused);
 /* Whether something outside the heap, such as I/O, holds one of these pages. */
 bool kgc_os_pinned(struct kgc_os *os, u32 index, u32 first_page, u32 nr_pages);
 

@@ -29,7 +29,7 @@ bool kgc_block_make(struct kgc_space *space, const struct kgc_page_run *run, str
 	bool zeroed = true;
 
 	lockdep_assert_held(&space->lock);
-	*block = (struct kgc_block){ .page = run->page };
+	*block = (struct kgc_block){ .page = run->page, .epoch = space->epoch };
 	INIT_LIST_HEAD(&block->pool);
 	for (u32 i = 0; i < run->pages; i++) {
 		struct kgc_chunk *chunk = kgc_place_of(space, run->page + i)->chunk;
@@ -50,7 +50,7 @@ bool kgc_block_make(struct kgc_space *space, const struct kgc_page_run *run, str
 	return zeroed;
 }
 
-/* Its states are all 0, and it is in no pool. The caller tells kgc_runs_freed(). */
+/* Its states are all 0, and it is in no pool. */
 void kgc_block_free(struct kgc_space *space, const struct kgc_span *span)
 {
 	u32 page = kgc_page_of(span->offset);
@@ -64,6 +64,7 @@ void kgc_block_free(struct kgc_space *space, const struct kgc_span *span)
 	kgc_pages_assign(space, KGC_SET_USED, page, span->pages, false);
 	kgc_pages_assign(space, KGC_SET_OLD, page, span->pages, false);
 	space->bytes.blocks -= kgc_page_offset(span->pages);
+	kgc_runs_freed(space, page, span->pages);
 }
 
 void kgc_block_set_fresh(struct kgc_space *space, const struct kgc_span *span, u32 fresh)
@@ -88,7 +89,7 @@ static u32 free_slots(const struct kgc_span *span, const struct kgc_block *block
 bool kgc_block_is_reusable(const struct kgc_space *space, const struct kgc_span *span, u32 free,
 			   struct kgc_reuse reuse)
 {
-	u32 one_in = kgc_kind_has_cards(span->kind) ? reuse.with_cards : reuse.without_cards;
+	u32 one_in = kgc_span_has_cards(span) ? reuse.with_cards : reuse.without_cards;
 
 	return kgc_space_admits(space, KGC_CHUNK_PAGES / 8) ? free * one_in >= span->slots : free;
 }

@@ -27,6 +27,7 @@ static int install(struct kgc_space *space, const struct kgc_kind *model)
 	space->actions[kind->id] = actions[kind->scan];
 	space->scans |= BIT(kind->scan);
 	space->has_uncollectable |= kind->uncollectable;
+	space->has_self_contained |= kind->self_contained;
 	space->nr_kinds++;
 	return 0;
 }
@@ -56,11 +57,13 @@ static int check(const struct kgc_space *space, const struct kgc_ioc_kind *arg)
 {
 	bool ambiguous = arg->flags & KGC_KIND_AMBIGUOUS;
 
-	if (arg->flags & ~(KGC_KIND_AMBIGUOUS | KGC_KIND_UNCOLLECTABLE) || arg->__reserved ||
-	    arg->scan >= ARRAY_SIZE(actions) || arg->ref_type >= KGC_NR_REF_TYPES)
+	if (arg->flags & ~KGC_KIND_FLAGS || arg->__reserved || arg->scan >= ARRAY_SIZE(actions) ||
+	    arg->ref_type >= KGC_NR_REF_TYPES)
 		return -EOPNOTSUPP;
 	if (space->flags & KGC_HEAP_MOVING &&
 	    (ambiguous || arg->scan == KGC_SCAN_CONSERVATIVE || arg->scan == KGC_SCAN_CALLBACK))
+		return -EINVAL;
+	if (arg->flags & KGC_KIND_SELF_CONTAINED && arg->scan != KGC_SCAN_CALLBACK)
 		return -EINVAL;
 	/* Clearing a word that may be an integer would corrupt it. */
 	if (ambiguous && arg->scan == KGC_SCAN_WEAK_TABLE)
@@ -75,6 +78,7 @@ static void describe(struct kgc_kind *kind, const struct kgc_ioc_kind *arg)
 	kind->scan = arg->scan;
 	kind->ref_type = arg->ref_type;
 	kind->uncollectable = arg->flags & KGC_KIND_UNCOLLECTABLE;
+	kind->self_contained = arg->flags & KGC_KIND_SELF_CONTAINED;
 	if (arg->scan == KGC_SCAN_NONE)
 		return;
 
@@ -128,6 +132,20 @@ int kgc_kinds_init(struct kgc_space *space)
 	static const struct kgc_ioc_kind conservative = { .scan = KGC_SCAN_CONSERVATIVE };
 
 	return add(space, &pointer_free) ?: add(space, &conservative);
+}
+
+/* At a safepoint. Its chunks stay active from now on, as those of any callback kind do. */
+int kgc_kinds_distrust(struct kgc_space *space, u64 id)
+{
+	struct kgc_kind *kind;
+
+	if (id >= space->nr_kinds)
+		return -ENOENT;
+	kind = space->kinds[array_index_nospec(id, KGC_MAX_KINDS)];
+	if (kind->self_contained)
+		kgc_space_wake_all(space);
+	WRITE_ONCE(kind->self_contained, false);
+	return 0;
 }
 
 int kgc_kinds_clone(struct kgc_space *space, const struct kgc_space *parent)

@@ -31,6 +31,7 @@ struct kgc_kind {
 	u8 ref_type;
 	bool ambiguous;
 	bool uncollectable;
+	bool self_contained;
 	u32 fixed_words;
 	u32 element_words;
 	u32 words;
@@ -78,14 +79,21 @@ static inline u64 kgc_kind_untag(const struct kgc_kind *kind, u64 word)
 	return kgc_untag(word, kind->tag_mask, kind->tag);
 }
 
-/* Whether writes to the kind's old objects matter. Callback objects are rescanned regardless. */
-static inline bool kgc_kind_has_cards(const struct kgc_kind *kind)
+/* Whether the collector can find the kind's pointers by itself. */
+static inline bool kgc_kind_is_described(const struct kgc_kind *kind)
 {
 	return kind->scan != KGC_SCAN_NONE && kind->scan != KGC_SCAN_CALLBACK;
 }
 
+/* Whether an old callback object is traced only when written. Each chunk of it may cost a call. */
+static inline bool kgc_callback_has_cards(const struct kgc_kind *kind, u64 size)
+{
+	return READ_ONCE(kind->self_contained) && size <= KGC_CHUNK_SIZE;
+}
+
 int kgc_kinds_init(struct kgc_space *space);
 int kgc_kinds_add(struct kgc_space *space, const struct kgc_ioc_kind *arg);
+int kgc_kinds_distrust(struct kgc_space *space, u64 id);
 int kgc_kinds_clone(struct kgc_space *space, const struct kgc_space *parent);
 void kgc_kinds_destroy(struct kgc_space *space);
 

@@ -3,7 +3,6 @@
  * After a fork two heaps have the same words and maps, and neither may change them. The marker is the
  * exception: it goes on setting marks, which the child ignores until it has maps of its own.
  */
-#include "gc/base/vec.h"
 #include "gc/heap/loans.h"
 
 static int lend_chunk(struct kgc_space *space, struct kgc_space *child, struct kgc_chunk *chunk,
@@ -51,8 +50,7 @@ int kgc_space_lend(struct kgc_space *space, struct kgc_space *child, bool busy)
 	struct kgc_chunk *chunk;
 
 	lockdep_assert_held(&space->lock);
-	if (!__kgc_vec_reserve(child->os, (void **)&child->places, &child->room, space->nr_places,
-			       sizeof(*child->places)))
+	if (!kgc_space_reserve(child, space->nr_places))
 		return -ENOMEM;
 	space->maps_lent |= !busy;
 	child->maps_lent = space->maps_lent;
@@ -69,6 +67,7 @@ int kgc_space_lend(struct kgc_space *space, struct kgc_space *child, bool busy)
 
 	for (u32 id = 0; id < child->nr_kinds; id++)
 		copy_pools(child, space->kinds[id]);
+	child->epoch = space->epoch;
 	child->unswept = space->unswept;
 	child->bytes = space->bytes;
 	child->frees = space->frees;

@@ -108,20 +108,17 @@ bool kgc_state_unclaim(u8 *state, u8 claim)
 }
 
 /* The marker holds no reference across a safepoint, so even an old object can go at once. */
-bool kgc_object_free(struct kgc_space *space, u64 address)
+void kgc_object_free(struct kgc_space *space, u64 address)
 {
 	u64 offset = address - space->base;
 	struct kgc_obj object;
 	struct kgc_span span;
-	bool old;
 
 	if (!kgc_span_at(space, offset, &span) ||
 	    !kgc_span_object(&span, kgc_span_index(&span, offset), &object) ||
 	    object.offset != offset)
-		return false;
-	old = *object.state & KGC_STATE_OLD;
+		return;
 	WRITE_ONCE(*object.state, KGC_STATE_FREED);
 	space->frees++;
 	kgc_pages_assign(space, KGC_SET_YOUNG, kgc_page_of(span.offset), 1, true);
-	return old;
 }

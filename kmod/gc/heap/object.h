@@ -3,6 +3,7 @@
 #ifndef KGC_GC_OBJECT_H
 #define KGC_GC_OBJECT_H
 
+#include "gc/base/status.h"
 #include "gc/heap/space.h"
 
 /* The state bits that map.h leaves to the collector. */
@@ -44,6 +45,26 @@ bool kgc_span_next(const struct kgc_space *space, const struct kgc_chunk *chunk,
 
 #define kgc_for_each_span(span, space, chunk, set) \
 	for ((span)->pages = 0; kgc_span_next(space, chunk, set, span);)
+
+/* Whether writes to its old objects matter. */
+static inline bool kgc_span_has_cards(const struct kgc_span *span)
+{
+	return kgc_kind_is_described(span->kind) || kgc_callback_has_cards(span->kind, span->size);
+}
+
+/* Such a block has only old objects, and those without a mark are dead. */
+static inline bool kgc_span_is_unswept(const struct kgc_space *space, const struct kgc_span *span)
+{
+	return kgc_cycle_state(space->status) == KGC_CYCLE_SWEEPING &&
+	       kgc_block_at(space, span->offset)->epoch != space->epoch;
+}
+
+/* What stands for @states there, if they are meant to pick out old objects. */
+static inline u8 kgc_span_living(const struct kgc_space *space, const struct kgc_span *span,
+				 u8 states)
+{
+	return kgc_span_is_unswept(space, span) ? KGC_STATE_MARK : states;
+}
 
 /* The slot that covers an offset in the block; span->slots for its unused tail. */
 static inline u32 kgc_span_index(const struct kgc_span *span, u64 offset)
@@ -90,8 +111,7 @@ static inline u32 kgc_span_find(const struct kgc_span *span, u32 index, u32 end,
 
 /* The object that @address points into. */
 bool kgc_object_at(const struct kgc_space *space, u64 address, struct kgc_obj *object);
-/* Returns whether it freed an old object. */
-bool kgc_object_free(struct kgc_space *space, u64 address);
+void kgc_object_free(struct kgc_space *space, u64 address);
 bool kgc_address_is_young(const struct kgc_space *space, u64 address);
 /* Sets @bits, and says whether this call was the one that set the first of them, @claim. */
 bool kgc_state_claim(u8 *state, u8 claim, u8 bits);

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* First fit by address, which leaves the high chunks to empty and be given back. */
+/*
+ * First fit by address, which leaves the high chunks to empty and be given back. A search that passes
+ * through a chunk notes the longest run that starts there, so that later ones can skip it, or all 64
+ * chunks of its group.
+ */
 #include "gc/heap/runs.h"
 
 struct search {
@@ -17,16 +21,36 @@ static bool extend(struct search *search, u32 start, u32 end)
 	return end - run->page >= run->pages;
 }
 
-static bool search_chunk(struct search *search, const struct kgc_chunk *chunk, u32 page)
+static bool is_ruled_out(u16 bound, const struct kgc_page_run *run)
 {
-	u32 first = chunk->index * KGC_CHUNK_PAGES, end;
+	return bound && bound <= run->pages;
+}
+
+static void note_bound(struct kgc_run_bounds *bounds, bool black, u32 index, u16 bound)
+{
+	u16 *each = bounds->each[black], any = 0;
+
+	each[index % BITS_PER_LONG] = bound;
+	for (u32 i = 0; i < BITS_PER_LONG; i++) {
+		if (!each[i])
+			return;
+		any = max(any, each[i]);
+	}
+	bounds->any[black] = any;
+}
+
+static bool search_chunk(struct kgc_space *space, struct search *search,
+			 const struct kgc_chunk *chunk, u32 page)
+{
+	u32 first = chunk->index * KGC_CHUNK_PAGES, end, longest = 0;
+	bool black = search->run->shun_black, whole = !page;
 	unsigned long taken[KGC_CHUNK_LONGS];
 
-	if (chunk->closed || !chunk->free_pages)
+	if (chunk->closed)
 		return false;
 	for (u32 i = 0; i < KGC_CHUNK_LONGS; i++) {
 		taken[i] = chunk->sets[KGC_SET_USED][i];
-		if (search->run->shun_black)
+		if (black)
 			taken[i] |= READ_ONCE(chunk->sets[KGC_SET_BLACK][i]);
 	}
 	for (; (page = find_next_zero_bit(taken, KGC_CHUNK_PAGES, page)) < KGC_CHUNK_PAGES;
@@ -34,8 +58,29 @@ static bool search_chunk(struct search *search, const struct kgc_chunk *chunk, u
 		end = find_next_bit(taken, KGC_CHUNK_PAGES, page);
 		if (extend(search, first + page, first + end))
 			return true;
+		longest = max(longest, end - page);
 	}
+	/* A run that reaches the chunk's end can be of any length. */
+	if (whole && test_bit(KGC_CHUNK_PAGES - 1, taken))
+		note_bound(&space->bounds[chunk->index / BITS_PER_LONG], black, chunk->index,
+			   longest + 1);
 	return false;
+}
+
+/* The first chunk from @index on in which the run may start. */
+static u32 skip(const struct kgc_space *space, const struct kgc_page_run *run, u32 index)
+{
+	while (index < kgc_nr_places(space)) {
+		const struct kgc_run_bounds *bounds = &space->bounds[index / BITS_PER_LONG];
+
+		if (is_ruled_out(bounds->any[run->shun_black], run))
+			index = round_up(index + 1, BITS_PER_LONG);
+		else if (is_ruled_out(bounds->each[run->shun_black][index % BITS_PER_LONG], run))
+			index++;
+		else
+			break;
+	}
+	return index;
 }
 
 bool kgc_runs_find(struct kgc_space *space, struct kgc_page_run *run)
@@ -47,11 +92,17 @@ bool kgc_runs_find(struct kgc_space *space, struct kgc_page_run *run)
 	bool found = false;
 
 	lockdep_assert_held(&space->lock);
-	for (u32 i = page / KGC_CHUNK_PAGES; !found && i < limit; i++, page = 0) {
-		struct kgc_chunk *chunk = i < kgc_nr_places(space) ? kgc_chunk_at(space, i) : NULL;
+	for (u32 i = page / KGC_CHUNK_PAGES; !found; i++) {
+		struct kgc_chunk *chunk;
 
+		if (search.end != i * KGC_CHUNK_PAGES)
+			i = skip(space, run, i);
+		if (i >= limit)
+			break;
+		chunk = i < kgc_nr_places(space) ? kgc_chunk_at(space, i) : NULL;
 		if (chunk)
-			found = search_chunk(&search, chunk, page % KGC_CHUNK_PAGES);
+			found = search_chunk(space, &search, chunk,
+					     page - min(page, i * KGC_CHUNK_PAGES));
 		else if (run->holes)
 			found = extend(&search, i * KGC_CHUNK_PAGES, (i + 1) * KGC_CHUNK_PAGES);
 	}
@@ -60,10 +111,31 @@ bool kgc_runs_find(struct kgc_space *space, struct kgc_page_run *run)
 	return found;
 }
 
-/* There may be new room from @page on. */
-void kgc_runs_freed(struct kgc_space *space, u32 page)
+/* These pages have become free, or are no longer black or closed. */
+void kgc_runs_freed(struct kgc_space *space, u32 page, u32 pages)
 {
-	for (u32 black = 0; black < 2; black++)
-		for (u32 pages = 0; pages <= KGC_MAX_BLOCK_PAGES; pages++)
-			space->rovers[black][pages] = min(space->rovers[black][pages], page);
+	u32 last = (page + pages - 1) / KGC_CHUNK_PAGES;
+
+	for (u32 black = 0; black < 2; black++) {
+		/* Free pages just before them may now be the start of a longer run. */
+		for (u32 length = 0; length <= KGC_MAX_BLOCK_PAGES; length++)
+			space->rovers[black][length] = min(space->rovers[black][length],
+							   page - min(page, length));
+		for (u32 index = page / KGC_CHUNK_PAGES; index <= last; index++) {
+			space->bounds[index / BITS_PER_LONG].each[black][index % BITS_PER_LONG] = 0;
+			space->bounds[index / BITS_PER_LONG].any[black] = 0;
+		}
+	}
+}
+
+void kgc_runs_clear_black(struct kgc_space *space)
+{
+	struct kgc_chunk *chunk;
+
+	kgc_for_each_chunk(chunk, space) {
+		if (bitmap_empty(chunk->sets[KGC_SET_BLACK], KGC_CHUNK_PAGES))
+			continue;
+		bitmap_zero(chunk->sets[KGC_SET_BLACK], KGC_CHUNK_PAGES);
+		kgc_runs_freed(space, chunk->index * KGC_CHUNK_PAGES, KGC_CHUNK_PAGES);
+	}
 }

@@ -5,7 +5,6 @@
 
 #include "gc/heap/space.h"
 
-/* runs.c */
 struct kgc_page_run {
 	u32 page;
 	u32 pages;
@@ -15,6 +14,7 @@ struct kgc_page_run {
 };
 
 bool kgc_runs_find(struct kgc_space *space, struct kgc_page_run *run);
-void kgc_runs_freed(struct kgc_space *space, u32 page);
+void kgc_runs_freed(struct kgc_space *space, u32 page, u32 pages);
+void kgc_runs_clear_black(struct kgc_space *space);
 
 #endif

@@ -4,7 +4,6 @@
  * been sweeping a chunk or releasing one. A block ends with the one store that frees its first
  * descriptor, so the descriptors can be trusted, and the rest is worked out from them again.
  */
-#include "gc/base/status.h"
 #include "gc/heap/blocks.h"
 #include "gc/heap/salvage.h"
 
@@ -76,22 +75,20 @@ static void count_blocks(struct kgc_space *space)
 }
 
 /* An object that the sweep has kept looks like a dead one that it has yet to see. Both stay. */
-static void sweep_again(struct kgc_space *space, struct kgc_chunk *chunk)
+static void sweep_again(struct kgc_space *space, u32 page)
 {
 	struct kgc_span span;
 
-	kgc_for_each_span(&span, space, chunk, KGC_SET_BLOCKS) {
-		for (u32 i = 0; i < span.slots; i++)
-			if (span.state[i] & KGC_STATE_LIVE)
-				span.state[i] |= KGC_STATE_MARK;
-	}
-	space->unswept = chunk->index;
+	if (!kgc_span_at(space, kgc_page_offset(page), &span))
+		return;
+	for (u32 i = 0; i < span.slots; i++)
+		if (span.state[i] & KGC_STATE_LIVE)
+			span.state[i] |= KGC_STATE_MARK;
+	kgc_block_at(space, span.offset)->epoch = !space->epoch;
 }
 
 void kgc_space_salvage(struct kgc_space *space)
 {
-	struct kgc_chunk *last;
-
 	lockdep_assert_held(&space->lock);
 	space->bytes = (struct kgc_accounts){
 		.allocated = space->bytes.allocated,
@@ -100,9 +97,10 @@ void kgc_space_salvage(struct kgc_space *space)
 	empty_pools(space);
 	count_chunks(space);
 	count_blocks(space);
-	kgc_runs_freed(space, 0);
-
-	last = space->unswept ? kgc_chunk_at(space, space->unswept - 1) : NULL;
-	if (kgc_cycle_state(space->status) == KGC_CYCLE_SWEEPING && last && last->closed)
-		sweep_again(space, last);
+	if (space->nr_places)
+		kgc_runs_freed(space, 0, space->nr_places * KGC_CHUNK_PAGES);
+	if (space->sweeping)
+		sweep_again(space, space->sweeping - 1);
+	space->sweeping = 0;
+	space->unswept = 0;
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Committing and releasing chunks, and their sets of pages. */
 #include "gc/base/status.h"
-#include "gc/base/vec.h"
 #include "gc/heap/runs.h"
 #include "gc/heap/space.h"
 
@@ -14,6 +13,8 @@ void kgc_pages_assign(struct kgc_space *space, enum kgc_set set, u32 page, u32 p
 		unsigned long bits = ~0UL >> (BITS_PER_LONG - count) << page % BITS_PER_LONG;
 
 		*word = value ? *word | bits : *word & ~bits;
+		if (value && kgc_set_wakes(set))
+			kgc_chunk_wake(space, page / KGC_CHUNK_PAGES);
 		page += count;
 		pages -= count;
 	}
@@ -56,6 +57,47 @@ void kgc_space_publish(struct kgc_space *space)
 	WRITE_ONCE(status->allocated_bytes, bytes->allocated);
 }
 
+/* The four arrays share one allocation, so that they always have the same room. */
+bool kgc_space_reserve(struct kgc_space *space, u32 nr_places)
+{
+	size_t room = round_up(max_t(size_t, nr_places, 2 * space->room), BITS_PER_LONG);
+	size_t longs = room / BITS_PER_LONG, old_longs = space->room / BITS_PER_LONG;
+	struct kgc_run_bounds *bounds;
+	unsigned long *active, *cold;
+	struct kgc_place *places;
+
+	if (nr_places <= space->room)
+		return true;
+	places = kgc_os_alloc(space->os, room * sizeof(*places) +
+						 longs * (2 * sizeof(long) + sizeof(*bounds)));
+	if (!places)
+		return false;
+	active = (unsigned long *)(places + room);
+	cold = active + longs;
+	bounds = (struct kgc_run_bounds *)(cold + longs);
+	if (space->room) {
+		memcpy(places, space->places, space->room * sizeof(*places));
+		memcpy(active, space->active, old_longs * sizeof(long));
+		memcpy(cold, space->cold, old_longs * sizeof(long));
+		memcpy(bounds, space->bounds, old_longs * sizeof(*bounds));
+	}
+	kgc_os_free(space->places);
+	space->places = places;
+	space->active = active;
+	space->cold = cold;
+	space->bounds = bounds;
+	space->room = room;
+	return true;
+}
+
+void kgc_space_wake_all(struct kgc_space *space)
+{
+	struct kgc_chunk *chunk;
+
+	kgc_for_each_chunk(chunk, space)
+		kgc_chunk_wake(space, chunk->index);
+}
+
 /* Unless @index is below space->room already, nobody may be looking at the places unlocked. */
 bool kgc_space_make_place(struct kgc_space *space, u32 index)
 {
@@ -64,8 +106,7 @@ bool kgc_space_make_place(struct kgc_space *space, u32 index)
 	if (index < space->room)
 		return true;
 	mutex_lock(&space->lock);
-	made = __kgc_vec_reserve(space->os, (void **)&space->places, &space->room, index + 1,
-				 sizeof(*space->places));
+	made = kgc_space_reserve(space, index + 1);
 	mutex_unlock(&space->lock);
 	return made;
 }
@@ -98,7 +139,8 @@ int kgc_space_commit(struct kgc_space *space, u32 index, bool dense)
 	space->bytes.committed += KGC_CHUNK_SIZE;
 	space->bytes.overdraft = space->bytes.committed -
 				 min(space->bytes.committed, kgc_space_limit(space));
-	kgc_runs_freed(space, index * KGC_CHUNK_PAGES);
+	kgc_runs_freed(space, index * KGC_CHUNK_PAGES, KGC_CHUNK_PAGES);
+	kgc_chunk_wake(space, index);
 	kgc_space_publish(space);
 	mutex_unlock(&space->lock);
 	return 0;
@@ -166,6 +208,8 @@ static void release(struct kgc_space *space, u32 index)
 
 	mutex_lock(&space->lock);
 	space->places[index] = (struct kgc_place){};
+	__clear_bit(index, space->active);
+	__clear_bit(index, space->cold);
 	space->bytes.committed -= KGC_CHUNK_SIZE;
 	space->bytes.overdraft -= min(space->bytes.overdraft, KGC_CHUNK_SIZE);
 	kgc_space_publish(space);

@@ -41,12 +41,13 @@ enum kgc_set {
 	KGC_SET_WARMER,
 	KGC_SET_HOT,
 
-	/* Cards. */
+	/* Cards. These and all that follow are empty in a chunk that is not active. */
 	KGC_SET_DIRTY, /* may hold an old-to-young pointer */
 	KGC_SET_WRITTEN, /* written since the marker last looked */
 	KGC_SET_SCAN, /* was dirty when this young pause began */
 	KGC_SET_GREY, /* may hold a marked object that was not scanned */
 	KGC_SET_YOUNG_GREY, /* the same for a young pause, which must leave the marker's alone */
+	KGC_SET_CALL, /* has callback objects that the marker could not trace */
 
 	/* Work that a step has yet to claim. */
 	KGC_SET_TO_SCAN, /* of KGC_SET_SCAN */
@@ -65,6 +66,7 @@ struct kgc_block {
 	u16 swept_old;
 	u16 swept_young;
 	u16 tenured;
+	bool epoch; /* differs from the space's while it awaits the sweep */
 };
 
 /**
@@ -73,7 +75,10 @@ struct kgc_block {
  * @free_pages: pages not in KGC_SET_USED
  * @movable_bytes: counted before an evacuation
  * @idle: empty since the last trim
- * @closed: takes no new blocks, as it awaits the sweep or is being emptied
+ * @closed: takes no new blocks, as it is being emptied
+ * @quiet: harvests in a row that found none of its old objects written
+ * @patience: how many more than the usual number of those it takes to cool it
+ * @cooled_at: the count of collections when that was last done, or 0
  * @lent: by enum kgc_part; another heap may be reading it, so it needs kgc_space_own() to change
  * @sets: by enum kgc_set
  * @blocks: by first page
@@ -84,6 +89,9 @@ struct kgc_chunk {
 	u32 movable_bytes;
 	bool idle;
 	bool closed;
+	u8 quiet;
+	u8 patience;
+	u32 cooled_at;
 	bool lent[KGC_NR_PARTS];
 	unsigned long sets[KGC_NR_SETS][KGC_CHUNK_LONGS];
 	struct kgc_block blocks[KGC_CHUNK_PAGES];
@@ -98,6 +106,15 @@ struct kgc_place {
 	struct kgc_map *map;
 	u64 *words;
 	struct kgc_chunk *chunk;
+};
+
+/*
+ * For 64 chunks, by regard for black pages: one more than the longest run of free pages that can start
+ * in each and in any, or 0 if that is not known.
+ */
+struct kgc_run_bounds {
+	u16 each[2][BITS_PER_LONG];
+	u16 any[2];
 };
 
 struct kgc_accounts {
@@ -124,6 +141,7 @@ struct kgc_accounts {
  * @nr_kinds: how many there are
  * @scans: a bit for each enum kgc_scan that some kind has
  * @has_uncollectable: some kind is
+ * @has_self_contained: likewise
  * @frees: objects that the owner has freed, ever
  * @displacements: those registered for KGC_HEAP_BASE_POINTERS
  * @lock: covers all that follows, the page descriptors and the pools, against the background
@@ -132,7 +150,13 @@ struct kgc_accounts {
  * @places: by chunk index. It moves, and chunks leave it, only while the marker is parked.
  * @room: its length
  * @nr_places: its length in use
- * @unswept: the chunks from here up that are closed await the sweep
+ * @active: a bit for each chunk that young pauses have to visit. It moves as @places does, and so do
+ *	    the next two. Any worker may set a bit.
+ * @cold: those of the others that have old objects with pointers, and that the platform watches
+ * @bounds: spare a search for free pages the chunks that cannot serve it
+ * @epoch: changes with each remark
+ * @unswept: the chunks from here up may have blocks that await the sweep
+ * @sweeping: one more than the first page of the block that it is at, or 0
  * @maps_lent: some chunk's map may be
  * @rovers: by regard for black pages and by length, no such run starts before this page
  * @bytes: the accounts
@@ -149,6 +173,7 @@ struct kgc_space {
 	u32 nr_kinds;
 	u32 scans;
 	bool has_uncollectable;
+	bool has_self_contained;
 	u64 frees;
 	DECLARE_BITMAP(displacements, KGC_MAX_DISPLACEMENT);
 
@@ -156,7 +181,12 @@ struct kgc_space {
 	struct kgc_place *places;
 	size_t room;
 	u32 nr_places;
+	unsigned long *active;
+	unsigned long *cold;
+	struct kgc_run_bounds *bounds;
+	bool epoch;
 	u32 unswept;
+	u32 sweeping;
 	bool maps_lent;
 	u32 rovers[2][KGC_MAX_BLOCK_PAGES + 1];
 	struct kgc_accounts bytes;
@@ -206,6 +236,33 @@ static inline struct kgc_chunk *kgc_chunk_from(const struct kgc_space *space, u3
 	for ((chunk) = kgc_chunk_from(space, 0); (chunk); \
 	     (chunk) = kgc_chunk_from(space, (chunk)->index + 1))
 
+static inline struct kgc_chunk *kgc_active_from(const struct kgc_space *space, u32 index)
+{
+	u32 nr = kgc_nr_places(space);
+
+	for (; (index = find_next_bit(space->active, nr, index)) < nr; index++) {
+		if (kgc_chunk_at(space, index))
+			return kgc_chunk_at(space, index);
+	}
+	return NULL;
+}
+
+#define kgc_for_each_active(chunk, space)                  \
+	for ((chunk) = kgc_active_from(space, 0); (chunk); \
+	     (chunk) = kgc_active_from(space, (chunk)->index + 1))
+
+/* Fully ordered if it changes anything, so that whoever hears of a card finds its chunk. */
+static inline void kgc_chunk_wake(const struct kgc_space *space, u32 index)
+{
+	if (!test_bit(index, space->active))
+		test_and_set_bit(index, space->active);
+}
+
+static inline bool kgc_set_wakes(enum kgc_set set)
+{
+	return set == KGC_SET_USED || set == KGC_SET_YOUNG || set >= KGC_SET_DIRTY;
+}
+
 /* These take a page or an offset that is known to be in a committed chunk. */
 static inline struct kgc_place *kgc_place_of(const struct kgc_space *space, u32 page)
 {
@@ -227,8 +284,11 @@ static inline bool kgc_page_in(const struct kgc_space *space, enum kgc_set set, 
 /* For a set that other workers add to at the same time. */
 static inline void kgc_page_add(const struct kgc_space *space, enum kgc_set set, u32 page)
 {
-	if (!kgc_page_in(space, set, page))
-		set_bit(page % KGC_CHUNK_PAGES, kgc_place_of(space, page)->chunk->sets[set]);
+	if (kgc_page_in(space, set, page))
+		return;
+	set_bit(page % KGC_CHUNK_PAGES, kgc_place_of(space, page)->chunk->sets[set]);
+	if (kgc_set_wakes(set))
+		kgc_chunk_wake(space, page / KGC_CHUNK_PAGES);
 }
 
 /* Good up to the end of the chunk. */
@@ -260,6 +320,9 @@ u64 kgc_space_limit(const struct kgc_space *space);
 bool kgc_space_admits(const struct kgc_space *space, u32 pages);
 /* With the lock held, or before anyone else can see the space. */
 void kgc_space_publish(struct kgc_space *space);
+/* Likewise. */
+bool kgc_space_reserve(struct kgc_space *space, u32 nr_places);
+void kgc_space_wake_all(struct kgc_space *space);
 bool kgc_space_make_place(struct kgc_space *space, u32 index);
 int kgc_space_commit(struct kgc_space *space, u32 index, bool dense);
 bool kgc_space_plan_growth(struct kgc_space *space, u32 pages, bool last_resort,

@@ -37,7 +37,7 @@ bool kgc_verify_page_at(const struct kgc_gc *gc, u32 page, struct kgc_verify_pag
 	/* The accounts are checked first, and vouch for both page sets. */
 	if (!kgc_page_in(&gc->space, KGC_SET_USED, page) ||
 	    !kgc_span_at(&gc->space, kgc_page_offset(page), &at->span) ||
-	    !kgc_kind_has_cards(at->span.kind))
+	    !kgc_span_has_cards(&at->span))
 		return false;
 	at->young = kgc_page_in(&gc->space, KGC_SET_YOUNG, kgc_page_of(at->span.offset));
 	at->page = page;

@@ -77,22 +77,11 @@ void kgc_verify_marked(struct kgc_gc *gc)
 	gc->verifier->current_shadows = kgc_job_stopped(gc);
 }
 
-/* What a remark left unswept is dead, and would pass for alive. */
-static void finish_sweep(struct kgc_gc *gc)
-{
-	bool more;
-
-	do {
-		mutex_lock(&gc->space.lock);
-		more = kgc_sweep_next(gc);
-		mutex_unlock(&gc->space.lock);
-	} while (more && kgc_worker_spend(gc->workers[0], KGC_POLL_EFFORT));
-}
-
 void kgc_verify_after(struct kgc_gc *gc)
 {
+	/* What a remark left unswept is dead, and would pass for alive. */
 	static kgc_step_fn *const checks[] = {
-		finish_sweep, kgc_verify_accounts, kgc_verify_cards, kgc_verify_pointers, NULL,
+		kgc_sweep_finish, kgc_verify_accounts, kgc_verify_cards, kgc_verify_pointers, NULL,
 	};
 
 	/* Roots that could not be updated dangle, and EFAULT is the better word for that. */

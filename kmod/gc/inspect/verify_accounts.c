@@ -3,6 +3,7 @@
 #include "gc/base/status.h"
 #include "gc/inspect/verifier.h"
 #include "gc/inspect/verify_accounts.h"
+#include "gc/work/cooling.h"
 
 struct slot_counts {
 	u32 old;
@@ -65,7 +66,7 @@ static bool is_listed(const struct kgc_gc *gc, const struct kgc_span *span,
 
 	if (counts->young && !kgc_page_in(&gc->space, KGC_SET_YOUNG, first))
 		return false;
-	if (!counts->old || !kgc_kind_has_cards(span->kind))
+	if (!counts->old || !kgc_span_has_cards(span))
 		return true;
 	for (u32 page = first; page < first + span->pages; page++) {
 		u32 index = kgc_span_index(span, kgc_page_offset(page));
@@ -106,6 +107,22 @@ static bool check_page(struct kgc_gc *gc, u32 page, u32 *used, struct kgc_accoun
 	       (!first || check_block(gc, &span, sum));
 }
 
+/* A chunk that young pauses pass over must give them nothing to do, and be watched if it may. */
+static bool is_overlooked(const struct kgc_gc *gc, const struct kgc_chunk *chunk)
+{
+	const struct kgc_space *space = &gc->space;
+
+	if (test_bit(chunk->index, space->active))
+		return false;
+	for (enum kgc_set set = KGC_SET_DIRTY; set < KGC_NR_SETS; set++) {
+		if (!bitmap_empty(chunk->sets[set], KGC_CHUNK_PAGES))
+			return true;
+	}
+	return kgc_cooling_has_work(gc, chunk) ||
+	       (!bitmap_empty(chunk->sets[KGC_SET_OLD], KGC_CHUNK_PAGES) &&
+		!test_bit(chunk->index, space->cold));
+}
+
 static void check_chunk(struct kgc_worker *worker, const struct kgc_chunk *chunk,
 			struct kgc_accounts *sum)
 {
@@ -119,7 +136,7 @@ static void check_chunk(struct kgc_worker *worker, const struct kgc_chunk *chunk
 			return;
 		}
 	}
-	if (used + chunk->free_pages != KGC_CHUNK_PAGES)
+	if (used + chunk->free_pages != KGC_CHUNK_PAGES || is_overlooked(gc, chunk))
 		kgc_verify_fail(gc, KGC_CHECK_ACCOUNTS, gc->space.base + kgc_page_offset(first), 0,
 				used);
 	sum->committed += KGC_CHUNK_SIZE;

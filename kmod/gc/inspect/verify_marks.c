@@ -227,7 +227,7 @@ static u32 check_page(struct kgc_gc *gc, u32 page)
 	bool old_too;
 	u8 bits;
 
-	if (!kgc_verify_page_at(gc, page, &at))
+	if (!kgc_verify_page_at(gc, page, &at) || !kgc_kind_is_described(at.span.kind))
 		return 0;
 	/* A young pause keeps every old object, so one that points only at those is in order. */
 	old_too = gc->plan.major || kgc_verify_pointed_at_young(gc, page);

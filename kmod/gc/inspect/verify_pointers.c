@@ -91,7 +91,8 @@ static int trace_queue(struct trace *trace)
 	int err = 0;
 
 	while (!err && kgc_bag_pop(&trace->queue, &address, 1)) {
-		if (kgc_object_at(&gc->space, address, &object) && kgc_kind_has_cards(object.kind))
+		if (kgc_object_at(&gc->space, address, &object) &&
+		    kgc_kind_is_described(object.kind))
 			err = trace_object(trace, &object);
 		else
 			err = kgc_walk_yield();

@@ -126,8 +126,26 @@ static void note_overlaps(struct kgc_bundles *bundles)
 	}
 }
 
+/* Once a sealed unit points only at old objects, no young pause has anything to learn from it. */
+static bool is_settled(const struct kgc_gc *gc, const struct kgc_entry *entry)
+{
+	const struct kgc_bundles *bundles = gc->bundles;
+	const struct kgc_bundle *bundle = &bundles->all.items[bundles->all.len - 1];
+
+	if (!bundle->unit || !(entry->flags & KGC_UNIT_SEALED))
+		return false;
+	for (u32 i = 0; i < bundle->nr_slots; i++)
+		if (kgc_address_is_young(&gc->space,
+					 bundles->slots.items[bundle->first_slot + i].word))
+			return false;
+	return true;
+}
+
 int kgc_bundles_gather(struct kgc_gc *gc, bool unloading)
 {
+	bool young_only = gc->activity == KGC_PAUSED && gc->plan.kind == KGC_PAUSE_YOUNG &&
+			  !gc->plan.verify;
+	typeof(&kgc_table_next) next = young_only ? kgc_table_next_young : kgc_table_next;
 	struct kgc_bundles *bundles = gc->bundles;
 	struct kgc_entry_ref at;
 	int err = 0;
@@ -136,8 +154,11 @@ int kgc_bundles_gather(struct kgc_gc *gc, bool unloading)
 	bundles->slots.len = 0;
 	bundles->nr_units = 0;
 	bundles->code_size = 0;
-	for (u32 id = 0; !err && kgc_table_next(&gc->tables[KGC_TABLE_OWNERS], &id, &at); id++)
+	for (u32 id = 0; !err && next(&gc->tables[KGC_TABLE_OWNERS], &id, &at); id++) {
 		err = add_bundle(gc, id, at.entry);
+		if (!err && is_settled(gc, at.entry))
+			kgc_entry_settle(&at);
+	}
 	if (err || !unloading || !bundles->nr_units)
 		return err;
 

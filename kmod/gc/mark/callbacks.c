@@ -1,43 +1,157 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Listing the objects that only the owner can trace. */
+/*
+ * Listing the objects that only the owner can trace.
+ *
+ * A callback may read memory that no dirty bit watches, so its object is never known to be clean, and
+ * every pause traces it. A self-contained one has cards like any other object.
+ *
+ * The marker can trace neither. It marks them and leaves them to a young pause that shades, or to remark.
+ */
 #include "gc/mark/callbacks.h"
+#include "gc/work/cards.h"
 
-void kgc_callbacks_add(struct kgc_worker *worker, const struct kgc_obj *object)
+static void add(struct kgc_worker *worker, u64 offset)
 {
 	struct kgc_gc *gc = worker->gc;
 
-	if (!kgc_bag_add(gc->os, &worker->tracer.callbacks, gc->space.base + object->offset))
+	if (!kgc_bag_add(gc->os, &worker->tracer.callbacks, gc->space.base + offset))
 		kgc_job_fail(gc, -ENOMEM);
 }
 
-static void find_old_callbacks(struct kgc_worker *worker)
+void kgc_callbacks_defer(struct kgc_gc *gc, u32 page, bool has_cards)
 {
+	if (has_cards)
+		kgc_page_add(&gc->space, KGC_SET_CALL, page);
+	if (!READ_ONCE(gc->callbacks_await))
+		WRITE_ONCE(gc->callbacks_await, true);
+}
+
+void kgc_callbacks_add(struct kgc_worker *worker, const struct kgc_obj *object)
+{
+	bool has_cards = kgc_callback_has_cards(object->kind, object->size);
+	enum kgc_marking marking = worker->tracer.marking;
 	struct kgc_gc *gc = worker->gc;
-	u8 mask = KGC_STATE_OLD, wanted = KGC_STATE_OLD;
-	struct kgc_obj object;
-	struct kgc_chunk *chunk;
+
+	if (worker->tracer.answered)
+		return;
+	if (marking == KGC_MARK_OLD || (marking == KGC_MARK_YOUNG_SHADE && has_cards &&
+					gc->progress.overdue && *object->state & KGC_STATE_OLD))
+		kgc_callbacks_defer(gc, kgc_page_of(object->offset), has_cards);
+	else
+		add(worker, object->offset);
+}
+
+/* Which old objects a listing wants: (state & @mask) == @wanted, and with cards, on @pages. */
+struct listing {
+	u8 mask;
+	u8 wanted;
+	enum kgc_set pages;
+	u8 on_pages;
+};
+
+static void list_without_cards(struct kgc_worker *worker, const struct kgc_chunk *chunk,
+			       const struct listing *listing)
+{
+	struct kgc_space *space = &worker->gc->space;
 	struct kgc_span span;
 
-	/* Remark wants those that the marker reached; a concurrent start has run those it shaded. */
-	if (gc->plan.kind != KGC_PAUSE_YOUNG)
-		mask |= KGC_STATE_MARK;
-	if (gc->plan.kind == KGC_PAUSE_REMARK)
-		wanted |= KGC_STATE_MARK;
+	kgc_for_each_span(&span, space, chunk, KGC_SET_CALLBACK) {
+		u8 alive = kgc_span_living(space, &span, KGC_STATE_OLD);
 
-	while ((chunk = kgc_job_claim_chunk(gc))) {
-		kgc_for_each_span(&span, &gc->space, chunk, KGC_SET_CALLBACK) {
-			for (u32 i = 0; i < span.slots; i++)
-				if (kgc_span_object(&span, i, &object) &&
-				    (READ_ONCE(*object.state) & mask) == wanted)
-					kgc_callbacks_add(worker, &object);
-			kgc_worker_spend(worker, span.slots / 8 + 1);
+		for (u32 i = 0; !kgc_span_has_cards(&span) &&
+				(i = kgc_span_find(&span, i, span.slots, alive)) < span.slots;
+		     i++) {
+			if ((READ_ONCE(span.state[i]) & listing->mask) == listing->wanted)
+				add(worker, span.offset + i * span.size);
 		}
+		kgc_worker_spend(worker, span.slots / 8 + 1);
 	}
 }
 
-/* A callback reads memory that no dirty bit watches, so its object is never known to be clean. */
-void kgc_callbacks_rescan(struct kgc_gc *gc)
+static void list_on_pages(struct kgc_worker *worker, const struct kgc_chunk *chunk,
+			  const struct listing *listing)
 {
-	if (gc->space.scans & BIT(KGC_SCAN_CALLBACK))
-		kgc_job_run(gc, find_old_callbacks);
+	struct kgc_space *space = &worker->gc->space;
+	u64 last = U64_MAX;
+	struct kgc_span span;
+	u32 index;
+
+	for_each_set_bit(index, chunk->sets[listing->pages], KGC_CHUNK_PAGES) {
+		u32 page = chunk->index * KGC_CHUNK_PAGES + index, i, end;
+		u8 states;
+
+		if (!kgc_span_at(space, kgc_page_offset(page), &span) ||
+		    span.kind->scan != KGC_SCAN_CALLBACK || !kgc_span_has_cards(&span))
+			continue;
+		states = kgc_span_living(space, &span, listing->on_pages);
+		end = kgc_span_page_end(&span, page);
+		for (i = kgc_span_index(&span, kgc_page_offset(page));
+		     (i = kgc_span_find(&span, i, end, states)) < end; i++) {
+			if (span.offset + i * span.size != last)
+				add(worker, span.offset + i * span.size);
+			last = span.offset + i * span.size;
+		}
+		kgc_worker_spend(worker, 8);
+	}
+}
+
+static void list(struct kgc_worker *worker, const struct listing *listing)
+{
+	struct kgc_chunk *chunk;
+
+	while ((chunk = kgc_job_claim_active(worker->gc))) {
+		list_without_cards(worker, chunk, listing);
+		if (worker->gc->space.has_self_contained)
+			list_on_pages(worker, chunk, listing);
+	}
+}
+
+static void list_marked(struct kgc_worker *worker)
+{
+	const u8 both = KGC_STATE_OLD | KGC_STATE_MARK;
+
+	list(worker, &(struct listing){ both, both, KGC_SET_CALL, KGC_STATE_MARK });
+}
+
+/* Those that the marker has reached, before the pause marks any more. */
+void kgc_callbacks_list_marked(struct kgc_gc *gc)
+{
+	if (!(gc->space.scans & BIT(KGC_SCAN_CALLBACK)) || !(gc->plan.major || gc->plan.shades))
+		return;
+	kgc_job_run(gc, list_marked);
+	kgc_cards_clear(gc, KGC_SET_CALL);
+	gc->callbacks_await = false;
+}
+
+static void list_old(struct kgc_worker *worker)
+{
+	/* A pause that shades has traced those without cards that have marks. */
+	u8 mask = KGC_STATE_OLD | (worker->gc->plan.shades ? KGC_STATE_MARK : 0);
+
+	list(worker, &(struct listing){ mask, KGC_STATE_OLD, KGC_SET_SCAN, KGC_STATE_OLD });
+}
+
+/* Those that may point at young objects. */
+void kgc_callbacks_list_old(struct kgc_gc *gc)
+{
+	if (!(gc->space.scans & BIT(KGC_SCAN_CALLBACK)))
+		return;
+	kgc_job_run(gc, list_old);
+	for (u32 id = 0; id < gc->nr_workers; id++)
+		gc->progress.old_callbacks += gc->workers[id]->tracer.callbacks.count;
+}
+
+/* A card of self-contained objects stays dirty while any of its words may be such a pointer. */
+bool kgc_callbacks_point_at_young(const struct kgc_gc *gc, const u64 *words, size_t count)
+{
+	struct kgc_obj object;
+
+	for (size_t i = 0; i < count; i++) {
+		u64 word = kgc_load(&words[i]);
+
+		if (kgc_in_heap(&gc->space, word) && kgc_object_at(&gc->space, word, &object) &&
+		    !(READ_ONCE(*object.state) & KGC_STATE_OLD))
+			return true;
+	}
+	return false;
 }

@@ -2,7 +2,7 @@
 /*
  * The marking loops. Words are first sifted, without a branch, for those that may lead somewhere;
  * those are located, and their states prefetched; and only then are the states read. So the cache
- * misses of a whole batch overlap.
+ * misses of a whole batch overlap. Pointers within a block need none of that, and are followed at once.
  *
  * An ordinary object is marked with a plain store. Two workers that race for it store the same
  * value and both scan it, which is harmless. Whatever has to happen only once goes through
@@ -18,6 +18,11 @@
 
 /* Tasks are prefetched this many at a time, while as many before them are scanned. */
 #define BATCH 16
+/* Objects up to this size are followed within their block, this many deep. */
+#define NEAR_WORDS 32
+#define NEAR_DEPTH 64
+/* Long stretches of words are often mostly not pointers, and are first tested this many at a time. */
+#define STRIDE 8
 
 /* What the loops need to know, by value: a store to a state byte could alias anything else. */
 struct view {
@@ -63,9 +68,7 @@ bool kgc_mark_object(struct kgc_worker *worker, const struct kgc_obj *object)
 	if (state & KGC_STATE_KEY)
 		kgc_ephemerons_wake(worker, object->offset);
 	if (action == KGC_ACTION_CALLBACK) {
-		/* The marker leaves these to remark. */
-		if (worker->tracer.marking != KGC_MARK_OLD)
-			kgc_callbacks_add(worker, object);
+		kgc_callbacks_add(worker, object);
 	} else if (action != KGC_ACTION_NONE) {
 		if (worker->tracer.marking == KGC_MARK_YOUNG_SHADE && state & KGC_STATE_OLD)
 			kgc_task_shade(worker->gc, kgc_task_for(object));
@@ -120,6 +123,33 @@ static __always_inline u64 *sift_all(const struct view *view, u64 *end, const u6
 			end = sift(view, end, kgc_load(words), false);
 	}
 	return end;
+}
+
+static __always_inline bool any_in_heap(const struct view *view, const u64 *words)
+{
+	u64 least = U64_MAX;
+
+#pragma GCC unroll 8
+	for (u32 i = 0; i < STRIDE; i++)
+		least = min(least, kgc_load(&words[i]) - view->base);
+	return least < view->top;
+}
+
+/* It tests no more once that has stopped paying. */
+static __always_inline u64 *sift_sparse(const struct view *view, u64 *end, const u64 *words,
+					size_t count)
+{
+	const u64 *last = words + count;
+
+	for (u32 hits = 0; hits < 4 && words + STRIDE <= last; words += STRIDE) {
+		if (any_in_heap(view, words)) {
+			end = sift_all(view, end, words, STRIDE);
+			hits++;
+		} else {
+			hits = 0;
+		}
+	}
+	return sift_all(view, end, words, last - words);
 }
 
 /* @words is the task's first word. Sets *@young for what it had to mark by itself. */
@@ -236,8 +266,21 @@ void kgc_mark_words(struct kgc_worker *worker, const u64 *words, size_t count, b
 {
 	const struct view view = view_of(worker);
 
-	visit_batch(worker, &view, sift_all(&view, worker->tracer.sifted, words, count),
+	visit_batch(worker, &view, sift_sparse(&view, worker->tracer.sifted, words, count),
 		    interior || view.interior);
+}
+
+/* Callback objects are listed by a step of their own. */
+static noinline bool pass_over_card(struct kgc_worker *worker, u32 page)
+{
+	struct kgc_gc *gc = worker->gc;
+
+	if (worker->tracer.marking == KGC_MARK_OLD)
+		kgc_callbacks_defer(gc, page, true);
+	worker->credit -= KGC_PAGE_WORDS / 8;
+	return kgc_worker_marks_young(worker) &&
+	       kgc_callbacks_point_at_young(gc, kgc_words_at(&gc->space, kgc_page_offset(page)),
+					    KGC_PAGE_WORDS);
 }
 
 /* Scans what lies on @page of the objects whose state has one of @states. */
@@ -254,9 +297,12 @@ bool kgc_mark_card(struct kgc_worker *worker, u32 page, u8 states)
 	if (!kgc_span_at(&gc->space, card, &span))
 		return false;
 	action = view.actions[span.kind->id];
-	if (action == KGC_ACTION_NONE || action == KGC_ACTION_CALLBACK)
+	if (action == KGC_ACTION_NONE)
 		return false;
+	if (action == KGC_ACTION_CALLBACK)
+		return kgc_span_has_cards(&span) && pass_over_card(worker, page);
 
+	states = kgc_span_living(&gc->space, &span, states);
 	last = kgc_span_page_end(&span, page);
 	index = kgc_span_index(&span, card);
 	while ((index = kgc_span_find(&span, index, last, states)) < last) {
@@ -329,6 +375,119 @@ static __always_inline void fetch(struct kgc_worker *worker, const struct view *
 	worker->credit -= words / 8;
 }
 
+/* The block that an object lies in, for following pointers that stay inside it. */
+struct near {
+	u64 address;
+	u64 bytes;
+	const u64 *words;
+	u8 *states;
+	u64 reciprocal;
+	u32 object_words;
+	u32 fresh;
+};
+
+static __always_inline bool find_near(const struct view *view, u64 offset, struct near *near)
+{
+	const struct kgc_place *place = &view->places[offset >> KGC_CHUNK_SHIFT];
+	u32 page = kgc_page_of(offset) % KGC_CHUNK_PAGES;
+	u64 desc = READ_ONCE(place->map->pages[page]);
+	const struct kgc_class *class;
+
+	/* The task may be a short piece of a large object. */
+	if (KGC_DESC_CLASS(desc) - 1 >= NEAR_WORDS * sizeof(u64) / KGC_GRANULE)
+		return false;
+	class = &kgc_classes[KGC_DESC_CLASS(desc)];
+	page -= KGC_DESC_RUN(desc);
+	*near = (struct near){
+		.address = view->base + (offset & -KGC_CHUNK_SIZE) + kgc_page_offset(page),
+		.bytes = class->slots * class->size,
+		.words = READ_ONCE(place->words) + page * KGC_PAGE_WORDS,
+		.states = &place->map->state[page * KGC_PAGE_SLOTS],
+		.reciprocal = class->reciprocal,
+		.object_words = class->size / sizeof(u64),
+		.fresh = KGC_DESC_FRESH(desc),
+	};
+	return true;
+}
+
+static noinline u64 *flush(struct kgc_worker *worker, const u64 *end)
+{
+	const struct view view = view_of(worker);
+
+	visit_batch(worker, &view, end, view.interior);
+	return worker->tracer.sifted;
+}
+
+/*
+ * Scans a small conservative object, and depth first all that it leads to in its own block. Lists and
+ * trees mostly lie as they were allocated, and a list gives a batch nothing to overlap.
+ */
+static noinline u64 *follow_near(struct kgc_worker *worker, u64 *end, struct kgc_task task)
+{
+	const u64 *const full = worker->tracer.sifted + ARRAY_SIZE(worker->tracer.sifted) / 2;
+	const struct view view = view_of(worker);
+	const u64 *pending[NEAR_DEPTH], *words;
+	u32 depth = 0, marked = 0;
+	struct near near;
+
+	words = words_of(&view, task);
+	if (!find_near(&view, KGC_TASK_OFFSET(task), &near))
+		return sift_all(&view, end, words, task.to - task.from);
+	words = near.words + (view.base + KGC_TASK_OFFSET(task) - near.address) / sizeof(u64);
+	for (;;) {
+		const u64 *next = NULL;
+
+		for (const u64 *last = words + near.object_words; words < last; words++) {
+			u64 word = kgc_load(words), within = word - near.address, index;
+			u8 state;
+
+			if (within < near.bytes) {
+				index = array_index_nospec(within, near.bytes) * near.reciprocal >>
+					32;
+				state = READ_ONCE(near.states[index]);
+				if ((state & view.mask) != view.unmarked)
+					continue;
+				if (likely(kgc_state_exists(state, index, near.fresh) &&
+					   !(state & view.rare) && depth < NEAR_DEPTH &&
+					   (view.interior ||
+					    within == index * near.object_words * sizeof(u64)))) {
+					WRITE_ONCE(near.states[index],
+						   state | KGC_STATE_MARK | KGC_STATE_LIVE);
+					pending[depth] = next;
+					depth += !!next;
+					next = near.words + index * near.object_words;
+					marked++;
+					continue;
+				}
+			}
+			end = sift(&view, end, word, view.young_pages);
+		}
+		if (unlikely(end >= full))
+			end = flush(worker, end);
+		if (!next && !depth)
+			break;
+		words = next ?: pending[--depth];
+	}
+	kgc_worker_count(worker, marked);
+	worker->credit -= marked;
+	return end;
+}
+
+static __always_inline u64 *scan_conservative(struct kgc_worker *worker, const struct view *view,
+					      u64 *end, struct kgc_task task, const u64 *words)
+{
+	u64 *start = end, offset = KGC_TASK_OFFSET(task);
+	u32 count = task.to - task.from;
+
+	if (unlikely(count > NEAR_WORDS))
+		return sift_sparse(view, end, words, count);
+	end = sift_all(view, end, words, count);
+	/* One look is cheap, and the last word is where a list keeps its link as often as the first. */
+	if (end > start && min(*start ^ offset, end[-1] ^ offset) < KGC_PAGE_SIZE)
+		return follow_near(worker, start, task);
+	return end;
+}
+
 static __always_inline void scan(struct kgc_worker *worker, const struct view *view,
 				 const struct batch *batch)
 {
@@ -339,7 +498,7 @@ static __always_inline void scan(struct kgc_worker *worker, const struct view *v
 		const struct kgc_task *task = &batch->tasks[i];
 
 		if (likely(view->actions[KGC_TASK_KIND(*task)] == KGC_ACTION_SCAN_ALL))
-			end = sift_all(view, end, batch->words[i], task->to - task->from);
+			end = scan_conservative(worker, view, end, *task, batch->words[i]);
 		else
 			end = sift_layout(worker, end, batch->words[i], *task, &young);
 	}
@@ -357,6 +516,9 @@ void kgc_mark_drain(struct kgc_worker *worker)
 		fetch(worker, &view, coming);
 		if (!ready->count && !coming->count)
 			break;
+		/* With nothing else to do, there is no use in waiting for the prefetch. */
+		if (!ready->count && worker->deque.top == worker->deque.bottom)
+			swap(ready, coming);
 		scan(worker, &view, ready);
 		scanned += ready->count;
 		swap(ready, coming);

@@ -43,12 +43,18 @@ static void empty(struct kgc_root_queue *queue)
 	queue->unfinished = 0;
 }
 
-int kgc_range_check(const struct kgc_range *range)
+static int check(const struct kgc_range *range, u32 more_flags)
 {
-	if (range->flags & ~(KGC_RANGE_THREAD | KGC_RANGE_INTERIOR | KGC_RANGE_PRECISE) ||
+	if (range->flags &
+		    ~(KGC_RANGE_THREAD | KGC_RANGE_INTERIOR | KGC_RANGE_PRECISE | more_flags) ||
 	    range->__reserved)
 		return -EOPNOTSUPP;
 	return range->start > range->end || range->end > S64_MAX ? -EINVAL : 0;
+}
+
+int kgc_range_check(const struct kgc_range *range)
+{
+	return check(range, 0);
 }
 
 static int add(struct kgc_gc *gc, struct kgc_root_queue *queue, struct kgc_range range)
@@ -65,7 +71,8 @@ static int add(struct kgc_gc *gc, struct kgc_root_queue *queue, struct kgc_range
 	if (!added)
 		return -ENOMEM;
 	*added = range;
-	gc->root_bytes += range.end - range.start;
+	if (queue != &gc->roots->answers)
+		gc->root_bytes += range.end - range.start;
 	return 0;
 }
 
@@ -81,7 +88,8 @@ static int gather(struct kgc_gc *gc, struct kgc_root_queue *queue, const struct 
 		err = kgc_os_read(batch, at->ranges + done * sizeof(*batch),
 				  count * sizeof(*batch));
 		for (size_t i = 0; !err && i < count; i++)
-			err = kgc_range_check(&batch[i]) ?: add(gc, queue, batch[i]);
+			err = check(&batch[i], queue ? KGC_RANGE_TRACED : 0) ?:
+				      add(gc, queue, batch[i]);
 		cond_resched();
 	}
 	return err;
@@ -191,7 +199,9 @@ static void scan_piece(struct kgc_worker *worker, const struct kgc_range *piece)
 	const struct kgc_bundles *bundles = worker->gc->bundles;
 	size_t count = (piece->end - piece->start) / sizeof(u64);
 
+	worker->tracer.answered = piece->flags & KGC_RANGE_TRACED;
 	kgc_mark_words(worker, worker->scratch, count, piece->flags);
+	worker->tracer.answered = false;
 	for (size_t i = 0; piece->flags & KGC_RANGE_THREAD && bundles->code_size && i < count; i++)
 		if (worker->scratch[i] - bundles->code_start < bundles->code_size)
 			kgc_bundles_scan_running(worker, worker->scratch[i]);

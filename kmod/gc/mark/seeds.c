@@ -25,13 +25,15 @@ static void trace_ranges(struct kgc_gc *gc, kgc_work_fn *seed)
 
 static void scan_uncollectable(struct kgc_worker *worker)
 {
-	bool young_only = worker->tracer.marking == KGC_MARK_YOUNG;
 	struct kgc_gc *gc = worker->gc;
+	/* The others were marked when the cycle began. */
+	bool young_only = gc->plan.kind == KGC_PAUSE_YOUNG || gc->plan.kind == KGC_PAUSE_REMARK;
 	struct kgc_obj object;
 	struct kgc_chunk *chunk;
 	struct kgc_span span;
 
-	while (gc->space.has_uncollectable && (chunk = kgc_job_claim_chunk(gc))) {
+	while (gc->space.has_uncollectable &&
+	       (chunk = young_only ? kgc_job_claim_active(gc) : kgc_job_claim_chunk(gc))) {
 		kgc_for_each_span(&span, &gc->space, chunk, KGC_SET_UNCOLLECTABLE) {
 			if (young_only &&
 			    !kgc_page_in(&gc->space, KGC_SET_YOUNG, kgc_page_of(span.offset)))

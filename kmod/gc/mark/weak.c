@@ -111,28 +111,41 @@ static void clean_work(struct kgc_worker *worker)
 		kgc_cards_work(worker, KGC_SET_TO_CLEAN, kgc_states_reached(worker), clean_card);
 }
 
-static void list_table_pages(struct kgc_gc *gc, const struct kgc_span *span)
+/* A table may start in a chunk that is not active, so its cards are looked for by the page. */
+static void list_table_pages(struct kgc_gc *gc, const struct kgc_chunk *chunk)
 {
-	u32 first = kgc_page_of(span->offset);
-	bool all = gc->plan.major || kgc_page_in(&gc->space, KGC_SET_YOUNG, first);
+	struct kgc_space *space = &gc->space;
+	struct kgc_span span;
+	u32 index;
 
-	for (u32 page = first; page < first + span->pages; page++)
-		if (all || kgc_page_in(&gc->space, KGC_SET_SCAN, page))
-			kgc_pages_assign(&gc->space, KGC_SET_TO_CLEAN, page, 1, true);
-	kgc_worker_spend(gc->workers[0], span->pages);
+	kgc_for_each_span(&span, space, chunk, KGC_SET_WEAK_TABLE) {
+		if (gc->plan.major || kgc_page_in(space, KGC_SET_YOUNG, kgc_page_of(span.offset)))
+			kgc_pages_assign(space, KGC_SET_TO_CLEAN, kgc_page_of(span.offset),
+					 span.pages, true);
+	}
+	if (gc->plan.major)
+		return;
+	for_each_set_bit(index, chunk->sets[KGC_SET_SCAN], KGC_CHUNK_PAGES) {
+		u32 page = chunk->index * KGC_CHUNK_PAGES + index;
+
+		if (kgc_span_at(space, kgc_page_offset(page), &span) &&
+		    span.kind->scan == KGC_SCAN_WEAK_TABLE)
+			kgc_pages_assign(space, KGC_SET_TO_CLEAN, page, 1, true);
+	}
 }
 
 /* Marking passes over a weak table, but its cards are kept like any object's. */
 void kgc_weak_tables_clean(struct kgc_gc *gc)
 {
+	typeof(&kgc_chunk_from) next = gc->plan.major ? kgc_chunk_from : kgc_active_from;
 	struct kgc_chunk *chunk;
-	struct kgc_span span;
 
 	if (gc->space.scans & BIT(KGC_SCAN_WEAK_TABLE)) {
 		kgc_worker_enter(gc->workers[0], KGC_PHASE_WEAK_TABLES);
-		kgc_for_each_chunk(chunk, &gc->space)
-			kgc_for_each_span(&span, &gc->space, chunk, KGC_SET_WEAK_TABLE)
-				list_table_pages(gc, &span);
+		for (u32 index = 0; (chunk = next(&gc->space, index)); index = chunk->index + 1) {
+			list_table_pages(gc, chunk);
+			kgc_worker_spend(gc->workers[0], 1);
+		}
 	}
 	kgc_job_run(gc, clean_work);
 }

@@ -11,6 +11,7 @@
 /* The nursery grows while young pauses take more than one part in this many of the time. */
 #define OVERHEAD_DIVISOR 32
 #define CARD_COST (KGC_PAGE_SIZE / 3)
+#define CALLBACK_COST 32
 #define YOUNG_TRIES 4
 /* After this many pauses that tenure early, the next two find out whether that is still right. */
 #define EARLY_PAUSES 14
@@ -24,7 +25,9 @@ void kgc_nursery_init(struct kgc_nursery *nursery)
 
 u64 kgc_nursery_size(const struct kgc_nursery *nursery, const struct kgc_sample *now)
 {
-	return now->options[KGC_OPT_NURSERY] ?: nursery->size;
+	/* Roots and old callback objects cost every pause the same, however small the nursery. */
+	return now->options[KGC_OPT_NURSERY] ?:
+		       max(nursery->size, now->root_bytes / 3 + nursery->callback_cost);
 }
 
 bool kgc_nursery_is_futile(const struct kgc_nursery *nursery, const struct kgc_sample *now)
@@ -102,6 +105,7 @@ static void weigh_cost(struct kgc_nursery *nursery, const struct kgc_sample *now
 	if (pause->kind == KGC_PAUSE_FULL) {
 		nursery->card_cost -= nursery->card_cost / 16;
 		nursery->survivor_cost = min(survivors / 2, nursery->size);
+		nursery->callback_cost -= nursery->callback_cost / 16;
 		nursery->young_in_a_row = 0;
 	} else if (nursery->young_in_a_row++) {
 		/* The first one's cards have piled up for longer than a nursery. */
@@ -113,6 +117,8 @@ static void weigh_cost(struct kgc_nursery *nursery, const struct kgc_sample *now
 			  cost > nursery->size / 4 &&
 			  min_t(u64, cost * (nursery->futile ? 5 : 4), KGC_SMALL_HEAP) >
 				  kgc_bytes_to_mark(now);
+	/* A full pause calls back for no more objects, and a cycle cannot mark them. */
+	nursery->futile |= nursery->callback_cost > kgc_bytes_to_mark(now);
 }
 
 /* If nearly all that survives one pause survives the next, marking it twice is a waste. */
@@ -144,6 +150,7 @@ void kgc_nursery_pause_done(struct kgc_nursery *nursery, const struct kgc_sample
 	if (kgc_is_young_pause(pause->kind)) {
 		u64 survivors = pause->tenured_all ? pause->tenured_bytes : bytes->young;
 
+		nursery->callback_cost = pause->old_callbacks * CALLBACK_COST;
 		nursery->frugal = around->occupied > bytes->old + bytes->young + around->room / 2;
 		nursery->survival_percent = min(survivors * 100 / (now->budget ?: 1), 100ULL);
 		if (is_routine(pause->cause)) {

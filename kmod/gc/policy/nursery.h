@@ -12,6 +12,7 @@
  * @aged: what the last pause left young
  * @card_cost: of a young pause, in bytes marked
  * @survivor_cost: likewise
+ * @callback_cost: likewise
  * @young_in_a_row: pauses since the last that stood in for one
  * @buffer_bytes: what a worker sets aside at a time for copies
  * @early_pauses: young pauses to come that will tenure all their survivors
@@ -25,6 +26,7 @@ struct kgc_nursery {
 	u64 aged;
 	u64 card_cost;
 	u64 survivor_cost;
+	u64 callback_cost;
 	u64 young_in_a_row;
 	u32 buffer_bytes;
 	u32 early_pauses;

@@ -13,6 +13,7 @@
 #define MIN_BUDGET SZ_64K
 /* For a marker that is far behind, pauses come this much more often and are stretched as much. */
 #define HASTE 4
+#define MAX_SHADINGS 16
 #define MIN_FINALIZER_BUDGET SZ_128K
 /* Up to this many finalizers, each may hold something scarce, such as a descriptor. */
 #define FEW_FINALIZERS 1024
@@ -191,6 +192,19 @@ static struct kgc_choice because(enum kgc_cause cause, enum kgc_pause_kind kind)
 	return (struct kgc_choice){ .kind = kind, .cause = cause };
 }
 
+/*
+ * A young pause that shades leaves remark less to do: it empties the nursery, and hands the marker what
+ * roots and callback objects lead to. With unloading on, it would keep every unit's objects.
+ */
+static bool remark_can_wait(const struct kgc_policy *policy, const struct kgc_sample *now)
+{
+	if (now->options[KGC_OPT_UNLOADING] || !room_below(policy, cycle_allowance(policy, now)))
+		return false;
+	if (now->callbacks_await)
+		return policy->shadings < MAX_SHADINGS;
+	return !policy->shadings && policy->remark_is_slow;
+}
+
 static struct kgc_choice choose(const struct kgc_policy *policy, const struct kgc_sample *now)
 {
 	if (now->wanted & KGC_WANT_VERIFY)
@@ -198,7 +212,8 @@ static struct kgc_choice choose(const struct kgc_policy *policy, const struct kg
 	if (now->wanted & KGC_WANT_FULL)
 		return because(KGC_CAUSE_ADMIN, KGC_PAUSE_FULL);
 	if (now->cycle == KGC_CYCLE_MARKED)
-		return because(KGC_CAUSE_MARKING_DONE, KGC_PAUSE_REMARK);
+		return because(KGC_CAUSE_MARKING_DONE,
+			       remark_can_wait(policy, now) ? KGC_PAUSE_YOUNG : KGC_PAUSE_REMARK);
 	if (now->wanted & KGC_WANT_CYCLE)
 		return because(KGC_CAUSE_ADMIN, KGC_PAUSE_CONCURRENT_START);
 	if (now->wanted & KGC_WANT_YOUNG)
@@ -206,8 +221,9 @@ static struct kgc_choice choose(const struct kgc_policy *policy, const struct kg
 	if (!now->tracked)
 		return because(KGC_CAUSE_UNTRACKED, KGC_PAUSE_FULL);
 
-	if (now->cycle == KGC_CYCLE_MARKING) {
-		if (marker_is_outrun(policy, now))
+	/* Until the sweep is done, how much is alive is not known. */
+	if (now->cycle != KGC_CYCLE_IDLE) {
+		if (now->cycle == KGC_CYCLE_MARKING && marker_is_outrun(policy, now))
 			return because(KGC_CAUSE_MARKER_OUTRUN, KGC_PAUSE_FULL);
 	} else if (policy->fragmented) {
 		return because(KGC_CAUSE_FRAGMENTED, KGC_PAUSE_FULL);
@@ -276,12 +292,15 @@ void kgc_policy_pause_done(struct kgc_policy *policy, const struct kgc_sample *n
 	struct kgc_surroundings around;
 
 	if (pause->kind == KGC_PAUSE_REMARK) {
+		policy->remark_is_slow |= pause->pause_ns >
+					  now->options[KGC_OPT_PAUSE_GOAL_US] * NSEC_PER_USEC;
 		policy->marking_rate = kgc_smooth(
 			policy->marking_rate, rate(now->bytes.old, (pause->marked_ns ?: end_ns) -
 									   policy->cycle_start_ns));
 	} else if (kgc_is_young_pause(pause->kind)) {
 		policy->occupied = occupied(now);
 		policy->assisted |= pause->assisted;
+		policy->shadings += pause->cause == KGC_CAUSE_MARKING_DONE;
 		policy->tenured_in_cycle += pause->tenured_bytes;
 		policy->tenuring_rate =
 			kgc_smooth(policy->tenuring_rate,
@@ -292,6 +311,7 @@ void kgc_policy_pause_done(struct kgc_policy *policy, const struct kgc_sample *n
 		policy->occupied_at_start = policy->occupied;
 		policy->tenured_in_cycle = 0;
 		policy->assisted = false;
+		policy->shadings = 0;
 	}
 	policy->finalizers = pause->finalizers;
 	if (!kgc_is_young_pause(pause->kind) || policy->finalizers < policy->fewest_finalizers)

@@ -21,6 +21,8 @@
  * @allocated_at_major: all that had been allocated by then
  * @finalizers: those that outlasted the last pause
  * @fewest_finalizers: the least that this has been since that collection
+ * @shadings: young pauses in this cycle that have put its remark off
+ * @remark_is_slow: one has exceeded the pause goal
  * @assisted: a pause has had to help the marker since then
  * @fragmented: the last cycle left a moving heap sparse
  */
@@ -39,6 +41,8 @@ struct kgc_policy {
 	u64 allocated_at_major;
 	u32 finalizers;
 	u32 fewest_finalizers;
+	u32 shadings;
+	bool remark_is_slow;
 	bool assisted;
 	bool fragmented;
 };

@@ -22,6 +22,7 @@
  * @budget: the allocation between pauses that the owner was last allowed
  * @wanted: KGC_WANT_*
  * @cycle: where the concurrent cycle is
+ * @callbacks_await: the marker has met callback objects that it could not trace
  * @tracked: the platform reports writes
  * @moving: it is a KGC_HEAP_MOVING
  * @pinned: its memory is
@@ -34,6 +35,7 @@ struct kgc_sample {
 	u64 budget;
 	u64 wanted;
 	enum kgc_cycle_state cycle;
+	bool callbacks_await;
 	bool tracked;
 	bool moving;
 	bool pinned;
@@ -50,6 +52,7 @@ struct kgc_sample {
  * @marked_ns: for a remark, when the marker finished, or 0 if it did not
  * @finalizers: those that outlasted it
  * @dirty_cards: those that it scanned
+ * @old_callbacks: old objects that the owner had to trace for it
  * @tenured_bytes: of the objects that it made old
  * @copied_bytes: of those that it moved
  * @wasted_bytes: set aside for copies, and not used
@@ -64,6 +67,7 @@ struct kgc_pause_sample {
 	u64 marked_ns;
 	u32 finalizers;
 	u64 dirty_cards;
+	u64 old_callbacks;
 	u64 tenured_bytes;
 	u64 copied_bytes;
 	u64 wasted_bytes;

@@ -36,7 +36,7 @@ static void survey_work(struct kgc_worker *worker)
 	struct kgc_chunk *chunk;
 	struct kgc_span span;
 
-	while ((chunk = kgc_job_claim_chunk(gc))) {
+	while ((chunk = kgc_pause_claim_chunk(gc))) {
 		chunk->movable_bytes = 0;
 		kgc_for_each_span(&span, &gc->space, chunk, kgc_pause_blocks(gc)) {
 			u32 before = chunk->movable_bytes, i = 0;
@@ -88,7 +88,7 @@ void kgc_evacuate_choose(struct kgc_gc *gc)
 		gc->progress.bytes_to_copy = choose_sparse_chunks(gc);
 		return;
 	}
-	kgc_for_each_chunk(chunk, &gc->space)
+	kgc_for_each_active(chunk, &gc->space)
 		gc->progress.bytes_to_copy += chunk->movable_bytes;
 }
 
@@ -147,9 +147,10 @@ static void make_room(struct kgc_gc *gc, u64 bytes)
 	struct kgc_growth growth;
 	struct kgc_chunk *chunk;
 
-	kgc_for_each_chunk(chunk, &gc->space)
-		if (!chunk->closed)
-			missing -= kgc_page_offset(chunk->free_pages);
+	missing -= gc->space.bytes.committed - gc->space.bytes.blocks;
+	kgc_for_each_pause_chunk(chunk, gc)
+		if (chunk->closed)
+			missing += kgc_page_offset(chunk->free_pages);
 	while (missing > 0 && kgc_space_plan_growth(&gc->space, 1, false, &growth) &&
 	       !kgc_space_grow(&gc->space, &growth))
 		missing -= KGC_CHUNK_SIZE;

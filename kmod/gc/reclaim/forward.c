@@ -62,6 +62,7 @@ static void list_pages(struct kgc_gc *gc, struct kgc_chunk *chunk)
 	unsigned long(*sets)[KGC_CHUNK_LONGS] = chunk->sets;
 	struct kgc_span span;
 
+	kgc_chunk_wake(&gc->space, chunk->index);
 	for (u32 i = 0; i < KGC_CHUNK_LONGS; i++)
 		sets[KGC_SET_TO_FORWARD][i] |= gc->plan.major ? sets[KGC_SET_USED][i] :
 								sets[KGC_SET_SCAN][i] |
@@ -151,7 +152,7 @@ void kgc_forward_all(struct kgc_gc *gc)
 			forward_bundle(worker, bundle);
 	forward(gc, &gc->progress.pending);
 
-	kgc_for_each_chunk(chunk, &gc->space)
+	kgc_for_each_pause_chunk(chunk, gc)
 		list_pages(gc, chunk);
 	kgc_job_run(gc, forward_cards);
 	kgc_job_run(gc, forward_entries);

@@ -5,6 +5,9 @@
  *
  * Sweeping a chunk's states concerns that chunk alone, so workers do it in parallel. The merge
  * then settles the accounts, pools and free pages, in address order.
+ *
+ * A remark sweeps only the young blocks. The others are swept one by one afterwards, and young pauses
+ * go on meanwhile: they take the objects without a mark there for dead.
  */
 #include "gc/base/status.h"
 #include "gc/heap/loans.h"
@@ -111,6 +114,7 @@ static void merge_block(struct kgc_gc *gc, const struct kgc_span *span, struct k
 	s64 young = ((s64)block->swept_young - block->young) * (s64)span->size;
 
 	kgc_block_unpool(&gc->space, span);
+	block->epoch = gc->space.epoch;
 	bytes->old += old;
 	bytes->young += young;
 	if (span->kind->scan == KGC_SCAN_NONE)
@@ -125,7 +129,7 @@ static void merge_block(struct kgc_gc *gc, const struct kgc_span *span, struct k
 	if (span->fresh)
 		kgc_block_set_fresh(&gc->space, span, 0);
 	kgc_pages_assign(&gc->space, KGC_SET_YOUNG, block->page, 1, block->young);
-	if ((old || block->tenured) && kgc_kind_has_cards(span->kind))
+	if ((old || block->tenured) && kgc_span_has_cards(span))
 		note_old_pages(gc, span, block->tenured);
 	if (block->tenured)
 		gc->progress.tenured_bytes += block->tenured * span->size;
@@ -144,7 +148,8 @@ static u32 merge_chunk(struct kgc_gc *gc, struct kgc_chunk *chunk, enum kgc_set 
 	}
 	if (blocks)
 		bitmap_zero(chunk->sets[KGC_SET_HANDED], KGC_CHUNK_PAGES);
-	barrier();
+	if (chunk->closed)
+		kgc_runs_freed(&gc->space, chunk->index * KGC_CHUNK_PAGES, KGC_CHUNK_PAGES);
 	chunk->closed = false;
 	return blocks;
 }
@@ -155,7 +160,7 @@ static void sweep_work(struct kgc_worker *worker)
 	struct kgc_chunk *chunk;
 	struct kgc_span span;
 
-	while ((chunk = kgc_job_claim_chunk(gc))) {
+	while ((chunk = kgc_pause_claim_chunk(gc))) {
 		kgc_for_each_span(&span, &gc->space, chunk, kgc_pause_blocks(gc)) {
 			sweep_states(gc, &span, rules_of_pause(gc));
 			kgc_worker_count(worker, 1);
@@ -164,7 +169,6 @@ static void sweep_work(struct kgc_worker *worker)
 	}
 }
 
-/* A young pause sweeps the blocks that have young objects, and a full one all of them. */
 void kgc_sweep_now(struct kgc_gc *gc)
 {
 	kgc_job_run(gc, sweep_work);
@@ -184,7 +188,12 @@ void kgc_sweep_merge(struct kgc_gc *gc)
 	struct kgc_chunk *chunk;
 
 	mutex_lock(&gc->space.lock);
-	kgc_for_each_chunk(chunk, &gc->space) {
+	if (gc->plan.kind == KGC_PAUSE_REMARK) {
+		gc->space.epoch = !gc->space.epoch;
+		gc->space.unswept = 0;
+		WRITE_ONCE(gc->status->cycle, KGC_CYCLE_SWEEPING);
+	}
+	kgc_for_each_pause_chunk(chunk, gc) {
 		u32 blocks = merge_chunk(gc, chunk, kgc_pause_blocks(gc), reuse);
 
 		kgc_worker_count(worker, blocks);
@@ -193,80 +202,79 @@ void kgc_sweep_merge(struct kgc_gc *gc)
 	/* Nothing young is left to point at. */
 	if (gc->plan.tenure_all)
 		kgc_cards_clear(gc, KGC_SET_DIRTY);
-	kgc_runs_freed(&gc->space, 0);
 	gc->space.bytes.fresh = 0;
-	if (gc->plan.major)
+	if (gc->plan.kind == KGC_PAUSE_FULL)
 		swept_all(gc, false);
 	mutex_unlock(&gc->space.lock);
 }
 
-/* After a remark: no block may be handed out until its marks have been turned into free slots. */
-void kgc_sweep_later(struct kgc_gc *gc)
+static int sweep_late(struct kgc_gc *gc, struct kgc_span *span, struct kgc_reuse reuse)
 {
-	struct kgc_chunk *chunk;
+	struct kgc_space *space = &gc->space;
+	u32 page = kgc_page_of(span->offset);
 
-	mutex_lock(&gc->space.lock);
-	for (u32 kind = 0; kind < gc->space.nr_kinds; kind++) {
-		for (u32 class = 1; class < KGC_SMALL_CLASSES; class ++) {
-			struct list_head *pool = &gc->space.kinds[kind]->pools[class];
+	if (space->maps_lent) {
+		int err = kgc_space_own_descriptors(space, page, span->pages);
 
-			while (!list_empty(pool))
-				list_del_init(pool->next);
-		}
-		cond_resched();
+		if (err)
+			return err;
+		kgc_span_at(space, span->offset, span);
 	}
-	gc->space.bytes.pooled = 0;
-	gc->space.bytes.fresh = 0;
-	kgc_for_each_chunk(chunk, &gc->space)
-		chunk->closed = true;
-	gc->space.unswept = 0;
-	WRITE_ONCE(gc->status->cycle, KGC_CYCLE_SWEEPING);
-	mutex_unlock(&gc->space.lock);
+	/* A fork can come between any two stores, and kgc_space_salvage() goes by this one. */
+	space->sweeping = page + 1;
+	barrier();
+	sweep_states(gc, span, (struct rules){});
+	merge_block(gc, span, reuse);
+	barrier();
+	space->sweeping = 0;
+	return 0;
 }
 
-/* Freeing a large object changes the descriptors of all its pages. */
-static int own_for_sweep(struct kgc_gc *gc, const struct kgc_chunk *chunk)
+int kgc_sweep_block(struct kgc_gc *gc, u64 offset)
 {
-	u32 first = chunk->index * KGC_CHUNK_PAGES, end = first + KGC_CHUNK_PAGES;
 	struct kgc_span span;
-	int err = kgc_space_own_descriptors(&gc->space, first, KGC_CHUNK_PAGES);
 
-	if (err || !gc->space.maps_lent ||
-	    !kgc_span_at(&gc->space, kgc_page_offset(end - 1), &span))
-		return err;
-	return kgc_page_of(span.offset) < first ?
-		       0 :
-		       kgc_space_own_descriptors(&gc->space, kgc_page_of(span.offset), span.pages);
+	lockdep_assert_held(&gc->space.lock);
+	if (!kgc_span_at(&gc->space, offset, &span) || !kgc_span_is_unswept(&gc->space, &span))
+		return 0;
+	return sweep_late(gc, &span, kgc_steering_reuse(gc)) ?: 1;
 }
 
 bool kgc_sweep_next(struct kgc_gc *gc)
 {
+	struct kgc_space *space = &gc->space;
 	struct kgc_chunk *chunk;
+	struct kgc_reuse reuse;
 	struct kgc_span span;
 
-	lockdep_assert_held(&gc->space.lock);
-	if (kgc_cycle_state(gc->status) != KGC_CYCLE_SWEEPING)
+	lockdep_assert_held(&space->lock);
+	if (kgc_cycle_state(gc->status) != KGC_CYCLE_SWEEPING || READ_ONCE(gc->status->lost))
 		return false;
-	do {
-		chunk = kgc_chunk_from(&gc->space, gc->space.unswept);
-		if (!chunk) {
-			swept_all(gc, true);
-			kgc_publish(gc);
-			WRITE_ONCE(gc->status->cycle, KGC_CYCLE_IDLE);
+	chunk = kgc_chunk_from(space, space->unswept);
+	if (!chunk) {
+		swept_all(gc, true);
+		WRITE_ONCE(gc->status->cycle, KGC_CYCLE_IDLE);
+		kgc_publish(gc);
+		return false;
+	}
+	/* The descriptors that lead through a chunk must not be taken away meanwhile. */
+	if (kgc_space_own_descriptors(space, chunk->index * KGC_CHUNK_PAGES, KGC_CHUNK_PAGES))
+		return false;
+	reuse = kgc_steering_reuse(gc);
+	kgc_for_each_span(&span, space, chunk, KGC_SET_BLOCKS) {
+		if (kgc_span_is_unswept(space, &span) && sweep_late(gc, &span, reuse))
 			return false;
-		}
-		if (chunk->closed && own_for_sweep(gc, chunk))
-			return false;
-		gc->space.unswept = chunk->index + 1;
-	} while (!chunk->closed);
-
-	/* A fork can come between any two stores, and kgc_space_salvage() goes by these. */
-	barrier();
-	kgc_for_each_span(&span, &gc->space, chunk, KGC_SET_BLOCKS)
-		sweep_states(gc, &span, (struct rules){});
-	merge_chunk(gc, chunk, KGC_SET_BLOCKS, kgc_steering_reuse(gc));
-	kgc_runs_freed(&gc->space, chunk->index * KGC_CHUNK_PAGES);
+	}
+	space->unswept = chunk->index + 1;
 	return true;
+}
+
+void kgc_sweep_finish(struct kgc_gc *gc)
+{
+	mutex_lock(&gc->space.lock);
+	while (kgc_sweep_next(gc))
+		cond_resched();
+	mutex_unlock(&gc->space.lock);
 }
 
 /* Takes back the marks of a pause or a cycle that will not be finished. */

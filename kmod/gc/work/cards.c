@@ -7,7 +7,7 @@
 /*
  * Most words on a card point at old objects all over the heap. One bit a page, for the young blocks
  * and the free pages, dismisses those without a cache miss. A clear bit at the end is for the words
- * that point elsewhere.
+ * that point elsewhere. A chunk that is not active keeps the bits that kgc_cards_retire() left.
  */
 static void map_young_pages(struct kgc_gc *gc)
 {
@@ -17,8 +17,10 @@ static void map_young_pages(struct kgc_gc *gc)
 
 	if (!kgc_vec_reserve(gc->os, &gc->young_pages, longs))
 		return;
-	map = memset(gc->young_pages.items, 0, longs * sizeof(*map));
-	kgc_for_each_chunk(chunk, &gc->space) {
+	map = gc->young_pages.items;
+	kgc_for_each_active(chunk, &gc->space) {
+		if (chunk->index && !test_bit(chunk->index - 1, gc->space.active))
+			carry = 0;
 		for (u32 i = 0; i < KGC_CHUNK_LONGS; i++) {
 			unsigned long first = chunk->sets[KGC_SET_YOUNG][i];
 			unsigned long rest = ~chunk->sets[KGC_SET_BLOCKS][i];
@@ -34,13 +36,24 @@ static void map_young_pages(struct kgc_gc *gc)
 	gc->progress.young_pages = map;
 }
 
+/* For a chunk that stops being active, and so has no card that matters and no young page. */
+void kgc_cards_retire(struct kgc_gc *gc, struct kgc_chunk *chunk)
+{
+	size_t row = (size_t)chunk->index * KGC_CHUNK_LONGS;
+
+	for (enum kgc_set set = KGC_SET_DIRTY; set < KGC_NR_SETS; set++)
+		bitmap_zero(chunk->sets[set], KGC_CHUNK_PAGES);
+	for (u32 i = 0; i < KGC_CHUNK_LONGS && row + KGC_CHUNK_LONGS < gc->young_pages.room; i++)
+		gc->young_pages.items[row + i] = ~chunk->sets[KGC_SET_USED][i];
+}
+
 /* A young pause cleans all cards, and dirties again those that still point at young objects. */
 void kgc_cards_take(struct kgc_gc *gc)
 {
 	struct kgc_chunk *chunk;
 
 	map_young_pages(gc);
-	kgc_for_each_chunk(chunk, &gc->space) {
+	kgc_for_each_active(chunk, &gc->space) {
 		for (u32 i = 0; i < KGC_CHUNK_LONGS; i++) {
 			unsigned long cards = chunk->sets[KGC_SET_DIRTY][i] &
 					      chunk->sets[KGC_SET_OLD][i];
@@ -59,7 +72,7 @@ u64 kgc_cards_merge(struct kgc_gc *gc, enum kgc_set to, enum kgc_set from)
 	struct kgc_chunk *chunk;
 	u64 cards = 0;
 
-	kgc_for_each_chunk(chunk, &gc->space) {
+	kgc_for_each_active(chunk, &gc->space) {
 		for (u32 i = 0; i < KGC_CHUNK_LONGS; i++) {
 			unsigned long bits = chunk->sets[from][i] & chunk->sets[KGC_SET_OLD][i];
 
@@ -74,7 +87,7 @@ void kgc_cards_clear(struct kgc_gc *gc, enum kgc_set set)
 {
 	struct kgc_chunk *chunk;
 
-	kgc_for_each_chunk(chunk, &gc->space)
+	kgc_for_each_active(chunk, &gc->space)
 		bitmap_zero(chunk->sets[set], KGC_CHUNK_PAGES);
 }
 
@@ -120,6 +133,27 @@ static bool work_word(struct kgc_worker *worker, enum kgc_set set, u32 first, un
 	return !stopped;
 }
 
+static bool work_chunks(struct kgc_worker *worker, u32 from, u32 to, enum kgc_set set, u8 reads,
+			kgc_card_fn *fn)
+{
+	struct kgc_chunk *chunk;
+
+	for (; (chunk = kgc_active_from(&worker->gc->space, from)) && chunk->index < to;
+	     from = chunk->index + 1) {
+		u32 first = chunk->index * KGC_CHUNK_PAGES;
+
+		for (u32 i = 0; i < KGC_CHUNK_LONGS; i++) {
+			if (READ_ONCE(chunk->sets[set][i]) &&
+			    !work_word(worker, set, first + i * BITS_PER_LONG,
+				       xchg(&chunk->sets[set][i], 0), reads, fn))
+				return false;
+		}
+		if (!kgc_worker_spend(worker, 1))
+			return false;
+	}
+	return true;
+}
+
 /*
  * Takes cards out of @set, a word at a time, until it has been through every chunk once. Objects in
  * one of the states @reads are prefetched for @fn.
@@ -127,21 +161,10 @@ static bool work_word(struct kgc_worker *worker, enum kgc_set set, u32 first, un
 void kgc_cards_work(struct kgc_worker *worker, enum kgc_set set, u8 reads, kgc_card_fn *fn)
 {
 	struct kgc_gc *gc = worker->gc;
-	u32 places = kgc_nr_places(&gc->space);
-	u32 index = (u64)places * (worker->id % gc->nr_workers) / gc->nr_workers;
+	u32 start = (u64)kgc_nr_places(&gc->space) * (worker->id % gc->nr_workers) / gc->nr_workers;
 
-	for (u32 n = 0; n < places; n++, index = index + 1 < places ? index + 1 : 0) {
-		struct kgc_chunk *chunk = kgc_chunk_at(&gc->space, index);
-
-		for (u32 i = 0; chunk && i < KGC_CHUNK_LONGS; i++) {
-			if (READ_ONCE(chunk->sets[set][i]) &&
-			    !work_word(worker, set, index * KGC_CHUNK_PAGES + i * BITS_PER_LONG,
-				       xchg(&chunk->sets[set][i], 0), reads, fn))
-				return;
-		}
-		if (!kgc_worker_spend(worker, 1))
-			return;
-	}
+	if (work_chunks(worker, start, U32_MAX, set, reads, fn))
+		work_chunks(worker, 0, start, set, reads, fn);
 }
 
 void kgc_page_edges(struct kgc_worker *worker, u32 page, u8 states, kgc_edge_fn *fn)
@@ -156,6 +179,7 @@ void kgc_page_edges(struct kgc_worker *worker, u32 page, u8 states, kgc_edge_fn 
 	if (!kgc_span_at(&gc->space, kgc_page_offset(page), &span) ||
 	    span.kind->scan == KGC_SCAN_NONE)
 		return;
+	states = kgc_span_living(&gc->space, &span, states);
 	index = kgc_span_index(&span, kgc_page_offset(page));
 	end = kgc_span_page_end(&span, page);
 	for (; (index = kgc_span_find(&span, index, end, states)) < end; index++) {

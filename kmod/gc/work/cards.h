@@ -11,6 +11,7 @@ typedef void kgc_edge_fn(struct kgc_worker *worker, const struct kgc_obj *holder
 			 const struct kgc_edge *edge);
 
 void kgc_cards_take(struct kgc_gc *gc);
+void kgc_cards_retire(struct kgc_gc *gc, struct kgc_chunk *chunk);
 u64 kgc_cards_merge(struct kgc_gc *gc, enum kgc_set to, enum kgc_set from);
 void kgc_cards_clear(struct kgc_gc *gc, enum kgc_set set);
 void kgc_cards_work(struct kgc_worker *worker, enum kgc_set set, u8 reads, kgc_card_fn *fn);

@@ -24,11 +24,13 @@ struct kgc_gc {
 	u64 root_tag;
 	bool pinned;
 	enum kgc_activity activity; /* changes under the space lock */
+	bool callbacks_await; /* the marker has met some that no pause has traced for it */
 	bool stale_marks; /* old objects have marks of a cycle that stayed with the parent */
 	struct kgc_policy policy;
 
 	KGC_VEC(unsigned long) young_pages; /* see kgc_cards_take() */
 	struct kgc_table tables[KGC_NR_TABLES];
+	struct kgc_name_index *names; /* of the links and finalizers, or NULL */
 	u64 nr_events;
 	u64 root_bytes; /* at the last safepoint */
 
@@ -62,11 +64,27 @@ static inline bool kgc_job_stopped(const struct kgc_gc *gc)
 	return READ_ONCE(gc->job.stop);
 }
 
-/* The blocks that this pause sweeps, and may evacuate. */
+/* The blocks that this pause sweeps, and may evacuate. A remark leaves the others for later. */
 static inline enum kgc_set kgc_pause_blocks(const struct kgc_gc *gc)
 {
-	return gc->plan.major ? KGC_SET_BLOCKS : KGC_SET_YOUNG;
+	return gc->plan.kind == KGC_PAUSE_FULL ? KGC_SET_BLOCKS : KGC_SET_YOUNG;
 }
+
+/* The chunks that those lie in. */
+static inline struct kgc_chunk *kgc_pause_chunk_from(const struct kgc_gc *gc, u32 index)
+{
+	return gc->plan.kind == KGC_PAUSE_FULL ? kgc_chunk_from(&gc->space, index) :
+						 kgc_active_from(&gc->space, index);
+}
+
+static inline struct kgc_chunk *kgc_pause_claim_chunk(struct kgc_gc *gc)
+{
+	return gc->plan.kind == KGC_PAUSE_FULL ? kgc_job_claim_chunk(gc) : kgc_job_claim_active(gc);
+}
+
+#define kgc_for_each_pause_chunk(chunk, gc)                  \
+	for ((chunk) = kgc_pause_chunk_from(gc, 0); (chunk); \
+	     (chunk) = kgc_pause_chunk_from(gc, (chunk)->index + 1))
 
 /* Full pauses that stand in for young ones must not leave the whole heap young. */
 static inline bool kgc_pause_ages(const struct kgc_gc *gc)

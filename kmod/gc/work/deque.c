@@ -2,6 +2,8 @@
 /* Where tasks go when a deque is full, when others are hungry, and when the marker is parked. */
 #include "gc/work/deque.h"
 
+#define FEW_WORDS 2
+
 static bool turn_grey(struct kgc_gc *gc, enum kgc_set set, struct kgc_task task)
 {
 	u32 page = kgc_page_of(KGC_TASK_OFFSET(task) + (u64)task.from * sizeof(u64));
@@ -10,9 +12,11 @@ static bool turn_grey(struct kgc_gc *gc, enum kgc_set set, struct kgc_task task)
 	bool changed = false;
 
 	/* Fully ordered, so whoever takes the card with xchg() sees the object's mark. */
-	for (; kgc_page_offset(page) < end; page++)
+	for (; kgc_page_offset(page) < end; page++) {
+		kgc_chunk_wake(&gc->space, page / KGC_CHUNK_PAGES);
 		changed |= !test_and_set_bit(page % KGC_CHUNK_PAGES,
 					     kgc_place_of(&gc->space, page)->chunk->sets[set]);
+	}
 	return changed;
 }
 
@@ -45,13 +49,15 @@ void kgc_deque_overflow(struct kgc_worker *worker, struct kgc_task task)
 	put_off(worker, task);
 }
 
-/* The oldest tasks go, as they tend to lead to the most work. */
+/* The oldest tasks go, as they tend to lead to the most work. The only link of a list stays. */
 void kgc_deque_share(struct kgc_worker *worker)
 {
 	struct kgc_deque *deque = &worker->deque;
 	u32 count = min_t(size_t, (deque->top - deque->bottom + 1) / 2, KGC_SHARED_TASKS);
 
-	if (!count || READ_ONCE(deque->nr_shared))
+	if (!count || READ_ONCE(deque->nr_shared) ||
+	    (deque->top - deque->bottom == 1 &&
+	     deque->bottom->to - deque->bottom->from <= FEW_WORDS))
 		return;
 	spin_lock(&deque->lock);
 	memcpy(deque->shared, deque->bottom, count * sizeof(*deque->shared));

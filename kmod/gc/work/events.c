@@ -1,21 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Telling the owner what a pause did to its entries. */
 #include "gc/work/events.h"
+#include "gc/work/names.h"
 
 #define EVENT_BATCH 16
 
 void kgc_events_count(struct kgc_gc *gc)
 {
-	struct kgc_shelf_ref *ref;
-
 	gc->nr_events = 0;
-	for (u32 id = 0; id < KGC_NR_TABLES; id++) {
-		gc->tables[id].first_reported = 0;
-		kgc_vec_for_each(ref, &gc->tables[id].shelves)
+	for (struct kgc_table *table = gc->tables; table < gc->tables + KGC_NR_TABLES; table++) {
+		u32 nr;
+
+		table->first_reported = 0;
+		for_each_set_bit(nr, table->busy.items, table->shelves.len) {
+			const struct kgc_shelf_ref *ref = &table->shelves.items[nr];
+
 			if (ref->reported)
 				gc->nr_events += bitmap_weight(ref->shelf->reported,
 							       KGC_SHELF_ENTRIES);
+		}
 	}
+}
+
+static bool next_busy_shelf(struct kgc_table *table)
+{
+	table->first_reported = find_next_bit(table->busy.items, table->shelves.len,
+					      table->first_reported);
+	return table->first_reported < table->shelves.len;
 }
 
 /* Events of the first shelf that has any. They stay there until they have been delivered. */
@@ -24,7 +35,7 @@ static u32 peek_events(struct kgc_gc *gc, struct kgc_event *events, u32 max)
 	for (u32 id = 0; id < KGC_NR_TABLES; id++) {
 		struct kgc_table *table = &gc->tables[id];
 
-		for (; table->first_reported < table->shelves.len; table->first_reported++) {
+		for (; next_busy_shelf(table); table->first_reported++) {
 			struct kgc_shelf_ref *ref = &table->shelves.items[table->first_reported];
 			u32 count = 0, index;
 
@@ -79,6 +90,9 @@ int kgc_events_deliver(struct kgc_gc *gc, struct kgc_ioc_events *arg)
 		if (err || !count)
 			break;
 		forget_events(gc, batch, count);
+		for (u32 i = 0; i < count; i++)
+			if (batch[i].type == KGC_EVENT_MOVED)
+				kgc_names_add(gc, batch[i].table, batch[i].id);
 		arg->out_nr_events += count;
 		cond_resched();
 	}

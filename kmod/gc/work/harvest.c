@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* From dirty bits to cards, and which pages are worth watching. */
+#include "gc/work/cooling.h"
 #include "gc/work/harvest.h"
 
 /* Hot pages are re-armed once in this many collections, to learn whether they have cooled. */
@@ -38,8 +39,11 @@ static void warm(struct kgc_chunk *chunk, u32 i, unsigned long asked, unsigned l
 void kgc_cards_harvest_chunk(struct kgc_worker *worker, struct kgc_chunk *chunk)
 {
 	unsigned long wanted[KGC_CHUNK_LONGS], written[KGC_CHUNK_LONGS] = {};
+	const unsigned long *handed = chunk->sets[KGC_SET_HANDED];
 	bool concurrent = worker->tracer.marking == KGC_MARK_OLD, any;
 	struct kgc_gc *gc = worker->gc;
+	unsigned long cards = 0;
+	int err = 0;
 
 	if (concurrent)
 		mutex_lock(&gc->space.lock);
@@ -47,8 +51,13 @@ void kgc_cards_harvest_chunk(struct kgc_worker *worker, struct kgc_chunk *chunk)
 	if (concurrent)
 		mutex_unlock(&gc->space.lock);
 
-	if (any && (!READ_ONCE(gc->status->tracked) ||
-		    kgc_os_harvest(gc->os, chunk->index, wanted, written))) {
+	if (any)
+		err = READ_ONCE(gc->status->tracked) ?
+			      kgc_os_harvest(gc->os, chunk->index, wanted, written) :
+			      -EOPNOTSUPP;
+	if (err == -EAGAIN) {
+		bitmap_zero(wanted, KGC_CHUNK_PAGES);
+	} else if (err) {
 		WRITE_ONCE(gc->status->tracked, 0);
 		bitmap_fill(written, KGC_CHUNK_PAGES);
 	}
@@ -61,15 +70,17 @@ void kgc_cards_harvest_chunk(struct kgc_worker *worker, struct kgc_chunk *chunk)
 		unsigned long old = chunk->sets[KGC_SET_OLD][i];
 		unsigned long dirty = old & (written[i] | ~wanted[i]);
 
+		cards |= dirty;
 		chunk->sets[KGC_SET_DIRTY][i] |= dirty;
 		/* The marker would rescan the pages that it cannot watch for ever. */
 		chunk->sets[KGC_SET_WRITTEN][i] |= concurrent ? old & written[i] : dirty;
 		if (concurrent)
 			continue;
 		warm(chunk, i, wanted[i], written[i] & wanted[i]);
-		worker->tally.written_cards += hweight_long(old & written[i]);
+		worker->tally.written_cards += hweight_long(old & (written[i] | handed[i]));
 		kgc_worker_count(worker, hweight_long(wanted[i]));
 	}
+	chunk->quiet = cards ? 0 : min_t(u32, chunk->quiet + !concurrent, U8_MAX);
 	kgc_worker_spend(worker, any ? KGC_POLL_EFFORT / 2 : 1);
 }
 
@@ -77,13 +88,19 @@ static void harvest_work(struct kgc_worker *worker)
 {
 	struct kgc_chunk *chunk;
 
-	while ((chunk = kgc_job_claim_chunk(worker->gc)))
+	while ((chunk = kgc_job_claim_active(worker->gc)))
 		kgc_cards_harvest_chunk(worker, chunk);
 }
 
 void kgc_cards_harvest(struct kgc_gc *gc)
 {
+	int err;
+
 	/* A full pause needs no cards, and the dirty bits can wait for the next young one. */
-	if (gc->plan.kind != KGC_PAUSE_FULL || gc->plan.verify)
-		kgc_job_run(gc, harvest_work);
+	if (gc->plan.kind == KGC_PAUSE_FULL && !gc->plan.verify)
+		return;
+	err = kgc_cooling_wake_written(gc, true);
+	if (err)
+		kgc_job_fail(gc, err);
+	kgc_job_run(gc, harvest_work);
 }

@@ -93,6 +93,33 @@ struct kgc_chunk *kgc_job_claim_chunk(struct kgc_gc *gc)
 	return chunk;
 }
 
+/* The same, for the numbers that are set in @bits. */
+bool kgc_job_claim_bit(struct kgc_gc *gc, enum kgc_counter counter, const unsigned long *bits,
+		       size_t limit, u32 *claimed)
+{
+	atomic_t *next = &gc->job.counters[counter];
+	int from;
+
+	do {
+		from = atomic_read(next);
+		*claimed = find_next_bit(bits, limit, from);
+		if (kgc_job_stopped(gc) || *claimed >= limit)
+			return false;
+	} while (atomic_cmpxchg(next, from, *claimed + 1) != from);
+	return true;
+}
+
+struct kgc_chunk *kgc_job_claim_active(struct kgc_gc *gc)
+{
+	struct kgc_chunk *chunk = NULL;
+	u32 index;
+
+	while (!chunk && kgc_job_claim_bit(gc, KGC_COUNTER_MAIN, gc->space.active,
+					   kgc_nr_places(&gc->space), &index))
+		chunk = kgc_chunk_at(&gc->space, index);
+	return chunk;
+}
+
 /* Empties @bag into even shares for the next job, however unevenly it was filled. */
 void kgc_job_deal(struct kgc_gc *gc, struct kgc_bag *bag)
 {

@@ -62,6 +62,9 @@ void kgc_job_fail(struct kgc_gc *gc, int error);
 void kgc_job_fault(struct kgc_gc *gc, u64 address);
 bool kgc_job_claim(struct kgc_gc *gc, enum kgc_counter counter, size_t limit, u32 *claimed);
 struct kgc_chunk *kgc_job_claim_chunk(struct kgc_gc *gc);
+bool kgc_job_claim_bit(struct kgc_gc *gc, enum kgc_counter counter, const unsigned long *bits,
+		       size_t limit, u32 *claimed);
+struct kgc_chunk *kgc_job_claim_active(struct kgc_gc *gc);
 void kgc_job_deal(struct kgc_gc *gc, struct kgc_bag *bag);
 void kgc_job_work_shares(struct kgc_worker *worker, kgc_word_fn *fn);
 void kgc_job_gather(struct kgc_gc *gc, struct kgc_bag *bag);

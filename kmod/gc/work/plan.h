@@ -11,6 +11,7 @@
  * @cause: why it came
  * @flags: KGC_PAUSE_*; 0 once it is over, since the marker runs the same code
  * @major: it decides the fate of old objects too
+ * @shades: it hands the marker the old objects that roots and young objects point at
  * @tenure_all: it leaves no object young
  * @unloading: units and groups are weak in it
  * @verify: the verifier is on
@@ -22,6 +23,7 @@ struct kgc_plan {
 	enum kgc_cause cause;
 	u32 flags;
 	bool major;
+	bool shades;
 	bool tenure_all;
 	bool unloading;
 	bool verify;
@@ -39,11 +41,13 @@ struct kgc_plan {
  * @again: the step that just ran is to be repeated
  * @compacting: it is emptying chunks, to give them back
  * @assisted: it has marked for the concurrent cycle
+ * @overdue: it has reached its goal, and leaves callback objects with cards to a later one
  * @late_error: what went wrong after it was committed
  * @finalizer_orders: a bit for each enum kgc_finalizer_order that an unreachable object has
  * @young_pages: in a young pause, if memory allowed: those of struct kgc_gc
  * @pending: the first pending reference
  * @dirty_cards: those that it had to scan
+ * @old_callbacks: objects that it has to trace whether or not they were written
  * @bytes_to_copy: of the objects chosen for evacuation
  * @tenured_bytes: of those that it made old
  */
@@ -56,11 +60,13 @@ struct kgc_progress {
 	bool again;
 	bool compacting;
 	bool assisted;
+	bool overdue;
 	int late_error;
 	unsigned long finalizer_orders;
 	const unsigned long *young_pages;
 	u64 pending;
 	u64 dirty_cards;
+	u64 old_callbacks;
 	u64 bytes_to_copy;
 	u64 tenured_bytes;
 };

@@ -13,6 +13,7 @@ struct kgc_sample kgc_steering_sample(const struct kgc_gc *gc)
 		.budget = READ_ONCE(status->budget),
 		.wanted = READ_ONCE(status->wanted),
 		.cycle = kgc_cycle_state(status),
+		.callbacks_await = READ_ONCE(gc->callbacks_await),
 		.tracked = READ_ONCE(status->tracked),
 		.moving = gc->space.flags & KGC_HEAP_MOVING,
 		.pinned = gc->pinned,

@@ -15,13 +15,34 @@ static struct kgc_shelf_ref *make_shelf(struct kgc_gc *gc, struct kgc_table *tab
 {
 	struct kgc_shelf_ref *ref;
 
-	if (!kgc_vec_reserve(gc->os, &table->shelves, nr + 1))
+	if (!kgc_vec_reserve(gc->os, &table->shelves, nr + 1) ||
+	    !kgc_vec_reserve(gc->os, &table->busy, BITS_TO_LONGS(nr + 1)))
 		return NULL;
 	table->shelves.len = max_t(size_t, table->shelves.len, nr + 1);
 	ref = &table->shelves.items[array_index_nospec(nr, table->shelves.len)];
 	if (!ref->shelf)
 		ref->shelf = kgc_os_alloc(gc->os, sizeof(*ref->shelf));
 	return ref->shelf ? ref : NULL;
+}
+
+static void note_busy(const struct kgc_entry_ref *at)
+{
+	u32 nr = at->ref - at->table->shelves.items;
+
+	if (!test_bit(nr, at->table->busy.items))
+		set_bit(nr, at->table->busy.items);
+}
+
+void kgc_entry_revisit(const struct kgc_entry_ref *at)
+{
+	__set_bit(at->index, at->ref->shelf->young);
+	at->ref->young = true;
+	note_busy(at);
+}
+
+void kgc_entry_settle(const struct kgc_entry_ref *at)
+{
+	__clear_bit(at->index, at->ref->shelf->young);
 }
 
 int kgc_table_add(struct kgc_gc *gc, enum kgc_table_id table, const struct kgc_log_record *record,
@@ -39,8 +60,8 @@ int kgc_table_add(struct kgc_gc *gc, enum kgc_table_id table, const struct kgc_l
 		return -EEXIST;
 	__set_bit(index, ref->shelf->used);
 	if (young)
-		__set_bit(index, ref->shelf->young);
-	ref->young |= young;
+		kgc_entry_revisit(&(struct kgc_entry_ref){
+			.table = &gc->tables[table], .ref = ref, .index = index });
 	gc->tables[table].count++;
 	ref->shelf->entries[index] = (struct kgc_entry){
 		.words = { record->a, record->b, record->c },
@@ -75,6 +96,7 @@ bool kgc_table_next(struct kgc_table *table, u32 *id, struct kgc_entry_ref *at)
 {
 	u32 index = *id % KGC_SHELF_ENTRIES;
 
+	at->table = table;
 	for (u32 nr = *id / KGC_SHELF_ENTRIES; nr < table->shelves.len; nr++, index = 0) {
 		at->ref = &table->shelves.items[nr];
 		if (!index)
@@ -91,12 +113,47 @@ bool kgc_table_next(struct kgc_table *table, u32 *id, struct kgc_entry_ref *at)
 	return false;
 }
 
-static void work_shelf(struct kgc_worker *worker, struct kgc_shelf_ref *ref, bool removed_too,
+bool kgc_table_next_young(struct kgc_table *table, u32 *id, struct kgc_entry_ref *at)
+{
+	size_t shelves = table->shelves.len;
+
+	for (u32 nr = *id / KGC_SHELF_ENTRIES;
+	     (nr = find_next_bit(table->busy.items, shelves, nr)) < shelves; nr++) {
+		u32 first = nr * KGC_SHELF_ENTRIES, from = *id - min(*id, first);
+		struct kgc_shelf_ref *ref = &table->shelves.items[nr];
+		u32 index = find_next_bit(ref->shelf->young, KGC_SHELF_ENTRIES, from);
+
+		if (index < KGC_SHELF_ENTRIES) {
+			*id = first + index;
+			return kgc_table_find(table, *id, at);
+		}
+		if (!from && !ref->reported)
+			__clear_bit(nr, table->busy.items);
+		cond_resched();
+	}
+	return false;
+}
+
+bool kgc_table_find(struct kgc_table *table, u32 id, struct kgc_entry_ref *at)
+{
+	if (id / KGC_SHELF_ENTRIES >= table->shelves.len)
+		return false;
+	at->table = table;
+	at->ref = &table->shelves.items[id / KGC_SHELF_ENTRIES];
+	at->index = id % KGC_SHELF_ENTRIES;
+	if (!at->ref->shelf || !test_bit(at->index, at->ref->shelf->used))
+		return false;
+	at->entry = &at->ref->shelf->entries[at->index];
+	return true;
+}
+
+static void work_shelf(struct kgc_worker *worker, struct kgc_table *table, u32 nr, bool removed_too,
 		       kgc_entry_fn *fn)
 {
+	struct kgc_shelf_ref *ref = &table->shelves.items[nr];
 	const unsigned long *concerned = worker->gc->plan.major ? ref->shelf->used :
 								  ref->shelf->young;
-	struct kgc_entry_ref at = { .ref = ref };
+	struct kgc_entry_ref at = { .table = table, .ref = ref };
 	DECLARE_BITMAP(todo, KGC_SHELF_ENTRIES);
 	u32 visits = 0;
 
@@ -108,6 +165,8 @@ static void work_shelf(struct kgc_worker *worker, struct kgc_shelf_ref *ref, boo
 		visits++;
 	}
 	ref->young = !bitmap_empty(ref->shelf->young, KGC_SHELF_ENTRIES);
+	if (!ref->young && !ref->reported && test_bit(nr, table->busy.items))
+		clear_bit(nr, table->busy.items);
 	kgc_worker_count(worker, visits);
 	kgc_worker_spend(worker, visits + 1);
 }
@@ -121,11 +180,11 @@ static void work(struct kgc_worker *worker, enum kgc_table_id id, bool removed_t
 							   KGC_COUNTER_FINALIZERS;
 	u32 nr;
 
-	while (kgc_job_claim(gc, counter, table->shelves.len, &nr)) {
-		struct kgc_shelf_ref *ref = &table->shelves.items[nr];
-
-		if (ref->shelf && (gc->plan.major || ref->young || ref->reported))
-			work_shelf(worker, ref, removed_too, fn);
+	while (gc->plan.major ?
+		       kgc_job_claim(gc, counter, table->shelves.len, &nr) :
+		       kgc_job_claim_bit(gc, counter, table->busy.items, table->shelves.len, &nr)) {
+		if (table->shelves.items[nr].shelf)
+			work_shelf(worker, table, nr, removed_too, fn);
 	}
 }
 
@@ -148,6 +207,7 @@ void kgc_entry_report(const struct kgc_entry_ref *at, enum kgc_event_type type)
 		return;
 	__set_bit(at->index, at->ref->shelf->reported);
 	at->ref->reported = true;
+	note_busy(at);
 	at->entry->event = type;
 }
 
@@ -158,29 +218,6 @@ void kgc_entry_age(struct kgc_gc *gc, const struct kgc_entry_ref *at)
 	    !kgc_address_is_young(&gc->space, at->entry->words[0]) &&
 	    !kgc_address_is_young(&gc->space, at->entry->words[1]))
 		__clear_bit(at->index, at->ref->shelf->young);
-}
-
-static bool is_gone(const struct kgc_gc *gc, u64 address)
-{
-	struct kgc_obj object;
-
-	return kgc_in_heap(&gc->space, address) && !kgc_object_at(&gc->space, address, &object);
-}
-
-/* The next pause frees the slots of freed objects, so it must visit their entries, however old. */
-void kgc_tables_find_orphans(struct kgc_gc *gc)
-{
-	for (struct kgc_table *table = gc->tables; table < gc->tables + KGC_NR_TABLES; table++) {
-		struct kgc_entry_ref at;
-
-		for (u32 id = 0; table->suspect && kgc_table_next(table, &id, &at); id++) {
-			if (is_gone(gc, at.entry->words[0]) || is_gone(gc, at.entry->words[1])) {
-				__set_bit(at.index, at.ref->shelf->young);
-				at.ref->young = true;
-			}
-		}
-		table->suspect = false;
-	}
 }
 
 int kgc_tables_clone(struct kgc_gc *gc, const struct kgc_gc *parent)
@@ -197,6 +234,7 @@ int kgc_tables_clone(struct kgc_gc *gc, const struct kgc_gc *parent)
 			if (!to)
 				return -ENOMEM;
 			*to->shelf = *from->shelf;
+			__set_bit(nr, gc->tables[id].busy.items);
 			to->young = from->young;
 			to->reported = from->reported;
 			cond_resched();
@@ -216,5 +254,6 @@ void kgc_tables_destroy(struct kgc_gc *gc)
 			cond_resched();
 		}
 		kgc_os_free(gc->tables[id].shelves.items);
+		kgc_os_free(gc->tables[id].busy.items);
 	}
 }

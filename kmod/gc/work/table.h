@@ -57,14 +57,15 @@ struct kgc_shelf_ref {
 
 struct kgc_table {
 	KGC_VEC(struct kgc_shelf_ref) shelves;
+	KGC_VEC(unsigned long) busy; /* a bit for each shelf that may be young or reported */
 	u32 count; /* entries, with those whose end the owner has yet to hear of */
 	u32 first_reported;
-	bool suspect; /* an old object has been freed, and any entry may be about it */
 };
 
 /* An entry where it lies. */
 struct kgc_entry_ref {
 	struct kgc_entry *entry;
+	struct kgc_table *table;
 	struct kgc_shelf_ref *ref;
 	u32 index;
 };
@@ -76,13 +77,20 @@ int kgc_table_add(struct kgc_gc *gc, enum kgc_table_id table, const struct kgc_l
 int kgc_table_remove(struct kgc_gc *gc, enum kgc_table_id table, u32 id);
 /* Finds the first entry in use whose id is at least *@id. */
 bool kgc_table_next(struct kgc_table *table, u32 *id, struct kgc_entry_ref *at);
+/* The same, among those that a young pause has to visit. */
+bool kgc_table_next_young(struct kgc_table *table, u32 *id, struct kgc_entry_ref *at);
+/* Exactly that entry, if it is in use. */
+bool kgc_table_find(struct kgc_table *table, u32 id, struct kgc_entry_ref *at);
 /* Claims shelves of links or finalizers, and visits the entries that concern this pause. */
 void kgc_table_work(struct kgc_worker *worker, enum kgc_table_id table, kgc_entry_fn *fn);
 /* The same, with the entries that this pause has removed. */
 void kgc_table_work_reported(struct kgc_worker *worker, enum kgc_table_id table, kgc_entry_fn *fn);
 void kgc_entry_report(const struct kgc_entry_ref *at, enum kgc_event_type type);
 void kgc_entry_age(struct kgc_gc *gc, const struct kgc_entry_ref *at);
-void kgc_tables_find_orphans(struct kgc_gc *gc);
+/* Has the next young pause visit it again. */
+void kgc_entry_revisit(const struct kgc_entry_ref *at);
+/* For a unit or a group: young pauses stop visiting it. */
+void kgc_entry_settle(const struct kgc_entry_ref *at);
 int kgc_tables_clone(struct kgc_gc *gc, const struct kgc_gc *parent);
 void kgc_tables_destroy(struct kgc_gc *gc);
 

@@ -87,6 +87,7 @@ struct kgc_tally {
 /* What a worker needs to mark objects, and to deal with the references that it finds. */
 struct kgc_tracer {
 	enum kgc_marking marking;
+	bool answered; /* the words are callback objects that the owner has traced unasked */
 	int grey_seen;
 	struct kgc_bag found[KGC_NR_REF_TYPES];
 	struct kgc_bag preserved;
@@ -94,7 +95,7 @@ struct kgc_tracer {
 	u64 first_enqueued; /* an address */
 	u64 last_enqueued; /* an offset */
 	struct kgc_root_claim claim;
-	u64 sifted[2 * KGC_PAGE_WORDS];
+	u64 sifted[4 * KGC_PAGE_WORDS];
 	struct kgc_target targets[KGC_TARGETS];
 };
 

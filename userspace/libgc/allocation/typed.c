@@ -37,11 +37,17 @@ static void trace_by_trailer(struct kgc_visitor *visitor, void *object, size_t s
 
 	for (size_t i = 0; i < trailer->count; i++)
 		lgc_trace(visitor, (char *)object + i * trailer->stride, trailer->descr);
+	if (trailer->count && !lgc_descr_is_self_contained(trailer->descr))
+		lk_distrust_kind(lgc_heap, trailer_native);
 }
 
 static noinline void add_typed_kind(void)
 {
-	struct kgc_layout layout = { .scan = KGC_SCAN_CALLBACK, .trace = trace_by_trailer };
+	struct kgc_layout layout = {
+		.scan = KGC_SCAN_CALLBACK,
+		.flags = KGC_KIND_SELF_CONTAINED,
+		.trace = trace_by_trailer,
+	};
 	int kind;
 
 	lgc_guard();

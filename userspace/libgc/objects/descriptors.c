@@ -11,6 +11,7 @@
 #define BITMAP_BITS (GC_WORDSZ - GC_DS_TAG_BITS)
 #define TOP_BIT (1UL << (GC_WORDSZ - 1))
 #define MARK_STACK_ENTRIES 4096
+#define FEW_WORDS 8
 
 /* The headers keep this opaque, but mark procedures that push themselves back rely on it. */
 struct GC_ms_entry {
@@ -25,6 +26,7 @@ struct long_bitmap {
 };
 
 static GC_mark_proc procs[GC_MAX_MARK_PROCS];
+static bool ran_procedure;
 static unsigned int nr_procs = LGC_LONG_BITMAP_PROC + 1;
 
 static unsigned int proc_index(GC_word descr)
@@ -134,6 +136,11 @@ bool lgc_descr_to_layout(GC_word descr, size_t stride, struct kgc_layout *layout
 	return true;
 }
 
+bool lgc_descr_is_self_contained(GC_word descr)
+{
+	return (descr & GC_DS_TAGS) != GC_DS_PROC || proc_index(descr) == LGC_LONG_BITMAP_PROC;
+}
+
 static GC_word per_object_descr(const GC_word *object, GC_word descr)
 {
 	GC_signed_word offset = (GC_signed_word)(descr - GC_DS_PER_OBJECT);
@@ -157,9 +164,13 @@ static struct GC_ms_entry *scan(struct GC_ms_entry entry, struct GC_ms_entry *to
 		if (!procs[proc_index(descr)])
 			lgc_die("object %p names mark procedure %u, which does not exist",
 				entry.start, proc_index(descr));
+		ran_procedure = true;
 		top = procs[proc_index(descr)](entry.start, top, limit, proc_env(descr));
 	} else if ((descr & GC_DS_TAGS) == GC_DS_LENGTH) {
-		if (words)
+		/* Single words are what a chain is followed by. */
+		for (size_t i = 0; words <= FEW_WORDS && lgc_interior && i < words; i++)
+			kgc_visit(lgc_visitor, (void *)entry.start[i]);
+		if (words > FEW_WORDS || !lgc_interior)
 			kgc_visit_range(lgc_visitor, entry.start, entry.start + words, 0);
 	} else {
 		for (size_t i = 0; i < words; i++)
@@ -169,17 +180,19 @@ static struct GC_ms_entry *scan(struct GC_ms_entry entry, struct GC_ms_entry *to
 	return top;
 }
 
-void lgc_trace(struct kgc_visitor *visitor, void *object, GC_word descr)
+bool lgc_trace(struct kgc_visitor *visitor, void *object, GC_word descr)
 {
 	/* The pausing thread may be on a small fiber. */
 	static struct GC_ms_entry stack[MARK_STACK_ENTRIES];
 	struct GC_ms_entry *top = &stack[1];
 
 	lgc_visitor = visitor;
+	ran_procedure = false;
 	*top = (struct GC_ms_entry){ object, descr };
 	while (top > stack)
 		top = scan(*top, top - 1, &stack[MARK_STACK_ENTRIES]);
 	lgc_visitor = NULL;
+	return !ran_procedure;
 }
 
 struct GC_ms_entry *GC_mark_and_push(void *object, struct GC_ms_entry *top,

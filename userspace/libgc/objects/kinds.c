@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Boehm's kinds, and the native kinds that stand for them. A descriptor that is known in advance
- * becomes a layout, which the collector scans alone. Any other needs a callback, for each live
- * object in each pause.
+ * becomes a layout, which the collector scans alone. Any other needs a callback: for an old
+ * object, in each pause if it has a mark procedure, and otherwise when it has been written.
  */
 #include "libgc/core/message.h"
 #include "libgc/core/state.h"
@@ -96,9 +96,13 @@ int lgc_native_for(int owner, GC_word descr, size_t stride)
 
 static void trace_kind(struct kgc_visitor *visitor, void *object, size_t size, void *data)
 {
-	const struct lgc_kind *kind = data;
+	struct lgc_kind *kind = data;
 
-	lgc_trace(visitor, object, kind->descr + (kind->add_size ? size : 0));
+	if (!lgc_trace(visitor, object, kind->descr + (kind->add_size ? size : 0)) &&
+	    kind->self_contained) {
+		kind->self_contained = false;
+		lk_distrust_kind(lgc_heap, kind->native);
+	}
 }
 
 unsigned int GC_new_kind_inner(void **free_list, GC_word descr, int add_size, int clear)
@@ -117,9 +121,11 @@ unsigned int GC_new_kind_inner(void **free_list, GC_word descr, int add_size, in
 	if (!whole && (add_size || !lgc_descr_to_layout(descr, 0, &layout)))
 		layout = (struct kgc_layout){
 			.scan = KGC_SCAN_CALLBACK,
+			.flags = lgc_descr_is_self_contained(descr) ? KGC_KIND_SELF_CONTAINED : 0,
 			.trace = trace_kind,
 			.data = kind,
 		};
+	kind->self_contained = layout.flags & KGC_KIND_SELF_CONTAINED;
 	kind->native = lgc_add_native(nr_kinds, &layout);
 	kind->plain = whole || !add_size;
 	return nr_kinds++;

@@ -17,6 +17,7 @@
  * @uncleared: whether new objects may hold garbage
  * @disclaim: asked before an object is reclaimed, or NULL
  * @disclaim_order: when
+ * @self_contained: its native kind is KGC_KIND_SELF_CONTAINED
  * @native: the native kind for any size that has none of its own
  * @plain: whether to allocate is just to take an object of @native
  */
@@ -25,6 +26,7 @@ struct lgc_kind {
 	bool add_size;
 	bool uncleared;
 	bool plain;
+	bool self_contained;
 	unsigned int native;
 	int (*disclaim)(void *object);
 	enum kgc_finalizer_order disclaim_order;

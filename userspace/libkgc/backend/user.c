@@ -94,6 +94,11 @@ static void user_wait(struct lk_backend *backend, unsigned int ms)
 
 static void user_paused(struct lk_backend *backend, bool may_spawn)
 {
+	struct kgc_os *os = os_of(backend);
+
+	lk_mutex_lock(&os->lock);
+	lk_harvest_tidy(os);
+	lk_mutex_unlock(&os->lock);
 	lk_timer_arm(&user_of(backend)->timer, may_spawn);
 }
 

@@ -56,8 +56,10 @@ int kgc_add_code(struct kgc_heap *heap, const struct kgc_code *code)
 		.data = code->data,
 	};
 
-	if (code->flags & ~KGC_UNIT_READ_ONLY)
-		return lk_fail(-EINVAL, "%#x is neither 0 nor KGC_UNIT_READ_ONLY", code->flags);
+	if (code->flags & ~(KGC_UNIT_READ_ONLY | KGC_UNIT_SEALED))
+		return lk_fail(-EINVAL,
+			       "%#x has flags other than KGC_UNIT_READ_ONLY and KGC_UNIT_SEALED",
+			       code->flags);
 	if (!code->offsets)
 		return lk_fail(-EINVAL, "a code unit needs offsets, even if their count is 0");
 	for (uint32_t i = 1; i <= code->offsets[0]; i++) {

@@ -18,6 +18,7 @@ struct lk_kind {
 	uint8_t scan;
 	uint8_t ref_type;
 	bool unzeroed;
+	bool distrusted; /* and the collector has yet to be told */
 	uint32_t fixed_words;
 	kgc_trace_fn *trace;
 	void *data;
@@ -84,6 +85,7 @@ struct kgc_heap {
 
 	bool torn; /* it was cloned while another thread held the lock */
 	bool has_loss_signal;
+	bool distrusts; /* some kind is */
 	struct lk_allocator common; /* for the threads that have no blocks of their own */
 
 	/* These may be read without the lock. */

@@ -44,6 +44,24 @@ int lk_add_displacement(struct kgc_heap *heap, size_t offset)
 	return added ? 0 : lk_no_memory();
 }
 
+/* The journal is the collector's to read just now, so this waits for the next. */
+void lk_distrust_kind(struct kgc_heap *heap, unsigned int kind)
+{
+	heap->kinds[kind].distrusted = true;
+	heap->distrusts = true;
+}
+
+static bool add_distrusts(struct kgc_heap *heap)
+{
+	for (unsigned int kind = 0; heap->distrusts && kind < heap->nr_kinds; kind++) {
+		if (heap->kinds[kind].distrusted && !lk_journal_add(heap, KGC_LOG_DISTRUST, kind))
+			return false;
+		heap->kinds[kind].distrusted = false;
+	}
+	heap->distrusts = false;
+	return true;
+}
+
 int lk_journal_seal(struct kgc_heap *heap, struct kgc_safepoint *at)
 {
 	struct lk_vec *journal = &heap->journal;
@@ -54,7 +72,7 @@ int lk_journal_seal(struct kgc_heap *heap, struct kgc_safepoint *at)
 		if (!lk_runs_retire(lk_allocator_of(thread)))
 			return lk_no_memory();
 	}
-	if (!lk_runs_retire(&heap->common) || !lk_pools_retire(heap))
+	if (!lk_runs_retire(&heap->common) || !lk_pools_retire(heap) || !add_distrusts(heap))
 		return lk_no_memory();
 	for (int table = 0; table < KGC_NR_TABLES; table++) {
 		if (!lk_registry_flush(&heap->registries[table], journal))

@@ -183,7 +183,7 @@ typedef void kgc_trace_fn(struct kgc_visitor *visitor, void *object, size_t size
 /**
  * struct kgc_layout - where the objects of a kind keep their pointers
  * @scan: how they are found
- * @flags: KGC_KIND_AMBIGUOUS, KGC_KIND_UNCOLLECTABLE
+ * @flags: KGC_KIND_AMBIGUOUS, KGC_KIND_UNCOLLECTABLE, KGC_KIND_SELF_CONTAINED
  * @ref_type: for KGC_SCAN_REFERENCE
  * @fixed_words: length of the fields at the object's start; a reference's header is counted
  * @element_words: length of the element that repeats from there to its end, or 0
@@ -442,7 +442,7 @@ typedef void kgc_unload_fn(void *start, void *data);
  * @start: its first byte
  * @end: its end
  * @offsets: a count, then that many offsets from @start of embedded pointers; read in each pause
- * @flags: 0 or KGC_UNIT_READ_ONLY
+ * @flags: KGC_UNIT_READ_ONLY, KGC_UNIT_SEALED. To patch a sealed unit, remove it and add it again.
  * @unload: or NULL
  * @data: its last argument, not a root
  *

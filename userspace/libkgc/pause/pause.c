@@ -7,6 +7,7 @@
 #include "libkgc/heap/heap.h"
 #include "libkgc/heap/journal.h"
 #include "libkgc/heap/visitor.h"
+#include "libkgc/pause/callbacks.h"
 #include "libkgc/pause/helpers.h"
 #include "libkgc/pause/log.h"
 #include "libkgc/pause/pause.h"
@@ -78,11 +79,7 @@ static int run_callbacks(struct kgc_heap *heap, struct kgc_ioc_pause *arg)
 	int error;
 
 	while (arg->out_nr_batch) {
-		lk_visitor_reset(&heap->answers);
-		for (unsigned int i = 0; i < arg->out_nr_batch; i++)
-			lk_trace(heap, heap->batch[i]);
-		arg->at = (struct kgc_safepoint){};
-		error = lk_visitor_seal(&heap->answers, &arg->at);
+		error = lk_answer_batch(heap, arg);
 		if (error) {
 			lk_call(heap, KGC_IOC_ABORT, &abort);
 			return error;

@@ -18,6 +18,7 @@ typedef struct {
 #define atomic_set(v, value) WRITE_ONCE((v)->counter, value)
 #define atomic_set_release(v, value) smp_store_release(&(v)->counter, value)
 #define atomic_xchg(v, value) xchg(&(v)->counter, value)
+#define atomic_cmpxchg(v, old, new) cmpxchg(&(v)->counter, old, new)
 #define atomic_fetch_inc(v) __atomic_fetch_add(&(v)->counter, 1, __ATOMIC_SEQ_CST)
 #define atomic_inc_return(v) __atomic_add_fetch(&(v)->counter, 1, __ATOMIC_SEQ_CST)
 #define atomic_dec_return(v) __atomic_sub_fetch(&(v)->counter, 1, __ATOMIC_SEQ_CST)

@@ -13,6 +13,16 @@
 #define bitmap_copy(to, from, size) memcpy(to, from, (size) / CHAR_BIT)
 #define bitmap_empty(bits, size) (find_next_bit(bits, size, 0) == (size))
 
+static inline bool bitmap_intersects(const unsigned long *a, const unsigned long *b,
+				     unsigned int size)
+{
+	unsigned long any = 0;
+
+	for (unsigned int i = 0; i < size / BITS_PER_LONG; i++)
+		any |= a[i] & b[i];
+	return any;
+}
+
 static inline unsigned int bitmap_weight(const unsigned long *bits, unsigned int size)
 {
 	unsigned int weight = 0;

@@ -34,6 +34,11 @@ static inline void set_bit(unsigned long nr, unsigned long *bits)
 	__atomic_fetch_or(&bits[BIT_WORD(nr)], BIT_MASK(nr), __ATOMIC_RELAXED);
 }
 
+static inline void clear_bit(unsigned long nr, unsigned long *bits)
+{
+	__atomic_fetch_and(&bits[BIT_WORD(nr)], ~BIT_MASK(nr), __ATOMIC_RELAXED);
+}
+
 static inline void __set_bit(unsigned long nr, unsigned long *bits)
 {
 	bits[BIT_WORD(nr)] |= BIT_MASK(nr);
@@ -48,7 +53,7 @@ static inline unsigned long find_bit(const unsigned long *bits, unsigned long si
 				     unsigned long nr, unsigned long invert)
 {
 	for (; nr < size; nr = (nr | (BITS_PER_LONG - 1)) + 1) {
-		unsigned long rest = (bits[BIT_WORD(nr)] ^ invert) >> nr % BITS_PER_LONG;
+		unsigned long rest = (READ_ONCE(bits[BIT_WORD(nr)]) ^ invert) >> nr % BITS_PER_LONG;
 
 		if (rest)
 			return min(nr + __ffs(rest), size);

@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Answering the collector about callback objects. A chain of them comes one to a batch, and would cost a
+ * round trip for each link. So with a small batch, the objects that it leads to are traced unasked.
+ */
+#include "libkgc/heap/visitor.h"
+#include "libkgc/pause/callbacks.h"
+
+#define SMALL_BATCH 16
+#define MAX_AHEAD (1 << (AHEAD_BITS - 1))
+#define AHEAD_BITS 12
+/* The chain may pass through a few small conservative objects. */
+#define MAX_DETOURS 8
+#define MAX_DETOUR_BYTES 128
+
+/* @seen is an open hash table of the objects in @traced, and is empty between batches. */
+struct ahead {
+	uintptr_t seen[1 << AHEAD_BITS];
+	uintptr_t *places[MAX_AHEAD];
+	uintptr_t traced[MAX_AHEAD];
+	size_t count;
+};
+
+/* Under the world lock. It is mapped, as the library's variables may be roots. */
+static struct ahead *ahead;
+
+static bool first_sight(uintptr_t object)
+{
+	size_t at = (object / KGC_GRANULE) * 0x9e3779b97f4a7c15ULL >> (64 - AHEAD_BITS);
+
+	for (; ahead->seen[at]; at = (at + 1) % (1 << AHEAD_BITS)) {
+		if (ahead->seen[at] == object)
+			return false;
+	}
+	ahead->seen[at] = object;
+	ahead->places[ahead->count] = &ahead->seen[at];
+	ahead->traced[ahead->count++] = object;
+	return true;
+}
+
+/* Follows only what the collector would: @word is an answer, or in an object that one leads to. */
+static void follow(struct kgc_heap *heap, uintptr_t word, unsigned int done)
+{
+	uintptr_t words[MAX_DETOURS * MAX_DETOUR_BYTES / sizeof(word) + 1];
+	unsigned int detours = 0, count = 1;
+	struct kgc_object object;
+
+	words[0] = word;
+	for (unsigned int i = 0; i < count && ahead->count < MAX_AHEAD; i++) {
+		const struct lk_kind *kind;
+
+		if (!kgc_lookup(heap, (void *)words[i], &object) || object.state & done ||
+		    (i && words[i] != (uintptr_t)object.base))
+			continue;
+		kind = &heap->kinds[object.kind];
+		if (kind->scan == KGC_SCAN_CALLBACK && first_sight((uintptr_t)object.base)) {
+			kind->trace(&heap->answers, object.base, object.size, kind->data);
+		} else if (kind->scan == KGC_SCAN_CONSERVATIVE && object.size <= MAX_DETOUR_BYTES &&
+			   detours++ < MAX_DETOURS) {
+			for (size_t at = 0; at < object.size / sizeof(word); at++)
+				words[count++] = lk_load((uintptr_t *)object.base + at);
+		}
+	}
+}
+
+static void trace_ahead(struct kgc_heap *heap, bool old_too)
+{
+	unsigned int done = KGC_STATE_MARK | (old_too ? 0 : KGC_STATE_OLD);
+	struct lk_vec *words = &heap->answers.words;
+
+	for (size_t i = 0; i < lk_vec_len(words, uintptr_t) && ahead->count < MAX_AHEAD; i++)
+		follow(heap, ((uintptr_t *)words->data)[i], done);
+	for (size_t i = 0; i < ahead->count; i++)
+		*ahead->places[i] = 0;
+}
+
+int lk_answer_batch(struct kgc_heap *heap, struct kgc_ioc_pause *arg)
+{
+	struct kgc_range *ranges, traced = { .flags = KGC_RANGE_TRACED };
+
+	lk_visitor_reset(&heap->answers);
+	ahead = ahead ?: lk_map(sizeof(*ahead));
+	/* It goes first, so that the collector knows of them before it comes across them. */
+	if (!lk_vec_push(&heap->answers.ranges, traced))
+		return lk_no_memory();
+	for (unsigned int i = 0; i < arg->out_nr_batch; i++)
+		lk_trace(heap, heap->batch[i]);
+	if (ahead && arg->out_nr_batch <= SMALL_BATCH) {
+		ahead->count = 0;
+		trace_ahead(heap, arg->out_traces_old);
+		ranges = heap->answers.ranges.data;
+		ranges->start = (uintptr_t)ahead->traced;
+		ranges->end = (uintptr_t)(ahead->traced + ahead->count);
+	}
+	arg->at = (struct kgc_safepoint){};
+	return lk_visitor_seal(&heap->answers, &arg->at);
+}
