@@ -52,7 +52,7 @@ else
 	$(Q)scripts/check-libraries $(CC) $(CPPFLAGS)
 endif
 
-demo: user
+demo: user $(filter %/crystal,$(LEAKERS))
 	$(Q)scripts/demo
 
 bench: user bench-programs

@@ -89,6 +89,11 @@ static int ioc_relay(struct kgc_call *call)
 	return kgc_watch_relay(call->os, &call->arg.relay);
 }
 
+static int ioc_stopped(struct kgc_call *call)
+{
+	return kgc_watch_stopped(call->os, &call->arg.stopped);
+}
+
 static int ioc_donate(struct kgc_call *call)
 {
 	return kgc_gang_donate(call->os, &call->arg.plain);
@@ -167,6 +172,7 @@ static const struct kgc_ioctl ioctls[] = {
 	HEAP_IOCTL(KGC_IOC_DONATE, ioc_donate, plain, 8, 0),
 	HEAP_IOCTL(KGC_IOC_LOSS_SIGNAL, ioc_loss_signal, loss_signal, 8, 0),
 	HEAP_IOCTL(KGC_IOC_HOLD, ioc_hold, hold, 16, 0),
+	HEAP_IOCTL(KGC_IOC_STOPPED, ioc_stopped, stopped, 32, REPLIES),
 };
 
 static const struct kgc_ioctl *find_ioctl(unsigned int cmd, unsigned int way)

@@ -18,7 +18,7 @@ MODULE_SUITES := $(CORE_SUITES) $(LIBGC_SUITE) kgcctl/*.c kgcctl/*.sh
 
 TEST_SAN ?= asan
 NATIVE_TESTS := $(call programs,$(BUILD)/$(TEST_SAN),$(SANITIZED_SUITES)) \
-	$(call programs,$(BUILD),$(LIBGC_SUITE) fuzz/*.sh)
+	$(call programs,$(BUILD),$(LIBGC_SUITE) kgcctl/*.sh fuzz/*.sh)
 MODULE_TESTS := $(call programs,$(BUILD),$(MODULE_SUITES))
 ARM64_TESTS := $(call programs,$(BUILD)/arm64,$(CORE_SUITES))
 
@@ -27,7 +27,8 @@ ARM64_TESTS := $(call programs,$(BUILD)/arm64,$(CORE_SUITES))
 OLDEST_ONLY := $(addprefix %/collector/,compaction concurrent_references cycle_policy finalizers \
 	marking model moving nursery reference_work references reuse unloading verify walk weak_slots) \
 	%/libgc/linking.sh
-NEWEST_ONLY := $(addprefix %/kgcctl/,inspect.sh observe.sh steer.sh) %/libgc/programs.sh
+NEWEST_ONLY := $(addprefix %/kgcctl/,inspect.sh leaks.sh observe.sh profile.sh stalls.sh steer.sh) \
+	%/kgcctl/panels.sh %/libgc/programs.sh
 
 # $(call module-tests-but,PATTERN...)
 module-tests-but = $(filter-out $(if $(TESTS),,$(1)),$(MODULE_TESTS))
@@ -70,7 +71,20 @@ $(call objects,selftests/kgcctl/*.c selftests/kgcctl/lib/*.c): FLAGS += \
 	$$(pkg-config --cflags $(KGCCTL_PACKAGES))
 $(call programs,$(OUT),kgcctl/*.c) $(KGCCTL_SUBJECT): private LIBS = \
 	$$(pkg-config --libs $(KGCCTL_PACKAGES))
+$(KGCCTL_SUBJECT): $(call objects,selftests/kgcctl/subject/scenes.c)
 .SECONDARY: $(call objects,selftests/kgcctl/subject/*.c)
+
+# Programs that leak, made as their authors would make them: for Debian's libgc.
+LEAKERS := $(addprefix $(OUT)/selftests/kgcctl/leakers/,cxx crystal)
+$(filter %/cxx,$(LEAKERS)): selftests/kgcctl/leakers/server.cc | build-packages
+	$(show) CXX $<
+	@mkdir -p $(@D)
+	$(Q)$(CXX) -O2 -g $(WARNINGS) -o $@ $< -lgc
+$(filter %/crystal,$(LEAKERS)): selftests/kgcctl/leakers/server.cr | build-packages
+	$(Q)scripts/install-packages demo
+	$(show) CR $<
+	@mkdir -p $(@D)
+	$(Q)CRYSTAL_CACHE_DIR=$(abspath $(@D))/cache crystal build -o $@ $<
 
 .PHONY: kgcctl-checkers
 kgcctl-checkers: test-packages
@@ -112,7 +126,9 @@ sanitized-tests: $(call programs,$(OUT),$(SANITIZED_SUITES))
 	@:
 
 module-tests: $(call needs,$(MODULE_TESTS)) $(if $(TESTS),,user)
-module-tests: $(if $(call sources,kgcctl/*.sh),$(KGCCTL_SUBJECT) kgcctl-checkers)
+module-tests native-tests: $(if $(call sources,kgcctl/*.sh),user $(KGCCTL_SUBJECT) \
+	$(LIBGC_PROGRAMS) $(filter %/cxx,$(LEAKERS)) kgcctl-checkers)
+module-tests native-tests: $(if $(call sources,kgcctl/leaks.sh),$(LEAKERS))
 
 include selftests/fuzz/build.mk
 include selftests/differential/build.mk

@@ -44,6 +44,9 @@ definitions:
   - name: scan
     type: enum
     entries: [none, conservative, layout, callback, reference, weak-table]
+  - name: stop-reason
+    type: enum
+    entries: [none, pause, walk, fork]
 
 attribute-sets:
   - name: kgc
@@ -76,6 +79,10 @@ attribute-sets:
       - name: harvest
         type: string
         doc: How dirty bits are read, `helper` or `unmap`.
+      - { name: stop, type: nest, nested-attributes: stop }
+      - name: all-stops
+        type: flag
+        doc: Also send a `stop-ntf` for each stop that is no pause.
   - name: stats
     doc: Those without a description are as in struct kgc_status.
     attributes:
@@ -111,6 +118,18 @@ attribute-sets:
       - { name: fork-ns, type: u64 }
       - { name: fork-copied-bytes, type: u64 }
       - { name: shared-bytes, type: u64 }
+      - name: stops
+        type: u64
+        doc: Pauses, walks and forks, as the owner timed them. If it times none, its pauses.
+      - { name: stopped-ns, type: u64 }
+      - name: stopped-p50-ns
+        type: u64
+        doc: Percentiles are over the last 128 stops.
+      - { name: stopped-p90-ns, type: u64 }
+      - { name: stopped-p99-ns, type: u64 }
+      - { name: stopped-max-ns, type: u64 }
+      - { name: walks, type: u64 }
+      - { name: walk-ns, type: u64 }
   - name: pauses
     doc: Completed pauses of each kind.
     attributes:
@@ -135,6 +154,7 @@ attribute-sets:
       - { name: mark-stack, type: u64 }
       - { name: unloading, type: u64 }
       - { name: attached, type: u64 }
+      - { name: profile, type: u64 }
   - name: row
     doc: The objects of one kind and size, counting those not yet found dead.
     attributes:
@@ -191,6 +211,12 @@ attribute-sets:
       - { name: object, type: u64 }
       - { name: slot, type: u64 }
       - { name: value, type: u64 }
+  - name: stop
+    doc: As in struct kgc_ioc_stopped. The owner gave these, and nothing checked the times.
+    attributes:
+      - { name: reason, type: u64, enum: stop-reason }
+      - { name: start-ns, type: u64 }
+      - { name: stopped-ns, type: u64 }
 
 operations:
   list:
@@ -227,7 +253,7 @@ operations:
       attribute-set: kgc
       do:
         request:
-          attributes: [id, pid, timeline]
+          attributes: [id, pid, timeline, all-stops]
     - name: collect
       doc: |
         Asks the owner for a young, full, concurrent-start or verify pause, which `done-ntf` then
@@ -264,7 +290,7 @@ operations:
       attribute-set: kgc
       mcgrp: pauses
       event:
-        attributes: [id, pid, uid, comm, error, pause, failure, phase, span]
+        attributes: [id, pid, uid, comm, error, pause, failure, phase, span, stop]
     - name: records-ntf
       doc: The next records of a walk.
       attribute-set: kgc
@@ -277,7 +303,12 @@ operations:
         the sender may no longer see the heap.
       attribute-set: kgc
       event:
-        attributes: [id, pid, uid, comm, error, pause, failure, phase]
+        attributes: [id, pid, uid, comm, error, pause, failure, phase, stop]
+    - name: stop-ntf
+      doc: The owner was stopped for a walk, a fork, or a pause that failed before it began.
+      attribute-set: kgc
+      event:
+        attributes: [id, pid, uid, comm, stop]
 
 mcast-groups:
   list:

@@ -34,7 +34,8 @@ LINKER = $(CC)
 define link
 $(show) LD $@
 @mkdir -p $(@D)
-$(Q)$(LINKER) -pthread $(SANITIZE) -Wl,-z,now $(LDFLAGS) -o $@ $(filter-out %.map,$^) $(LIBS) -lm
+$(Q)$(LINKER) -pthread $(SANITIZE) -Wl,-z,now $(LDFLAGS) -o $@ $(filter-out %.map %.a,$^) \
+	$(filter %.a,$^) $(LIBS) -lm
 endef
 
 # $(call objects,GLOB...)
@@ -54,7 +55,7 @@ LIBGC := $(OUT)/lib/kgc/libgc.so.1
 # What a program needs to be linked with it. packaging/bdw-gc.pc.in says why it has two names.
 LIBGC_LINKS := $(addprefix $(OUT)/lib/kgc/,libgc.so libgc-kgc.so libgc-kgc.a)
 LIBGC_DEV := $(LIBGC_LINKS) $(addprefix $(OUT)/lib/kgc/,libgc.a bdw-gc.pc)
-KGCCTL_PACKAGES := libnl-genl-3.0 jansson
+KGCCTL_PACKAGES := libnl-genl-3.0 jansson libdw zlib
 
 .PHONY: user
 user: $(LIBKGC) $(OUT)/lib/libkgc.so $(OUT)/lib/libkgc.a $(OUT)/bin/kgc-example
@@ -119,7 +120,8 @@ $(OUT)/lib/kgc/bdw-gc.pc: FORCE
 	@mkdir -p $(@D)
 	$(Q)$(call bdw-gc.pc,$(abspath $(@D))) | cmp -s - $@ || $(call bdw-gc.pc,$(abspath $(@D))) >$@
 
-$(OUT)/bin/kgcctl: private LIBS = $$(pkg-config --libs $(KGCCTL_PACKAGES))
+# The C++ library is for its demangler.
+$(OUT)/bin/kgcctl: private LIBS = $$(pkg-config --libs $(KGCCTL_PACKAGES)) -l:libstdc++.so.6
 $(OUT)/bin/kgcctl: $(KGCCTL_OBJS)
 	$(link)
 

@@ -2,6 +2,7 @@
 /* A collector's life and options. */
 #include <linux/err.h>
 
+#include "gc/base/options.h"
 #include "gc/base/status.h"
 #include "gc/cycle.h"
 #include "gc/gc.h"
@@ -16,27 +17,7 @@
 #include "gc/work/names.h"
 #include "gc/work/steering.h"
 
-static const struct {
-	u64 min;
-	u64 max;
-	u64 initial;
-} options[] = {
-	[KGC_OPT_WORKERS] = { 1, KGC_MAX_WORKERS, 1 },
-	[KGC_OPT_MAX_HEAP] = { 0, S64_MAX, 0 },
-	[KGC_OPT_MIN_HEAP] = { 0, S64_MAX, 0 },
-	[KGC_OPT_PAUSE_GOAL_US] = { 1, U32_MAX, 5000 },
-	[KGC_OPT_SOFT_MS_PER_MIB] = { 0, U32_MAX, 1000 },
-	[KGC_OPT_VERIFY] = { 0, 1, 0 },
-	[KGC_OPT_CONCURRENT] = { 0, KGC_CONCURRENT_ALWAYS, KGC_CONCURRENT_AUTO },
-	[KGC_OPT_NURSERY] = { 0, KGC_MAX_RESERVED, 0 },
-	[KGC_OPT_GROWTH_PERCENT] = { 1, 10000, 50 },
-	[KGC_OPT_MARK_STACK] = { 4, SZ_1M, SZ_8K },
-	[KGC_OPT_UNLOADING] = { 0, 1, 0 },
-	[KGC_OPT_ATTACHED] = { 0, 1, 0 },
-	[KGC_OPT_TEST] = { 0, KGC_TEST_ALL, 0 },
-};
-
-static_assert(ARRAY_SIZE(options) == KGC_STATUS_OPTIONS && KGC_NR_OPTIONS <= KGC_OPT_TEST);
+static_assert(ARRAY_SIZE(kgc_options) == KGC_STATUS_OPTIONS && KGC_NR_OPTIONS <= KGC_OPT_TEST);
 static_assert(KGC_NR_PAUSE_KINDS <= KGC_STATUS_PAUSE_KINDS);
 
 /* The state of every layer, in one allocation. */
@@ -89,7 +70,7 @@ struct kgc_gc *kgc_gc_create(const struct kgc_gc_params *params)
 	}
 	kgc_bag_init(&gc->refs->final);
 	for (u32 i = 0; i < KGC_NR_OPTIONS; i++)
-		gc->status->options[i] = options[i].initial;
+		gc->status->options[i] = kgc_options[i].initial;
 	gc->status->options[KGC_OPT_WORKERS] = clamp_t(u32, params->workers, 1, KGC_MAX_WORKERS);
 	gc->status->tracked = 1;
 	gc->status->clock_ms = ktime_get_ns() / NSEC_PER_MSEC;
@@ -150,15 +131,15 @@ int kgc_option_check(const struct kgc_ioc_set *arg)
 
 	if (arg->option >= KGC_NR_OPTIONS && !(KGC_TEST_SWITCHES && arg->option == KGC_OPT_TEST))
 		return -EOPNOTSUPP;
-	option = array_index_nospec(arg->option, ARRAY_SIZE(options));
-	if (arg->value < options[option].min || arg->value > options[option].max)
+	option = array_index_nospec(arg->option, ARRAY_SIZE(kgc_options));
+	if (arg->value < kgc_options[option].min || arg->value > kgc_options[option].max)
 		return -EINVAL;
 	return 0;
 }
 
 static void store_option(struct kgc_gc *gc, const struct kgc_ioc_set *arg)
 {
-	u32 option = array_index_nospec(arg->option, ARRAY_SIZE(options));
+	u32 option = array_index_nospec(arg->option, ARRAY_SIZE(kgc_options));
 
 	WRITE_ONCE(gc->status->options[option], arg->value);
 }

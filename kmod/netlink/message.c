@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Lays out what the netlink family sends. */
 
+#include "netlink/nests.h"
 #include "netlink/netlink.h"
 
 static size_t nest_size(unsigned int count)
@@ -68,57 +69,21 @@ int kgc_put_row(struct sk_buff *skb, const struct kgc_census_row *row)
 	return put_nest(skb, KGC_A_ROW, values, ARRAY_SIZE(values));
 }
 
-static int put_pause(struct sk_buff *skb, const struct kgc_report *report)
+static int put_made(struct sk_buff *skb, struct kgc_nest nest)
 {
-	const u64 values[KGC_NR_PAUSE_FIELDS] = {
-		[KGC_F_PAUSE_KIND] = report->kind,
-		[KGC_F_PAUSE_CAUSE] = report->cause,
-		[KGC_F_PAUSE_SEQUENCE] = report->sequence,
-		[KGC_F_PAUSE_START_NS] = report->start_ns,
-		[KGC_F_PAUSE_PAUSE_NS] = report->pause_ns,
-		[KGC_F_PAUSE_WORKERS] = report->workers,
-		[KGC_F_PAUSE_USED_BEFORE] = report->used_before,
-		[KGC_F_PAUSE_USED_AFTER] = report->used_after,
-		[KGC_F_PAUSE_COMMITTED_BYTES] = report->committed_bytes,
-		[KGC_F_PAUSE_DIRTY_CARDS] = report->dirty_cards,
-		[KGC_F_PAUSE_TENURED_BYTES] = report->tenured_bytes,
-		[KGC_F_PAUSE_COPIED_BYTES] = report->copied_bytes,
-		[KGC_F_PAUSE_LINKS_CLEARED] = report->links_cleared,
-		[KGC_F_PAUSE_FINALIZERS_READY] = report->finalizers_ready,
-	};
-
-	return put_nest(skb, KGC_A_PAUSE, values, ARRAY_SIZE(values));
+	return put_nest(skb, nest.type, nest.values, nest.count);
 }
 
-static int put_failure(struct sk_buff *skb, const struct kgc_failure *failure)
+static int put_report(struct sk_buff *skb, const struct kgc_report *report)
 {
-	const u64 values[KGC_NR_FAILURE_FIELDS] = {
-		[KGC_F_FAILURE_CHECK] = failure->check,
-		[KGC_F_FAILURE_OBJECT] = failure->object,
-		[KGC_F_FAILURE_SLOT] = failure->slot,
-		[KGC_F_FAILURE_VALUE] = failure->value,
-	};
+	int err = put_made(skb, kgc_pause_nest(report));
 
-	return failure->check ? put_nest(skb, KGC_A_FAILURE, values, ARRAY_SIZE(values)) : 0;
-}
-
-static int put_phases(struct sk_buff *skb, const struct kgc_report *report)
-{
-	for (unsigned int i = 0; i < KGC_NR_PHASES; i++) {
-		const struct kgc_phase_report *phase = &report->phases[i];
-		const u64 values[KGC_NR_PHASE_FIELDS] = {
-			[KGC_F_PHASE_PHASE] = i,
-			[KGC_F_PHASE_WORKERS] = phase->workers,
-			[KGC_F_PHASE_MIN_NS] = phase->min_ns,
-			[KGC_F_PHASE_MAX_NS] = phase->max_ns,
-			[KGC_F_PHASE_SUM_NS] = phase->sum_ns,
-			[KGC_F_PHASE_WORK] = phase->work,
-		};
-
-		if (phase->workers && put_nest(skb, KGC_A_PHASE, values, ARRAY_SIZE(values)))
-			return -EMSGSIZE;
-	}
-	return 0;
+	if (!err && report->failure.check)
+		err = put_made(skb, kgc_failure_nest(&report->failure));
+	for (unsigned int i = 0; !err && i < KGC_NR_PHASES; i++)
+		if (report->phases[i].workers)
+			err = put_made(skb, kgc_phase_nest(report, i));
+	return err;
 }
 
 static int put_spans(struct sk_buff *skb, unsigned int worker, const struct kgc_timing *timings)
@@ -143,6 +108,8 @@ static size_t outcome_size(const struct kgc_outcome *outcome, unsigned int nr_ti
 {
 	size_t size = 4 * nla_total_size(sizeof(u32)) + nla_total_size(TASK_COMM_LEN);
 
+	if (outcome->stop)
+		size += nest_size(KGC_NR_STOP_FIELDS);
 	if (!outcome->report)
 		return size;
 
@@ -164,10 +131,12 @@ static int put_outcome(struct sk_buff *skb, const struct kgc_outcome *outcome,
 
 	if (outcome->error && nla_put_u32(skb, KGC_A_ERROR, -outcome->error))
 		return -EMSGSIZE;
+	if (outcome->stop && put_made(skb, kgc_stop_nest(outcome->stop)))
+		return -EMSGSIZE;
 	if (!report)
 		return 0;
 
-	if (put_pause(skb, report) || put_failure(skb, &report->failure) || put_phases(skb, report))
+	if (put_report(skb, report))
 		return -EMSGSIZE;
 	for (unsigned int worker = 0; worker < nr_timelines; worker++)
 		if (put_spans(skb, worker, outcome->timings[worker]))

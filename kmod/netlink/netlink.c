@@ -27,6 +27,7 @@ static const struct nla_policy subscribe_policy[] = {
 	[KGC_A_ID] = { .type = NLA_U32 },
 	[KGC_A_PID] = { .type = NLA_U32 },
 	[KGC_A_TIMELINE] = { .type = NLA_FLAG },
+	[KGC_A_ALL_STOPS] = { .type = NLA_FLAG },
 };
 
 static const struct nla_policy collect_policy[] = {
@@ -251,6 +252,11 @@ void kgc_netlink_multicast(struct kgc_os *os, const struct kgc_outcome *outcome)
 		genlmsg_multicast(&kgc_family, skb, 0, 0, GFP_NOWAIT | __GFP_NOWARN);
 	else
 		genl_set_err(&kgc_family, &init_net, 0, 0, -ENOBUFS);
+}
+
+bool kgc_netlink_has_audience(void)
+{
+	return kgc_requests_any() || genl_has_listeners(&kgc_family, &init_net, 0);
 }
 
 int kgc_netlink_init(void)

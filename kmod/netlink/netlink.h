@@ -40,12 +40,13 @@ int kgc_viewer_identify(const struct kgc_viewer *viewer, struct kgc_os *os,
 struct kgc_os *kgc_viewer_find(const struct kgc_viewer *viewer, const struct nlmsghdr *request,
 			       struct kgc_identity *who, struct netlink_ext_ack *extack);
 
-/* The arguments of kgc_os_pause_done(), or only an error. */
+/* The arguments of kgc_os_pause_done(), the stop that the owner timed, both, or only an error. */
 struct kgc_outcome {
 	int error;
 	const struct kgc_report *report;
 	const struct kgc_timing *const *timings;
 	unsigned int nr_workers;
+	const struct kgc_ioc_stopped *stop;
 };
 
 void *kgc_dump_header(struct sk_buff *skb, struct netlink_callback *cb, u8 cmd);
@@ -71,6 +72,7 @@ int kgc_census_done(struct netlink_callback *cb);
  * @who: its owner when the request was made
  * @want: the KGC_WANT_* bit to be served, or 0 for a subscription
  * @timeline: a subscription includes each worker's phases
+ * @all_stops: and the stops that are no pause
  * @started: a walk has begun
  * @patience: jiffies that the owner will still wait for a walk's credits
  */
@@ -82,6 +84,7 @@ struct kgc_request {
 	struct kgc_identity who;
 	u32 want;
 	bool timeline;
+	bool all_stops;
 	bool started;
 	long patience;
 };
@@ -98,7 +101,9 @@ int kgc_request_send(struct kgc_request *request, struct sk_buff *skb);
 void kgc_request_finish(struct kgc_request *request, const struct kgc_outcome *outcome);
 
 void kgc_netlink_multicast(struct kgc_os *os, const struct kgc_outcome *outcome);
-void kgc_requests_pause_done(struct kgc_os *os, const struct kgc_outcome *outcome);
+bool kgc_netlink_has_audience(void);
+bool kgc_requests_any(void);
+void kgc_requests_announce(struct kgc_os *os, const struct kgc_outcome *outcome);
 void kgc_requests_heap_gone(struct kgc_os *os);
 int kgc_requests_init(void);
 void kgc_requests_exit(void);

@@ -101,7 +101,7 @@ static int request_admit(struct kgc_request *request, struct netlink_ext_ack *ex
 	return 0;
 }
 
-static int request_add(struct sk_buff *skb, struct genl_info *info, u32 want, bool timeline)
+static int request_add(struct sk_buff *skb, struct genl_info *info, u32 want)
 {
 	struct kgc_request *request;
 	struct kgc_os *os = NULL;
@@ -114,7 +114,10 @@ static int request_add(struct sk_buff *skb, struct genl_info *info, u32 want, bo
 	sock_hold(request->sk);
 	kgc_viewer_init(&request->viewer, skb);
 	request->want = want;
-	request->timeline = timeline;
+	if (!want) {
+		request->timeline = nla_get_flag(info->attrs[KGC_A_TIMELINE]);
+		request->all_stops = nla_get_flag(info->attrs[KGC_A_ALL_STOPS]);
+	}
 
 	if (want || info->attrs[KGC_A_ID] || info->attrs[KGC_A_PID]) {
 		os = kgc_viewer_find(&request->viewer, info->nlhdr, &request->who, info->extack);
@@ -137,7 +140,7 @@ static int request_add(struct sk_buff *skb, struct genl_info *info, u32 want, bo
 
 int kgc_subscribe_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	return request_add(skb, info, 0, nla_get_flag(info->attrs[KGC_A_TIMELINE]));
+	return request_add(skb, info, 0);
 }
 
 int kgc_collect_doit(struct sk_buff *skb, struct genl_info *info)
@@ -158,12 +161,12 @@ int kgc_collect_doit(struct sk_buff *skb, struct genl_info *info)
 				    "a pause of this kind cannot be asked for");
 		return -EINVAL;
 	}
-	return request_add(skb, info, wants[kind], false);
+	return request_add(skb, info, wants[kind]);
 }
 
 int kgc_walk_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	return request_add(skb, info, KGC_WANT_WALK, false);
+	return request_add(skb, info, KGC_WANT_WALK);
 }
 
 int kgc_credit_doit(struct sk_buff *skb, struct genl_info *info)
@@ -194,29 +197,42 @@ int kgc_credit_doit(struct sk_buff *skb, struct genl_info *info)
 static void request_notify(struct kgc_request *request, struct kgc_os *os,
 			   const struct kgc_outcome *outcome)
 {
+	u8 cmd = outcome->report ? KGC_CMD_PAUSE_NTF : KGC_CMD_STOP_NTF;
 	struct kgc_identity who;
 	int err = kgc_viewer_identify(&request->viewer, os, &who);
 
 	if (request->want)
 		kgc_request_finish(request, err ? &(struct kgc_outcome){ .error = err } : outcome);
 	else if (!err)
-		kgc_request_send(request, kgc_outcome_message(KGC_CMD_PAUSE_NTF, &who, outcome,
-							      request->timeline));
+		kgc_request_send(request,
+				 kgc_outcome_message(cmd, &who, outcome, request->timeline));
 }
 
-void kgc_requests_pause_done(struct kgc_os *os, const struct kgc_outcome *outcome)
+/* A request is listed before its bit is set, so no pause that served one finds none. */
+bool kgc_requests_any(void)
+{
+	return !list_empty(&requests);
+}
+
+static bool request_concerns(const struct kgc_request *request, const struct kgc_report *report)
+{
+	if (!report)
+		return request->all_stops;
+	return !request->want || request->want & report->served;
+}
+
+void kgc_requests_announce(struct kgc_os *os, const struct kgc_outcome *outcome)
 {
 	struct kgc_request *request, *next;
 
-	/* A request is listed before its bit is set, so no pause that served one stops here. */
-	if (list_empty(&requests))
+	if (!kgc_requests_any())
 		return;
 
 	mutex_lock(&kgc_requests_lock);
 	list_for_each_entry_safe(request, next, &requests, node) {
 		if (request->os && request->os != os)
 			continue;
-		if (!request->want || request->want & outcome->report->served)
+		if (request_concerns(request, outcome->report))
 			request_notify(request, os, outcome);
 	}
 	mutex_unlock(&kgc_requests_lock);

@@ -7,27 +7,18 @@
 #include <linux/types.h>
 #include <linux/wait.h>
 
-struct kgc_ioc_relay;
+#include "netlink/history.h"
+
+struct kgc_held_pause;
 struct kgc_os;
 struct kgc_request;
 
-/* Percentiles are over this many of the latest pauses. */
-#define KGC_WATCH_PAUSES 128
-
-struct kgc_rate_mark {
-	u64 ns;
-	u64 allocated_bytes;
-};
-
 /**
  * struct kgc_watch - embedded in a heap
- * @lock: guards the history, which is the next six fields
- * @born_ns: when the heap was made
- * @allocated_bytes: the highest count seen, as retiring unused slots lowers the status page's
- * @marks: the older one is where the allocation rate is measured from
- * @nr_pauses: pauses recorded, ever
- * @longest_ns: the longest of them
- * @recent_us: a ring of the latest ones' lengths
+ * @lock: guards @history
+ * @history: its latest pauses and stops
+ * @timed: the owner reports its stops
+ * @held: a pause whose notifications wait for that report; whoever exchanges it has it
  * @walk: the request for a walk. This and the rest are under kgc_requests_lock.
  * @credits: messages that its sender has room for
  * @relaying: the owner is part-way through a walk, whose sender may have gone since
@@ -35,12 +26,9 @@ struct kgc_rate_mark {
  */
 struct kgc_watch {
 	spinlock_t lock; /* see above */
-	u64 born_ns;
-	u64 allocated_bytes;
-	struct kgc_rate_mark marks[2];
-	u64 nr_pauses;
-	u64 longest_ns;
-	u32 recent_us[KGC_WATCH_PAUSES];
+	struct kgc_history history;
+	bool timed;
+	struct kgc_held_pause *held;
 
 	struct kgc_request *walk;
 	u32 credits;
@@ -54,6 +42,7 @@ void kgc_watch_destroy(struct kgc_os *os);
 /* Fills in KGC_NR_STAT_FIELDS values. */
 void kgc_watch_stats(struct kgc_os *os, u64 *stats);
 int kgc_watch_relay(struct kgc_os *os, struct kgc_ioc_relay *arg);
+int kgc_watch_stopped(struct kgc_os *os, struct kgc_ioc_stopped *arg);
 
 int kgc_netlink_init(void);
 void kgc_netlink_exit(void);

@@ -40,7 +40,7 @@ test_why_respects_the_strength_of_references() {
 }
 
 test_why_knows_libgcs_globals_before_any_pause() {
-	start kgcctl run --backend kernel --attach -- "$KGC_BUILD/selftests/libgc/programs/waiter"
+	start kgcctl run --attach -- "$KGC_BUILD/selftests/libgc/programs/waiter"
 	ctl why "$pid" "$(printf %x $((~inverse)))" --json
 	holds --arg slot "$slot" 'map(.slot) == [$slot]'
 	ctl stat "$pid" --json
@@ -70,6 +70,7 @@ test_devtools_parses_the_snapshot() {
 test_lying_program_is_caught() {
 	local lie
 
+	needs_module
 	for lie in "type:record of unknown type" "root:root of unknown type" \
 		"edge:edge of unknown type" "orphan:edge before any object" "size:impossible size" \
 		"misaligned:misaligned object" "overlap:objects that overlap" \
@@ -80,18 +81,21 @@ test_lying_program_is_caught() {
 }
 
 test_endless_walk_is_cut_off() {
+	needs_module
 	slow
 	start "$SUBJECT" lie flood
 	refused $FAILED "more records than its heap" kgcctl dump "$pid" -o /dev/null
 }
 
 test_generic_client_drives_the_specification() {
+	needs_module
 	slow
 	start env KGC_ATTACH=1 "$SUBJECT" graph
 	python3 -B selftests/kgcctl/lib/drive-spec.py "$pid"
 }
 
 test_specification_agrees_with_the_headers_and_the_policy() {
+	needs_module
 	python3 -B selftests/kgcctl/lib/check-spec.py
 }
 

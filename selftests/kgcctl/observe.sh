@@ -8,7 +8,7 @@
 HOSTILE_NAME=$'a"b\\c\n\e[2J\xff\xc3\xa9'
 
 test_guile_can_be_seen_steered_and_walked() {
-	start kgcctl run --backend kernel --attach -- guile --no-auto-compile -c '
+	start kgcctl run --attach -- guile --no-auto-compile -c '
 		(define kept (make-vector 12345 #f))
 		(simple-format #t "pid=~a vector=~a\n" (getpid)
 			       (number->string (object-address kept) 16))
@@ -50,6 +50,7 @@ test_run_never_falls_back_to_the_system_library() {
 
 test_stat_and_top_follow_a_busy_program() {
 	start "$SUBJECT" busy
+	needs_tracked_writes "$pid"
 	ctl watch "$pid" --count 6
 	ctl stat "$pid" --json
 	holds --argjson pid "$pid" '.pid == $pid and .comm == "subject" and .pauses.young > 0 and
@@ -87,6 +88,7 @@ test_pauses_are_counted_only_by_real_kinds() {
 
 test_switches_are_booleans_only_in_json() {
 	start env KGC_ATTACH=1 "$SUBJECT" graph
+	needs_tracked_writes "$pid"
 	ctl collect "$pid"
 	ctl stat "$pid" --json
 	holds '[.stats.tracked, (.options | .attached, .verify, .unloading)] == [true, true, false, false]'
@@ -110,6 +112,7 @@ test_percentiles_are_those_of_the_pauses() {
 }
 
 test_list_pages_through_a_thousand_heaps() {
+	needs_module
 	start "$SUBJECT" many 1000
 	ctl list
 	mapfile -t ids < <(awk -v pid="$pid" '$1 == pid { print $2 }' "$OUT")
@@ -184,6 +187,7 @@ test_trace_has_a_track_for_each_worker() {
 test_tracepoints_fire() {
 	local instance=/sys/kernel/tracing/instances/kgc-$$
 
+	needs_module
 	mkdir "$instance" 2>/dev/null || skip "needs root and tracefs"
 	echo 'kind == "full"' >"$instance/events/kgc/kgc_pause/filter"
 	echo 1 >"$instance/events/kgc/enable"

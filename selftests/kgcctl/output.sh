@@ -7,7 +7,7 @@
 
 # Starts a program to dump, and makes the empty directory $dir.
 prepare() {
-	start env KGC_ATTACH=1 "$SUBJECT" graph
+	start env KGC_ATTACH=1 KGC_PROFILE=on "$SUBJECT" graph
 	dir=$(mktemp -d)
 }
 
@@ -21,7 +21,7 @@ lists() {
 }
 
 shrink_dir() {
-	mount -t tmpfs -o size=16k none "$dir"
+	mount -t tmpfs -o size=16k none "$dir" || skip "needs the right to mount"
 	trap 'end_spawned; umount "$dir"' EXIT
 }
 
@@ -71,6 +71,7 @@ test_dump_stops_at_the_first_write_error() {
 }
 
 test_dump_replaces_a_file_and_keeps_its_owner_mode_and_links() {
+	needs_root
 	prepare
 	echo earlier >"$dir/old"
 	chown 1234:5678 "$dir/old"
@@ -115,6 +116,7 @@ test_every_command_reports_a_write_error() {
 	prepare
 	for command in --help "list --help" list "stat $pid" top watch "get $pid" \
 		"set $pid workers=1" "collect $pid" "verify $pid --json" "histogram $pid" \
+		"retainers $pid" "profile $pid" "profile $pid -o -" \
 		"why $pid $leaf" "dump $pid -o -" "trace $pid -o - --duration 1ms" metrics doctor; do
 		# shellcheck disable=SC2086 # The words are meant to be split.
 		refused $FAILED "cannot write standard output: No space left" to_full_disk $command

@@ -7,13 +7,14 @@
 
 test_collect_makes_each_kind_of_pause() {
 	start env KGC_ATTACH=1 "$SUBJECT" graph
+	needs_tracked_writes "$pid"
 	ctl collect "$pid"
 	prints " full +admin .* trace +min "
 	ctl collect "$pid" --young
 	prints " young +admin "
 	ctl collect "$pid" --concurrent --json
 	holds '.pause | .kind == "concurrent-start" and .sequence == 3 and .used_after >= 240000'
-	holds 'keys == ["comm", "heap", "pause", "phases", "pid", "uid"]'
+	holds 'keys == ["comm", "heap", "pause", "phases", "pid", "stop", "uid"]'
 }
 
 test_busy_program_answers_without_attach() {
@@ -111,6 +112,14 @@ test_bad_command_lines_are_explained() {
 	refused $USAGE "choose one of" kgcctl collect 1 --young --full
 	refused $USAGE "-o FILE" kgcctl dump 1
 	refused $USAGE "not an address" kgcctl why 1 xyz
+	refused $USAGE "either an ADDRESS or --size" kgcctl why 1
+	refused $USAGE "either an ADDRESS or --size" kgcctl why 1 0x10 --size 16
+	refused $USAGE "not the size of any object" kgcctl why 1 --size 0
+	refused $USAGE "at most 100" kgcctl retainers 1 --count 101
+	refused $USAGE "one of --interval and --since" kgcctl histogram 1 --interval 1 --since x
+	refused $USAGE "not on, off or a size" kgcctl run --profile=often true
+	refused $USAGE "cannot write in /none/" kgcctl run -o /none/x true
+	refused $USAGE "cannot write in /none/" kgcctl run --evidence /none true
 	refused $USAGE "not kernel, user or auto" kgcctl run --backend cloud true
 	refused $NO_HEAP "there is no process" kgcctl stat 2147483647
 	refused $NO_HEAP "has no heap" kgcctl stat $$
@@ -125,7 +134,7 @@ test_manual_and_completion_cover_every_command() {
 	. userspace/kgcctl/completion.sh
 	COMP_WORDS=(kgcctl '') COMP_CWORD=1
 	_kgcctl
-	((${#COMPREPLY[@]} == 15))
+	((${#COMPREPLY[@]} == 17))
 
 	for command in "${COMPREPLY[@]}"; do
 		[[ $manual == *$'\n'".SS $command"* ]] || fail "the manual lacks $command"
@@ -159,7 +168,10 @@ test_missing_module_is_told_apart() {
 	wait $! || status=$?
 	((status == NO_MODULE))
 
-	refused $NO_MODULE "kgcctl doctor" kgcctl list
+	start env KGC_BACKEND=user "$SUBJECT" graph
+	ctl list
+	prints " $pid .* user +subject"
+	end_spawned
 	exits $NO_MODULE env -u KGC_BACKEND kgcctl doctor
 	prints "fail +module +not loaded.*modprobe kgc.*warn +backend +user"
 }

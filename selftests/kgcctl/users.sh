@@ -5,7 +5,7 @@
 # What each user and each namespace can see.
 . "$(dirname "$0")/lib/tap.sh"
 
-if ((EUID)); then
+if ((EUID)) || ! unshare --mount true; then
 	echo "1..0 # SKIP needs root"
 	exit
 fi
@@ -22,14 +22,17 @@ mount -t tmpfs shared "$SHARED"
 mkdir -p "$SHARED"/{bin,lib/kgc}
 install "$KGC_BUILD/bin/kgcctl" "$SUBJECT" "$SHARED/bin"
 install "$KGC_BUILD/lib/kgc/libgc.so.1" "$SHARED/lib/kgc"
-cp -a /dev/kgc "$SHARED/device"
-mount --bind "$SHARED/device" /dev/kgc
-chmod 666 "$SHARED/device"
+if [[ $KGC_BACKEND == kernel ]]; then
+	cp -a /dev/kgc "$SHARED/device"
+	mount --bind "$SHARED/device" /dev/kgc
+	chmod 666 "$SHARED/device"
+fi
 PATH=$SHARED/bin:$PATH
 set +e
 
 each_command() {
 	for command in stat get "set workers=1" histogram collect verify "why $root" \
+		"set profile=on" profile retainers \
 		"dump -o /dev/null" "watch --duration 1ms" "trace -o /dev/null --duration 1ms"; do
 		read -ra words <<<"$command"
 		"$@" kgcctl "${words[0]}" "$pid" "${words[@]:1}"
@@ -37,6 +40,7 @@ each_command() {
 }
 
 test_owner_may_use_every_command() {
+	! grep -sq "[1-3]" /proc/sys/kernel/yama/ptrace_scope || skip "Yama is in the way"
 	start "${OWNER[@]}" env KGC_ATTACH=1 subject graph
 	each_command exits 0 "${OWNER[@]}"
 }
@@ -51,6 +55,8 @@ test_stranger_is_refused_every_command() {
 test_listings_and_events_hold_only_ones_own() {
 	local theirs
 
+	[[ $KGC_BACKEND == kernel ]] || ! grep -sq "[1-3]" /proc/sys/kernel/yama/ptrace_scope ||
+		skip "Yama is in the way"
 	start "${OWNER[@]}" subject busy
 	theirs=$pid
 	start "${STRANGER[@]}" subject busy
@@ -67,6 +73,7 @@ test_listings_and_events_hold_only_ones_own() {
 test_pids_are_those_of_the_viewer() {
 	local outside inner enter
 
+	needs_module
 	start subject busy
 	outside=$pid
 	start unshare --pid --net --fork --kill-child subject busy
@@ -85,9 +92,11 @@ test_pids_are_those_of_the_viewer() {
 }
 
 test_doctor_explains_the_device() {
+	needs_module
 	exits 0 "${OWNER[@]}" kgcctl doctor --json
 	holds 'map({ (.check): .finding }) | add |
-		.backend == "kernel" and (.harvest == "helper" or .harvest == "unmap")'
+		.backend == "kernel" and (.harvest == "helper" or .harvest == "unmap") and
+		(.threads | test("without signals|with a signal"))'
 	exits 0 env KGC_BACKEND=user kgcctl doctor
 	prints "warn +backend +user.*unset KGC_BACKEND"
 

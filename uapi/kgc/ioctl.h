@@ -142,6 +142,7 @@ struct kgc_mailbox {
  * @KGC_OPT_MARK_STACK: entries in each worker's mark stack: 4 to 2^20
  * @KGC_OPT_UNLOADING: 1 to let code units and metadata groups die
  * @KGC_OPT_ATTACHED: 1 if the program pauses on request even while it does not allocate
+ * @KGC_OPT_PROFILE: mean bytes between the allocations that the program samples, up to 1 GiB; or 0
  * @KGC_NR_OPTIONS: how many there are
  * @KGC_OPT_TEST: KGC_TEST_* bits; not one of those, nor a stable interface
  */
@@ -158,6 +159,7 @@ enum kgc_option {
 	KGC_OPT_MARK_STACK,
 	KGC_OPT_UNLOADING,
 	KGC_OPT_ATTACHED,
+	KGC_OPT_PROFILE,
 	KGC_NR_OPTIONS,
 	KGC_OPT_TEST = KGC_STATUS_OPTIONS - 1,
 };
@@ -582,6 +584,15 @@ enum kgc_edge_type {
 	KGC_EDGE_WEAK_TABLE,
 };
 
+/* What a KGC_ROOT_RANGE is, where the owner says so in a walk that it passes on. */
+enum kgc_root_source {
+	KGC_SOURCE_UNKNOWN,
+	KGC_SOURCE_HANDLE,
+	KGC_SOURCE_PIN,
+	KGC_SOURCE_FINALIZER_QUEUE,
+	KGC_SOURCE_CALLBACK,
+};
+
 /**
  * struct kgc_walk_record - one step of a walk
  * @type: an enum kgc_walk_record_type
@@ -590,6 +601,9 @@ enum kgc_edge_type {
  * @state: its KGC_STATE_AGED and KGC_STATE_OLD bits
  * @object: the object, or the start of the one that the root or edge points into
  * @extra: the object's size, or the address of the slot that holds the root or edge (0 if none)
+ *
+ * A root's @kind and @state are 0. An owner that passes it on may put a thread's id or an
+ * enum kgc_root_source there, with the low half in @kind.
  */
 struct kgc_walk_record {
 	__u16 type;
@@ -712,6 +726,41 @@ struct kgc_ioc_hold {
 
 #define KGC_IOC_HOLD _IO(KGC_IOC_TYPE, 0x1c)
 
+/* clang-format off */
+#define KGC_STOP_REASONS(X)	\
+	X(NONE, "none")		\
+	X(PAUSE, "pause")	\
+	X(WALK, "walk")		\
+	X(FORK, "fork")
+
+#define KGC_STOP_REASON_ID(id, name) KGC_STOP_##id,
+enum kgc_stop_reason { KGC_STOP_REASONS(KGC_STOP_REASON_ID) KGC_NR_STOP_REASONS };
+
+/* clang-format on */
+
+/**
+ * struct kgc_ioc_stopped - KGC_IOC_STOPPED: the program runs again
+ * @size: sizeof(struct kgc_ioc_stopped)
+ * @reason: an enum kgc_stop_reason. KGC_STOP_NONE reports nothing.
+ * @start_ns: when its first thread was asked to stop, on CLOCK_MONOTONIC
+ * @stopped_ns: the time from then until the last was let go
+ * @out_heap: the heap's id in the netlink family
+ * @__reserved: 0
+ *
+ * Only the owner knows how long it took to stop and start its threads. Its first call promises one
+ * after every pause, and the pause's notifications then wait for that.
+ */
+struct kgc_ioc_stopped {
+	__u32 size;
+	__u32 reason;
+	__aligned_u64 start_ns;
+	__aligned_u64 stopped_ns;
+	__u32 out_heap;
+	__u32 __reserved;
+};
+
+#define KGC_IOC_STOPPED _IO(KGC_IOC_TYPE, 0x1d)
+
 /* The argument of any ioctl. */
 union kgc_ioc_arg {
 	struct kgc_ioc_create create;
@@ -726,6 +775,7 @@ union kgc_ioc_arg {
 	struct kgc_ioc_relay relay;
 	struct kgc_ioc_loss_signal loss_signal;
 	struct kgc_ioc_hold hold;
+	struct kgc_ioc_stopped stopped;
 };
 
 #endif

@@ -30,6 +30,7 @@ enum kgc_cmd {
 	KGC_CMD_PAUSE_NTF,
 	KGC_CMD_RECORDS_NTF,
 	KGC_CMD_DONE_NTF,
+	KGC_CMD_STOP_NTF,
 };
 
 enum kgc_attr {
@@ -51,6 +52,8 @@ enum kgc_attr {
 	KGC_A_RECORDS,
 	KGC_A_ERROR,
 	KGC_A_HARVEST,
+	KGC_A_STOP,
+	KGC_A_ALL_STOPS,
 	__KGC_A_MAX,
 	KGC_A_MAX = __KGC_A_MAX - 1,
 };
@@ -84,7 +87,15 @@ enum kgc_attr {
 	X(FORKS, "forks")				\
 	X(FORK_NS, "fork_ns")				\
 	X(FORK_COPIED_BYTES, "fork_copied_bytes")	\
-	X(SHARED_BYTES, "shared_bytes")
+	X(SHARED_BYTES, "shared_bytes")			\
+	X(STOPS, "stops")				\
+	X(STOPPED_NS, "stopped_ns")			\
+	X(STOPPED_P50_NS, "stopped_p50_ns")		\
+	X(STOPPED_P90_NS, "stopped_p90_ns")		\
+	X(STOPPED_P99_NS, "stopped_p99_ns")		\
+	X(STOPPED_MAX_NS, "stopped_max_ns")		\
+	X(WALKS, "walks")				\
+	X(WALK_NS, "walk_ns")
 
 /* In the order of enum kgc_option. */
 #define KGC_OPTION_FIELDS(X)				\
@@ -99,7 +110,8 @@ enum kgc_attr {
 	X(GROWTH_PERCENT, "growth_percent")		\
 	X(MARK_STACK, "mark_stack")			\
 	X(UNLOADING, "unloading")			\
-	X(ATTACHED, "attached")
+	X(ATTACHED, "attached")				\
+	X(PROFILE, "profile")
 
 #define KGC_ROW_FIELDS(X)				\
 	X(KIND, "kind")					\
@@ -146,6 +158,11 @@ enum kgc_attr {
 	X(SLOT, "slot")					\
 	X(VALUE, "value")
 
+#define KGC_STOP_FIELDS(X)				\
+	X(REASON, "reason")				\
+	X(START_NS, "start_ns")				\
+	X(STOPPED_NS, "stopped_ns")
+
 #define KGC_STAT_ID(id, name) KGC_F_STAT_##id,
 #define KGC_OPTION_ID(id, name) KGC_F_OPTION_##id = KGC_OPT_##id,
 #define KGC_ROW_ID(id, name) KGC_F_ROW_##id,
@@ -153,6 +170,7 @@ enum kgc_attr {
 #define KGC_PHASE_FIELD_ID(id, name) KGC_F_PHASE_##id,
 #define KGC_SPAN_ID(id, name) KGC_F_SPAN_##id,
 #define KGC_FAILURE_ID(id, name) KGC_F_FAILURE_##id,
+#define KGC_STOP_FIELD_ID(id, name) KGC_F_STOP_##id,
 
 enum { KGC_STAT_FIELDS(KGC_STAT_ID) KGC_NR_STAT_FIELDS };
 enum { KGC_OPTION_FIELDS(KGC_OPTION_ID) KGC_NR_OPTION_FIELDS };
@@ -161,6 +179,7 @@ enum { KGC_PAUSE_FIELDS(KGC_PAUSE_ID) KGC_NR_PAUSE_FIELDS };
 enum { KGC_PHASE_FIELDS(KGC_PHASE_FIELD_ID) KGC_NR_PHASE_FIELDS };
 enum { KGC_SPAN_FIELDS(KGC_SPAN_ID) KGC_NR_SPAN_FIELDS };
 enum { KGC_FAILURE_FIELDS(KGC_FAILURE_ID) KGC_NR_FAILURE_FIELDS };
+enum { KGC_STOP_FIELDS(KGC_STOP_FIELD_ID) KGC_NR_STOP_FIELDS };
 /* clang-format on */
 
 #endif

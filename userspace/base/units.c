@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Sizes and times as people write them. This file needs no other, and ignores the locale. */
+#include "base/profile.h"
 #include "base/units.h"
 
 #include <stdbool.h>
@@ -128,5 +129,20 @@ const char *lk_parse_time(const char *text, uint64_t default_unit_ns, uint64_t *
 	if (times(&number, unit) < 1000 || times(&number, unit) > YEAR)
 		return "is not between a microsecond and a year";
 	*ns = (uint64_t)times(&number, unit);
+	return NULL;
+}
+
+const char *lk_parse_sampling(const char *text, uint64_t *bytes)
+{
+	static const char *const words[] = { "off", "on", "0", "1", "no", "yes", "false", "true" };
+
+	for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++) {
+		if (!strcasecmp(text, words[i])) {
+			*bytes = i % 2 * LK_DEFAULT_PROFILE_BYTES;
+			return NULL;
+		}
+	}
+	if (lk_parse_size(text, bytes) || *bytes > 1 << 30)
+		return "is not on, off or a size up to 1G, such as 256K";
 	return NULL;
 }

@@ -24,9 +24,15 @@ static const struct flag {
 	{ 'B', "backend", "NAME", "kernel, user or auto (default)" },
 	{ 'L', "log", NULL, "log each pause to standard error" },
 	{ 'A', "attach", NULL, "let kgcctl pause the program while it is idle" },
+	{ 'R', "profile", "[SIZE]", "sample an allocation in every SIZE bytes (default 1M)" },
+	{ 'E', "evidence", "DIR", "leave a snapshot and the profile there if the heap runs out" },
+	{ 'S', "size", "BYTES", "choose examples among the objects of this size" },
+	{ 'G', "since", "FILE", "show the growth since this result was saved" },
+	{ 'M', "from", "FILE", "read a program's recording, in place of a PID" },
+	{ 'N', "in-place", NULL, "stop the program for the whole walk, and make no copy of it" },
 	{ 'o', "output", "FILE", "where to write; - is standard output" },
 	{ 'P', "phases", NULL, "show each pause's phases" },
-	{ 'I', "interval", "TIME", "time between samples (default 2s)" },
+	{ 'I', "interval", "TIME", "time between samples (2s for top)" },
 	{ 'n', "count", "N", "stop after this many" },
 	{ 'D', "duration", "TIME", "stop after this long" },
 	{ 'T', "timeout", "TIME", "how long to wait for the program (default 10s)" },
@@ -60,6 +66,23 @@ uint64_t parse_duration(const char *what, const char *text, uint64_t default_uni
 	return ns;
 }
 
+static uint64_t parse_object_size(const char *text)
+{
+	uint64_t bytes;
+	const char *fault = lk_parse_size(text, &bytes);
+
+	if (!fault && (!bytes || bytes > KGC_MAX_OBJECT))
+		fault = "is not the size of any object";
+	if (fault)
+		die(STATUS_USAGE, "--size: '%s' %s", text, fault);
+	return bytes;
+}
+
+static bool is_optional(const struct flag *flag)
+{
+	return flag->value && *flag->value == '[';
+}
+
 static bool takes(const struct command *command, char key)
 {
 	return key == 'h' || strchr(command->options, key);
@@ -73,8 +96,12 @@ static _Noreturn void show_help(const struct command *command)
 		if (!takes(command, flag->key))
 			continue;
 		printf(islower(flag->key) ? "  -%c, " : "      ", flag->key);
-		printf("--%s %-*s %s\n", flag->name, 14 - (int)strlen(flag->name),
-		       flag->value ?: "", flag->help);
+		if (is_optional(flag))
+			printf("--%s[=%-*s %s\n", flag->name, 14 - (int)strlen(flag->name),
+			       flag->value + 1, flag->help);
+		else
+			printf("--%s %-*s %s\n", flag->name, 15 - (int)strlen(flag->name),
+			       flag->value ?: "", flag->help);
 	}
 	printf("\nExample:\n  %s\n", command->example);
 	exit(STATUS_OK);
@@ -108,6 +135,24 @@ static void apply_flag(struct args *args, int key, const char *value)
 	case 'A':
 		args->attach = true;
 		break;
+	case 'R':
+		args->profile = value ?: "on";
+		break;
+	case 'E':
+		args->evidence = value;
+		break;
+	case 'S':
+		args->size = parse_object_size(value);
+		break;
+	case 'G':
+		args->since = value;
+		break;
+	case 'M':
+		args->from = value;
+		break;
+	case 'N':
+		args->in_place = true;
+		break;
 	case 'o':
 		args->output = value;
 		break;
@@ -139,12 +184,13 @@ static void parse_flags(const struct command *command, int argc, char **argv, st
 {
 	struct option options[ARRAY_SIZE(flags) + 1] = {}, *option = options;
 	/* The options of the program that `run` starts are its own. */
-	const char *letters = command->run == cmd_run ? "+:h" : ":hn:o:";
+	const char *letters = command->run == cmd_run ? "+:ho:" : ":hn:o:";
 	int key;
 
 	for (const struct flag *flag = flags; flag < flags + ARRAY_SIZE(flags); flag++)
 		if (takes(command, flag->key))
-			*option++ = (struct option){ flag->name, !!flag->value, NULL, flag->key };
+			*option++ = (struct option){ flag->name, !!flag->value + is_optional(flag),
+						     NULL, flag->key };
 
 	while ((key = getopt_long(argc, argv, letters, options, NULL)) != -1) {
 		if (key == 'h')
@@ -162,16 +208,16 @@ static void parse_flags(const struct command *command, int argc, char **argv, st
 
 void args_parse(const struct command *command, int argc, char **argv, struct args *args)
 {
+	bool needs_output = command->run == cmd_dump || command->run == cmd_trace;
 	int left;
 
 	*args = (struct args){
 		.count = UINT64_MAX,
 		.timeout_ns = 10 * NS_PER_SECOND,
-		.interval_ns = 2 * NS_PER_SECOND,
 	};
 	parse_flags(command, argc, argv, args);
 
-	if (command->pid != PID_NONE && optind < argc)
+	if (command->pid != PID_NONE && !args->from && optind < argc)
 		args->target.pid = parse_number("PID", argv[optind++], 1, INT32_MAX);
 	args->operands = argv + optind;
 	left = argc - optind;
@@ -179,7 +225,12 @@ void args_parse(const struct command *command, int argc, char **argv, struct arg
 	if (left > command->max_operands)
 		die(STATUS_USAGE, "%s does not expect '%s'", command->name,
 		    args->operands[command->max_operands]);
-	if (left < command->min_operands || (takes(command, 'o') && !args->output) ||
-	    (!args->target.pid && (command->pid == PID_REQUIRED || args->target.id)))
+	if (args->interval_ns && (args->since || args->from))
+		die(STATUS_USAGE, "choose one of --interval and --%s",
+		    args->since ? "since" : "from");
+	if (args->json && args->output && !strcmp(args->output, "-"))
+		die(STATUS_USAGE, "--json and -o - cannot share standard output");
+	if (left < command->min_operands || (needs_output && !args->output) ||
+	    (!args->target.pid && !args->from && (command->pid == PID_REQUIRED || args->target.id)))
 		die(STATUS_USAGE, "usage: kgcctl %s %s", command->name, command->synopsis);
 }

@@ -2,10 +2,8 @@
 
 #include <errno.h>
 #include <netlink/genl/ctrl.h>
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <time.h>
 
 #include "channel.h"
 #include "decode.h"
@@ -15,30 +13,6 @@
 /* The kernel cuts this down to net.core.rmem_max. */
 #define RECEIVE_BUFFER_BYTES (4 << 20)
 #define DATAGRAM_BYTES (32 << 10)
-
-static volatile sig_atomic_t interrupted;
-
-uint64_t now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
-}
-
-static void note_interrupt(int signal)
-{
-	interrupted = 1;
-}
-
-void catch_interrupts(void)
-{
-	const struct sigaction action = { .sa_handler = note_interrupt,
-					  .sa_flags = SA_RESTART | SA_RESETHAND };
-
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
-}
 
 static int check(int result, const char *doing)
 {
@@ -53,8 +27,10 @@ bool channel_try_open(struct channel *channel, struct target target)
 	const int on = 1;
 
 	*channel = (struct channel){ .socket = socket, .target = target };
-	check(socket ? genl_connect(socket) : -NLE_NOMEM, "open a netlink socket");
-	channel->family = genl_ctrl_resolve(socket, KGC_FAMILY_NAME);
+	check(socket ? 0 : -NLE_NOMEM, "open a netlink socket");
+	/* A sandbox that has no netlink has no module either, as far as we can tell. */
+	channel->family = genl_connect(socket) ? -NLE_OBJ_NOTFOUND :
+						 genl_ctrl_resolve(socket, KGC_FAMILY_NAME);
 	if (channel->family == -NLE_OBJ_NOTFOUND) {
 		channel_close(channel);
 		return false;
@@ -74,7 +50,7 @@ bool channel_try_open(struct channel *channel, struct target target)
 void channel_open(struct channel *channel, struct target target)
 {
 	if (!channel_try_open(channel, target))
-		die(STATUS_NO_MODULE, "the kgc module is not loaded; see 'kgcctl doctor'");
+		die_refused(target, ESRCH, NULL);
 }
 
 void channel_close(struct channel *channel)
@@ -107,18 +83,18 @@ void channel_send(struct channel *channel, struct nl_msg *request)
 	nlmsg_free(request);
 }
 
-void channel_fail(const struct channel *channel, int error, const char *reason)
+void die_refused(struct target target, int error, const char *reason)
 {
-	uint32_t pid = channel->target.pid;
+	uint32_t pid = target.pid;
 
 	reason = reason ?: strerror(error);
 	switch (error) {
 	case ESRCH:
 		if (kill(pid, 0) && errno == ESRCH)
 			die(STATUS_NO_HEAP, "there is no process %u", pid);
-		if (channel->target.id)
-			die(STATUS_NO_HEAP, "process %u has no heap %u", pid, channel->target.id);
-		die(STATUS_NO_HEAP, "process %u has no heap in the kgc module", pid);
+		if (target.id)
+			die(STATUS_NO_HEAP, "process %u has no heap %u", pid, target.id);
+		die(STATUS_NO_HEAP, "process %u has no heap of kgc's", pid);
 	case ENOTUNIQ:
 		die(STATUS_USAGE,
 		    "process %u has several heaps; pick one from 'kgcctl list' with --heap", pid);
@@ -155,34 +131,12 @@ static void check_end(const struct channel *channel, struct nlmsghdr *message)
 	}
 	if (reason && offset)
 		blame_subject(channel, nla_get_u32(offset), nla_get_string(reason));
-	channel_fail(channel, error, reason ? nla_get_string(reason) : NULL);
-}
-
-/* Signals are held between the test of the flag and the wait, or one could be missed. */
-static enum event wait_readable(const struct channel *channel, uint64_t deadline_ns)
-{
-	struct pollfd fd = { .fd = nl_socket_get_fd(channel->socket), .events = POLLIN };
-	sigset_t all, old;
-	int ready = 0;
-
-	sigfillset(&all);
-	sigprocmask(SIG_BLOCK, &all, &old);
-	for (uint64_t now; ready <= 0 && !interrupted && (now = now_ns()) < deadline_ns;) {
-		const struct timespec left = { (deadline_ns - now) / NS_PER_SECOND,
-					       (deadline_ns - now) % NS_PER_SECOND };
-
-		ready = ppoll(&fd, 1, &left, &old);
-	}
-	sigprocmask(SIG_SETMASK, &old, NULL);
-
-	if (ready > 0)
-		return EVENT_MESSAGE;
-	return interrupted ? EVENT_INTERRUPTED : EVENT_DEADLINE;
+	die_refused(channel->target, error, reason ? nla_get_string(reason) : NULL);
 }
 
 static enum event read_datagram(struct channel *channel, uint64_t deadline_ns)
 {
-	enum event event = wait_readable(channel, deadline_ns);
+	enum event event = wait_readable(nl_socket_get_fd(channel->socket), deadline_ns);
 	struct sockaddr_nl sender;
 	int length;
 
@@ -230,40 +184,4 @@ json_t *channel_call(struct channel *channel, struct nl_msg *request)
 	if (event != EVENT_END)
 		die(STATUS_FAILED, "the kernel had no memory for its answer");
 	return answer;
-}
-
-static json_t *fetch(struct target target, int flags)
-{
-	struct channel channel;
-	json_t *heaps;
-
-	channel_open(&channel, target);
-	heaps = channel_call(&channel, channel_request(&channel, KGC_CMD_GET, flags));
-	channel_close(&channel);
-	return heaps;
-}
-
-json_t *fetch_heap(struct target target)
-{
-	json_t *heaps = fetch(target, NLM_F_ACK);
-	json_t *heap = json_incref(json_array_get(heaps, 0));
-
-	json_decref(heaps);
-	return heap;
-}
-
-json_t *fetch_heaps(void)
-{
-	return fetch((struct target){}, NLM_F_DUMP);
-}
-
-void die_unanswered(const struct args *args)
-{
-	const json_t *options = json_object_get(fetch_heap(args->target), "options");
-
-	die(STATUS_TIMEOUT, "process %u did not answer within %s: %s", args->target.pid,
-	    duration_text(args->timeout_ns).s,
-	    flag_of(options, "attached") ?
-		    "it is stopped or has disabled collection, or needs a longer --timeout" :
-		    "an idle program answers only if it was started with 'kgcctl run --attach'");
 }

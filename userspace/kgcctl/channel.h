@@ -5,9 +5,7 @@
 
 #include <netlink/genl/genl.h>
 
-#include "kgcctl.h"
-
-#define NO_DEADLINE UINT64_MAX
+#include "wait.h"
 
 /* The words of the command line that became the attribute at @offset in a request. */
 struct subject {
@@ -35,18 +33,6 @@ struct channel {
 	int left;
 };
 
-enum event {
-	EVENT_MESSAGE,
-	EVENT_END, /* of an answer, or the acknowledgement of a request that stays open */
-	EVENT_OVERRUN,
-	EVENT_DEADLINE,
-	EVENT_INTERRUPTED,
-};
-
-uint64_t now_ns(void);
-/* From now on SIGINT and SIGTERM give EVENT_INTERRUPTED. */
-void catch_interrupts(void);
-
 /* Returns false if the module is not loaded. */
 bool channel_try_open(struct channel *channel, struct target target);
 void channel_open(struct channel *channel, struct target target);
@@ -60,12 +46,7 @@ enum event channel_next(struct channel *channel, uint64_t deadline_ns, struct nl
 /* Sends @request and returns its answer's messages, decoded, in an array. */
 json_t *channel_call(struct channel *channel, struct nl_msg *request);
 
-/* Exits as befits an errno from the module. */
-_Noreturn void channel_fail(const struct channel *channel, int error, const char *reason);
-
-json_t *fetch_heap(struct target target);
-json_t *fetch_heaps(void);
-/* Exits, saying why the program may not have answered. */
-_Noreturn void die_unanswered(const struct args *args);
+/* Exits as befits an errno about @target. @reason may be NULL. */
+_Noreturn void die_refused(struct target target, int error, const char *reason);
 
 #endif

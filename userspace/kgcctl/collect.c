@@ -4,36 +4,11 @@
 #include <errno.h>
 #include <string.h>
 
-#include "channel.h"
-#include "decode.h"
+#include "heap.h"
 #include "json.h"
 #include "output.h"
+#include "wait.h"
 #include "watch.h"
-
-/* Exiting closes the socket, which withdraws the request. */
-static json_t *request_pause(const struct args *args, enum kgc_pause_kind kind)
-{
-	uint64_t deadline = now_ns() + args->timeout_ns;
-	struct nlmsghdr *message;
-	struct channel channel;
-	struct nl_msg *request;
-	enum event event;
-	json_t *outcome;
-
-	channel_open(&channel, args->target);
-	request = channel_request(&channel, KGC_CMD_COLLECT, 0);
-	nla_put_u32(request, KGC_A_KIND, kind);
-	channel_send(&channel, request);
-
-	event = channel_next(&channel, deadline, &message);
-	if (event == EVENT_DEADLINE)
-		die_unanswered(args);
-	if (event != EVENT_MESSAGE)
-		die(STATUS_FAILED, "the kernel had no memory for its answer");
-	outcome = decode_message(message);
-	channel_close(&channel);
-	return outcome;
-}
 
 static void check_outcome(const struct args *args, const json_t *outcome)
 {
@@ -54,8 +29,11 @@ static void check_outcome(const struct args *args, const json_t *outcome)
 
 static json_t *pause_or_die(const struct args *args, enum kgc_pause_kind kind)
 {
-	json_t *outcome = request_pause(args, kind);
+	struct heap *heap = heap_open(args->target);
+	json_t *outcome = heap->transport->pause(heap, kind, now_ns() + args->timeout_ns);
 
+	if (!outcome)
+		die_unanswered(args);
 	if (args->json)
 		print_json(stdout, outcome);
 	check_outcome(args, outcome);
@@ -79,6 +57,6 @@ enum status cmd_verify(const struct args *args)
 
 	if (!args->json)
 		printf("the heap of process %u is sound; the pause took %s\n", args->target.pid,
-		       duration_text(number_of(json_object_get(outcome, "pause"), "pause_ns")).s);
+		       duration_text(stopped_ns(outcome)).s);
 	return STATUS_OK;
 }

@@ -28,10 +28,10 @@ _kgcctl() {
 	help=$("$kgcctl" "$command" --help 2>/dev/null) || return
 	if [[ $previous == --backend ]]; then
 		_kgcctl_offer -W 'kernel user auto'
-	elif [[ $previous == -o || $previous == --output ]]; then
+	elif [[ $previous =~ ^(-o|--output|--since|--from|--evidence)$ ]]; then
 		return
 	elif [[ $current == -* ]]; then
-		_kgcctl_offer -W "$(sed -En 's/^  (-., |    )(--[a-z]+).*/\2/p' <<<"$help")"
+		_kgcctl_offer -W "$(sed -En 's/^  (-., |    )(--[a-z-]+).*/\2/p' <<<"$help")"
 	elif [[ $command == run ]]; then
 		[[ $previous != run && $previous != --* ]] || _kgcctl_offer -c
 	elif read -r pid < <(_kgcctl_pid); then

@@ -21,6 +21,7 @@ static const struct names check_ids = NAMES(KGC_CHECKS(IDENTIFIER));
 static const struct names check_messages = NAMES(KGC_CHECKS(KGC_NAME));
 static const struct names cycle_names = NAMES("idle", "marking", "marked", "sweeping");
 static const struct names kind_names = NAMES(KGC_PAUSE_KINDS(KGC_NAME));
+static const struct names reason_names = NAMES(KGC_STOP_REASONS(KGC_NAME));
 static const struct names phase_names = NAMES(KGC_PHASES(KGC_NAME));
 
 static const struct names stat_fields = NAMES(KGC_STAT_FIELDS(KGC_NAME));
@@ -28,6 +29,7 @@ static const struct names row_fields = NAMES(KGC_ROW_FIELDS(KGC_NAME));
 static const struct names pause_fields = NAMES(KGC_PAUSE_FIELDS(KGC_NAME));
 static const struct names phase_fields = NAMES(KGC_PHASE_FIELDS(KGC_NAME));
 static const struct names span_fields = NAMES(KGC_SPAN_FIELDS(KGC_NAME));
+static const struct names stop_fields = NAMES(KGC_STOP_FIELDS(KGC_NAME));
 static const struct names failure_fields = NAMES(KGC_FAILURE_FIELDS(KGC_NAME));
 
 /* Each is a __u32, unless it is a string or a nest with @fields. */
@@ -49,6 +51,7 @@ static const struct attribute {
 	[KGC_A_PHASE] = { .name = "phases", .fields = &phase_fields, .repeats = true },
 	[KGC_A_SPAN] = { .name = "spans", .fields = &span_fields, .repeats = true },
 	[KGC_A_FAILURE] = { .name = "failure", .fields = &failure_fields },
+	[KGC_A_STOP] = { .name = "stop", .fields = &stop_fields },
 	[KGC_A_ERROR] = { .name = "error" },
 	[KGC_A_HARVEST] = { .name = "harvest", .string = true },
 };
@@ -64,6 +67,7 @@ static const struct {
 	{ KGC_A_PAUSE, KGC_F_PAUSE_KIND, &kind_names },
 	{ KGC_A_PAUSE, KGC_F_PAUSE_CAUSE, &cause_names },
 	{ KGC_A_PHASE, KGC_F_PHASE_PHASE, &phase_names },
+	{ KGC_A_STOP, KGC_F_STOP_REASON, &reason_names },
 	{ KGC_A_SPAN, KGC_F_SPAN_PHASE, &phase_names },
 };
 
@@ -112,37 +116,22 @@ static void decode_check(json_t *failure, uint64_t check)
 	free(token);
 }
 
-static json_t *decode_nest(struct nlattr *nest, const struct names *fields)
+static void decode_member(json_t *nest, enum kgc_attr type, unsigned int field, uint64_t value)
 {
-	json_t *object = json_object();
-	struct nlattr *attr;
-	int left;
+	const struct names *fields = attributes[type].fields;
 
-	nla_for_each_nested(attr, nest, left) {
-		unsigned int field = nla_type(attr) - KGC_NEST_TYPE(0);
-
-		/* A way to ask for a pause, and never the kind of one. */
-		if (nla_type(nest) == KGC_A_PAUSES && field == KGC_PAUSE_AUTO)
-			continue;
-		if (nla_type(nest) == KGC_A_FAILURE && field == KGC_F_FAILURE_CHECK)
-			decode_check(object, nla_get_u64(attr));
-		else if (field < fields->count)
-			json_object_set_new(object, fields->list[field],
-					    decode_field(nla_type(nest), field, nla_get_u64(attr)));
-	}
-	return object;
+	/* A way to ask for a pause, and never the kind of one. */
+	if (type == KGC_A_PAUSES && field == KGC_PAUSE_AUTO)
+		return;
+	if (type == KGC_A_FAILURE && field == KGC_F_FAILURE_CHECK)
+		decode_check(nest, value);
+	else if (field < fields->count)
+		json_object_set_new(nest, fields->list[field], decode_field(type, field, value));
 }
 
-static void decode_attribute(json_t *object, struct nlattr *attr, const struct attribute *how)
+static void attach(json_t *object, enum kgc_attr type, json_t *value)
 {
-	json_t *value;
-
-	if (how->fields)
-		value = decode_nest(attr, how->fields);
-	else if (how->string)
-		value = json_text(nla_get_string(attr));
-	else
-		value = json_integer(nla_get_u32(attr));
+	const struct attribute *how = &attributes[type];
 
 	if (!how->repeats) {
 		json_object_set_new(object, how->name, value);
@@ -153,20 +142,55 @@ static void decode_attribute(json_t *object, struct nlattr *attr, const struct a
 	json_array_append_new(json_object_get(object, how->name), value);
 }
 
+void decode_values(json_t *object, enum kgc_attr type, const __u64 *values, unsigned int count)
+{
+	json_t *nest = json_object();
+
+	for (unsigned int field = 0; field < count; field++)
+		decode_member(nest, type, field, values[field]);
+	attach(object, type, nest);
+}
+
+void decode_error(json_t *object, uint32_t error)
+{
+	if (!error)
+		return;
+	attach(object, KGC_A_ERROR, json_integer(error));
+	json_object_set_new(object, "error_name",
+			    json_string(strerrorname_np((int)error) ?: "unknown"));
+}
+
+static void decode_attribute(json_t *object, struct nlattr *attr)
+{
+	enum kgc_attr type = nla_type(attr);
+	struct nlattr *member;
+	json_t *nest;
+	int left;
+
+	if (type == KGC_A_ERROR) {
+		decode_error(object, nla_get_u32(attr));
+	} else if (attributes[type].fields) {
+		nest = json_object();
+		nla_for_each_nested(member, attr, left)
+			decode_member(nest, type, nla_type(member) - KGC_NEST_TYPE(0),
+				      nla_get_u64(member));
+		attach(object, type, nest);
+	} else if (attributes[type].string) {
+		attach(object, type, json_text(nla_get_string(attr)));
+	} else {
+		attach(object, type, json_integer(nla_get_u32(attr)));
+	}
+}
+
 json_t *decode_message(struct nlmsghdr *message)
 {
 	struct genlmsghdr *header = genlmsg_hdr(message);
 	json_t *object = json_object();
 	struct nlattr *attr;
-	int left, error;
+	int left;
 
 	nla_for_each_attr(attr, genlmsg_attrdata(header, 0), genlmsg_attrlen(header, 0), left)
 		if (nla_type(attr) <= KGC_A_MAX && attributes[nla_type(attr)].name)
-			decode_attribute(object, attr, &attributes[nla_type(attr)]);
-
-	error = number_of(object, "error");
-	if (error)
-		json_object_set_new(object, "error_name",
-				    json_string(strerrorname_np(error) ?: "unknown"));
+			decode_attribute(object, attr);
 	return object;
 }

@@ -25,5 +25,8 @@ const char *name_of(const struct names *names, uint64_t value);
 bool is_boolean(int nest, int field);
 
 json_t *decode_message(struct nlmsghdr *message);
+/* These give @object what it would get from a message with that nest, or that errno unless it is 0. */
+void decode_values(json_t *object, enum kgc_attr type, const __u64 *values, unsigned int count);
+void decode_error(json_t *object, uint32_t error);
 
 #endif

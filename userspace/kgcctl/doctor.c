@@ -14,9 +14,11 @@
 #include "channel.h"
 #include "json.h"
 #include "output.h"
+#include "process.h"
 
 #define OLDEST_KERNEL "6.1"
 #define LOCKDOWN "/sys/kernel/security/lockdown"
+#define HOLD_THREADS "/sys/module/kgc/parameters/hold_threads"
 /* UFFD_FEATURE_WP_ASYNC, which is newer than Debian 12's headers. */
 #define FEATURE_WP_ASYNC (1 << 15)
 
@@ -61,6 +63,34 @@ static bool locked_down(void)
 	return locked;
 }
 
+static void check_holding(struct diagnosis *diagnosis)
+{
+	static const char signals[] =
+		"pauses stop them with a signal, which cuts their sleeps short";
+	FILE *file = fopen(HOLD_THREADS, "re");
+
+	if (!file) {
+		note(diagnosis, STATUS_OK, "threads", signals,
+		     "this kernel or architecture lacks what the module needs to hold them");
+		return;
+	}
+	if (fgetc(file) == 'Y')
+		note(diagnosis, STATUS_OK, "threads", "the module holds them without signals",
+		     NULL);
+	else
+		note(diagnosis, STATUS_OK, "threads", signals,
+		     "load the module with hold_threads=Y");
+	fclose(file);
+}
+
+static void check_tracing(struct diagnosis *diagnosis)
+{
+	if (tracing_is_restricted())
+		note(diagnosis, STATUS_OK, "tracing",
+		     "Yama hides profiles, and heaps on the user back end, from this user",
+		     "run kgcctl with sudo, or set kernel.yama.ptrace_scope=0");
+}
+
 static void check_module(struct diagnosis *diagnosis)
 {
 	struct channel channel;
@@ -84,6 +114,7 @@ static void check_module(struct diagnosis *diagnosis)
 		     "young pauses are shorter with harvest=helper, which needs a kernel with CONFIG_MAPPING_DIRTY_HELPERS");
 	json_decref(answer);
 	channel_close(&channel);
+	check_holding(diagnosis);
 }
 
 /* Returns 0 or an errno. */
@@ -191,8 +222,8 @@ static void check_backend(struct diagnosis *diagnosis, bool device_opens)
 		     user_tracks_writes() ?
 			     "user, with writes tracked by userfaultfd" :
 			     "user, with every collection full: that needs Linux 6.7 and userfaultfd to do better",
-		     automatic ? "kgcctl cannot see such programs: mend the above" :
-				 "kgcctl cannot see such programs: unset KGC_BACKEND");
+		     automatic ? "to use the module, mend the above" :
+				 "to use the module, unset KGC_BACKEND");
 }
 
 enum status cmd_doctor(const struct args *args)
@@ -204,6 +235,7 @@ enum status cmd_doctor(const struct args *args)
 	check_kernel(&diagnosis);
 	check_library(&diagnosis);
 	check_module(&diagnosis);
+	check_tracing(&diagnosis);
 	check_backend(&diagnosis, check_device(&diagnosis));
 
 	if (args->json) {

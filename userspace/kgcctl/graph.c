@@ -3,7 +3,10 @@
 #include <stdlib.h>
 
 #include "output.h"
+#include "spool.h"
 #include "walk.h"
+
+#define MAX_BUCKETS (1 << 22)
 
 const struct names root_names = NAMES("thread", "range", "registered", "uncollectable",
 				      "finalizer-data", "code-unit", "metadata");
@@ -28,6 +31,8 @@ static void check_record(const struct kgc_walk_record *record, size_t objects_so
 			reject("an object of impossible size");
 		if (record->object % KGC_GRANULE)
 			reject("a misaligned object");
+		if (record->kind >= KGC_MAX_KINDS)
+			reject("an object of impossible kind");
 		break;
 	case KGC_WALK_EDGE:
 		if (record->detail >= edge_names.count)
@@ -47,22 +52,61 @@ static int compare_addresses(const void *a, const void *b)
 	return ((*x)->object > (*y)->object) - ((*x)->object < (*y)->object);
 }
 
+static size_t bucket_of(const struct graph *graph, uint64_t address)
+{
+	return (address - graph->low) >> graph->shift;
+}
+
+static void measure(struct graph *graph)
+{
+	uint64_t high = 0;
+
+	graph->low = UINT64_MAX;
+	for (size_t i = 0; i < graph->nr_records; i++) {
+		const struct kgc_walk_record *record = &graph->records[i];
+
+		check_record(record, graph->nr_objects);
+		if (record->type != KGC_WALK_OBJECT)
+			continue;
+		graph->nr_objects++;
+		graph->low = record->object < graph->low ? record->object : graph->low;
+		high = record->object > high ? record->object : high;
+	}
+	if (graph->nr_objects >= UINT32_MAX)
+		die(STATUS_FAILED, "kgcctl can take fewer than %u objects", UINT32_MAX);
+	if (!graph->nr_objects)
+		graph->low = 0;
+	while (bucket_of(graph, high) >= MAX_BUCKETS || bucket_of(graph, high) > graph->nr_objects)
+		graph->shift++;
+	graph->nr_buckets = bucket_of(graph, high) + 1;
+}
+
+/* Sorting them all at once would take a second array, in memory that cannot be paged out. */
+static void sort_objects(struct graph *graph)
+{
+	const struct kgc_walk_record *record, *end = graph->records + graph->nr_records;
+	uint32_t *buckets = xcalloc(graph->nr_buckets + 1, sizeof(*buckets));
+
+	graph->buckets = buckets;
+	graph->objects = spool_array(graph->nr_objects, sizeof(*graph->objects));
+	for (record = graph->records; record < end; record++)
+		if (record->type == KGC_WALK_OBJECT)
+			buckets[bucket_of(graph, record->object)]++;
+	for (size_t i = 0; i < graph->nr_buckets; i++)
+		buckets[i + 1] += buckets[i];
+	for (record = graph->records; record < end; record++)
+		if (record->type == KGC_WALK_OBJECT)
+			graph->objects[--buckets[bucket_of(graph, record->object)]] = record;
+	for (size_t i = 0; i < graph->nr_buckets; i++)
+		qsort(graph->objects + buckets[i], buckets[i + 1] - buckets[i],
+		      sizeof(*graph->objects), compare_addresses);
+}
+
 void graph_index(struct graph *graph)
 {
-	size_t count = 0;
-
-	for (size_t i = 0; i < graph->nr_records; i++) {
-		check_record(&graph->records[i], count);
-		count += graph->records[i].type == KGC_WALK_OBJECT;
-	}
-
-	graph->objects = xcalloc(count, sizeof(*graph->objects));
-	for (size_t i = 0; i < graph->nr_records; i++)
-		if (graph->records[i].type == KGC_WALK_OBJECT)
-			graph->objects[graph->nr_objects++] = &graph->records[i];
-	qsort(graph->objects, count, sizeof(*graph->objects), compare_addresses);
-
-	for (size_t i = 1; i < count; i++)
+	measure(graph);
+	sort_objects(graph);
+	for (size_t i = 1; i < graph->nr_objects; i++)
 		if (graph->objects[i]->object - graph->objects[i - 1]->object <
 		    graph->objects[i - 1]->extra)
 			reject("objects that overlap");
@@ -70,7 +114,15 @@ void graph_index(struct graph *graph)
 
 size_t graph_find(const struct graph *graph, uint64_t address)
 {
-	size_t low = 0, high = graph->nr_objects;
+	size_t bucket = bucket_of(graph, address), low, high;
+
+	if (address < graph->low)
+		return NO_OBJECT;
+	if (bucket >= graph->nr_buckets)
+		bucket = graph->nr_buckets - 1;
+	/* The object may start before the bucket does. */
+	low = graph->buckets[bucket] - !!graph->buckets[bucket];
+	high = graph->buckets[bucket + 1];
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
@@ -95,6 +147,16 @@ const struct kgc_walk_record *graph_next_edge(const struct graph *graph,
 		if (record->type == KGC_WALK_EDGE)
 			return record;
 	return NULL;
+}
+
+size_t graph_key_of(const struct graph *graph, size_t ephemeron)
+{
+	const struct kgc_walk_record *edge;
+
+	graph_for_each_edge(graph, ephemeron, edge)
+		if (edge->detail == KGC_EDGE_EPHEMERON_KEY)
+			return graph_find(graph, edge->object);
+	return ephemeron;
 }
 
 bool edge_is_weak(const struct kgc_walk_record *edge)

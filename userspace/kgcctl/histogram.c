@@ -1,59 +1,98 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 
 #include <inttypes.h>
+#include <string.h>
 
-#include "channel.h"
+#include "growth.h"
 #include "json.h"
-#include "output.h"
+#include "program.h"
+#include "sink.h"
+#include "wait.h"
 
-static json_t *fetch_rows(struct target target)
+static const struct table table = {
+	.command = "histogram",
+	.keys = (const char *const[]){ "kind", "scan", "size", NULL },
+	.bytes = "bytes",
+	.objects = "objects",
+};
+
+static json_t *fetch_rows(struct heap *heap)
 {
-	json_t *rows = json_array(), *messages, *message;
-	struct channel channel;
+	json_t *rows = heap->transport->census(heap), *row;
+	struct program *program = program_of(heap);
 	size_t i;
 
-	channel_open(&channel, target);
-	messages = channel_call(&channel, channel_request(&channel, KGC_CMD_CENSUS, NLM_F_DUMP));
-	channel_close(&channel);
-
-	json_array_foreach(messages, i, message)
-		if (json_object_get(message, "row"))
-			json_array_append(rows, json_object_get(message, "row"));
-	json_decref(messages);
+	json_array_foreach(rows, i, row)
+		program_name_kind(program, number_of(row, "kind"), row);
+	free(program);
+	sort_descending(rows, NULL, "bytes");
 	return rows;
 }
 
-static void print_row(const json_t *row)
+static void print_figures(const json_t *row, bool growth)
 {
-	printf("%4" PRIu64 " %-12s ", number_of(row, "kind"), string_of(row, "scan"));
-	if (number_of(row, "size"))
-		printf("%6" PRIu64, number_of(row, "size"));
-	else
-		printf("%6s", "large");
-	printf(" %11" PRIu64 " %11" PRIu64 " %8s\n", number_of(row, "objects"),
+	printf(" %11" PRIu64 " %11" PRIu64 " %8s", number_of(row, "objects"),
 	       number_of(row, "old_objects"), bytes_text(number_of(row, "bytes")).s);
+	if (growth)
+		printf(" %+11" PRId64 " %8s", (int64_t)number_of(row, "growth_objects"),
+		       growth_text((int64_t)number_of(row, "growth_bytes")).s);
+	print_member("  ", row, "kind_name");
+	putchar('\n');
+}
+
+static void print_rows(const json_t *rows, bool growth)
+{
+	static const char *const sums[] = { "objects", "old_objects", "bytes", "growth_objects",
+					    "growth_bytes" };
+	json_t *total = json_object(), *row;
+	size_t i;
+
+	printf("KIND SCAN           SIZE     OBJECTS         OLD    BYTES%s\n",
+	       growth ? "    +OBJECTS   GROWTH" : "");
+	json_array_foreach(rows, i, row) {
+		printf("%4" PRIu64 " %-12s ", number_of(row, "kind"),
+		       escaped_text(string_of(row, "scan")).s);
+		if (number_of(row, "size"))
+			printf("%6" PRIu64, number_of(row, "size"));
+		else
+			printf("%6s", "large");
+		print_figures(row, growth);
+		for (size_t sum = 0; sum < ARRAY_SIZE(sums); sum++)
+			shift_by(total, sums[sum], number_of(row, sums[sum]));
+	}
+	printf("%-24s", "total");
+	print_figures(total, growth);
+	json_decref(total);
+}
+
+static void save(const char *path, json_t *rows)
+{
+	FILE *out = sink_open_atomic(path);
+	json_t *saved = table_wrap(&table, rows);
+
+	print_json(out, saved);
+	sink_close(out);
+	json_decref(saved);
 }
 
 enum status cmd_histogram(const struct args *args)
 {
-	json_t *rows = fetch_rows(args->target), *row;
-	uint64_t objects = 0, old_objects = 0, bytes = 0;
-	size_t i;
+	json_t *earlier = args->since ? table_load(&table, args->since) : NULL, *rows;
+	struct heap *heap = heap_open(args->target);
 
-	sort_descending(rows, NULL, "bytes");
-	if (args->json) {
+	if (args->interval_ns) {
+		earlier = fetch_rows(heap);
+		wait_readable(-1, now_ns() + args->interval_ns);
+	}
+	rows = fetch_rows(heap);
+	if (args->output)
+		save(args->output, rows);
+	if (earlier)
+		table_compare(&table, rows, earlier);
+
+	if (args->json)
 		print_json(stdout, rows);
-		return STATUS_OK;
-	}
-
-	puts("KIND SCAN           SIZE     OBJECTS         OLD    BYTES");
-	json_array_foreach(rows, i, row) {
-		print_row(row);
-		objects += number_of(row, "objects");
-		old_objects += number_of(row, "old_objects");
-		bytes += number_of(row, "bytes");
-	}
-	printf("%-24s %11" PRIu64 " %11" PRIu64 " %8s\n", "total", objects, old_objects,
-	       bytes_text(bytes).s);
+	else if (!args->output || strcmp(args->output, "-") != 0)
+		print_rows(rows, earlier);
 	return STATUS_OK;
 }

@@ -39,6 +39,20 @@ uint64_t number_of(const json_t *object, const char *key)
 	return json_integer_value(json_object_get(object, key));
 }
 
+void add_to(json_t *object, const char *key, uint64_t amount)
+{
+	uint64_t sum = number_of(object, key) + amount;
+
+	json_object_set_new(object, key, json_u64(sum < amount ? UINT64_MAX : sum));
+}
+
+void shift_by(json_t *object, const char *key, uint64_t amount)
+{
+	uint64_t sum = number_of(object, key) + amount;
+
+	json_object_set_new(object, key, json_integer((json_int_t)sum));
+}
+
 bool flag_of(const json_t *object, const char *key)
 {
 	return json_is_true(json_object_get(object, key));
@@ -54,6 +68,15 @@ struct text name_text(const json_t *heap)
 	return escaped_text(string_of(heap, "comm"));
 }
 
+void print_member(const char *prefix, const json_t *object, const char *key)
+{
+	char *safe = escaped_copy(string_of(object, key));
+
+	if (*safe)
+		printf("%s%s", prefix, safe);
+	free(safe);
+}
+
 void print_json(FILE *out, const json_t *value)
 {
 	json_dumpf(value, out, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
@@ -61,7 +84,8 @@ void print_json(FILE *out, const json_t *value)
 }
 
 struct ranked {
-	uint64_t rank;
+	int64_t rank;
+	size_t place;
 	json_t *element;
 };
 
@@ -69,7 +93,7 @@ static int compare_ranks(const void *a, const void *b)
 {
 	const struct ranked *x = a, *y = b;
 
-	return (x->rank < y->rank) - (x->rank > y->rank);
+	return (x->rank < y->rank) - (x->rank > y->rank) ?: x->place < y->place ? -1 : 1;
 }
 
 void sort_descending(json_t *array, const char *within, const char *key)
@@ -80,6 +104,7 @@ void sort_descending(json_t *array, const char *within, const char *key)
 
 	json_array_foreach(array, i, element) {
 		all[i].rank = number_of(within ? json_object_get(element, within) : element, key);
+		all[i].place = i;
 		all[i].element = json_incref(element);
 	}
 	qsort(all, json_array_size(array), sizeof(*all), compare_ranks);

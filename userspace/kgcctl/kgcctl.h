@@ -33,7 +33,10 @@ struct target {
 	uint32_t id;
 };
 
-/* The command line. @operands is what follows the PID, and ends with NULL. */
+/*
+ * The command line. @operands is what follows the PID, and ends with NULL. A @count of UINT64_MAX and an
+ * @interval_ns of 0 were not given.
+ */
 struct args {
 	struct target target;
 	char **operands;
@@ -41,10 +44,16 @@ struct args {
 	bool phases;
 	bool attach;
 	bool log;
+	bool in_place;
 	const char *output;
+	const char *from;
+	const char *since;
+	const char *profile;
+	const char *evidence;
 	const char *backend;
 	enum kgc_pause_kind kind;
 	uint64_t count;
+	uint64_t size;
 	uint64_t timeout_ns;
 	uint64_t interval_ns;
 	uint64_t duration_ns;
@@ -78,6 +87,8 @@ enum status cmd_get(const struct args *args);
 enum status cmd_histogram(const struct args *args);
 enum status cmd_list(const struct args *args);
 enum status cmd_metrics(const struct args *args);
+enum status cmd_profile(const struct args *args);
+enum status cmd_retainers(const struct args *args);
 enum status cmd_run(const struct args *args);
 enum status cmd_set(const struct args *args);
 enum status cmd_stat(const struct args *args);

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "channel.h"
+#include "heap.h"
 #include "json.h"
 #include "output.h"
 
@@ -27,6 +27,9 @@ static const struct metric {
 	{ "dirty_cards_total", "stats", "dirty_cards", "Dirty cards that pauses found." },
 	{ "worker_cpu_seconds_total", "stats", "worker_cpu_ns", "CPU time of helper threads." },
 	{ "longest_pause_seconds", "stats", "pause_max_ns", "The longest pause so far." },
+	{ "longest_stop_seconds", "stats", "stopped_max_ns", "The longest stop so far." },
+	{ "walks_total", "stats", "walks", "Walks of the heap, as for a snapshot." },
+	{ "walk_seconds_total", "stats", "walk_ns", "Time for which they stopped the program." },
 	{ "forks_total", "stats", "forks", "Forks of the process." },
 	{ "fork_seconds_total", "stats", "fork_ns", "Time that the heap added to them." },
 	{ "fork_copied_bytes_total", "stats", "fork_copied_bytes", "Memory copied because of forks." },
@@ -100,26 +103,32 @@ static void print_pause_counts(const json_t *heaps)
 	}
 }
 
-static void print_pause_summary(const json_t *heaps)
+/* The figures are those of "stats" whose names start with @stem, and @count. */
+static void print_summary(const json_t *heaps, const char *stem, const char *count,
+			  const char *help)
 {
 	static const struct {
 		const char *name, *label, *key;
 	} parts[] = {
-		{ "pause_seconds", ",quantile=\"0.5\"", "pause_p50_ns" },
-		{ "pause_seconds", ",quantile=\"0.9\"", "pause_p90_ns" },
-		{ "pause_seconds", ",quantile=\"0.99\"", "pause_p99_ns" },
-		{ "pause_seconds_sum", "", "pause_ns" },
-		{ "pause_seconds_count", "", "collections" },
+		{ "", ",quantile=\"0.5\"", "_p50_ns" },
+		{ "", ",quantile=\"0.9\"", "_p90_ns" },
+		{ "", ",quantile=\"0.99\"", "_p99_ns" },
+		{ "_sum", "", "_ns" },
+		{ "_count", "", NULL },
 	};
+	char name[32], key[32];
 	json_t *heap;
 	size_t i;
 
-	print_heading("pause_seconds", "summary", "Pauses; quantiles are over the last 128.");
+	snprintf(name, sizeof(name), "%s_seconds", stem);
+	print_heading(name, "summary", help);
 	json_array_foreach(heaps, i, heap) {
 		for (size_t part = 0; part < ARRAY_SIZE(parts); part++) {
-			print_series(parts[part].name, heap);
+			snprintf(name, sizeof(name), "%s_seconds%s", stem, parts[part].name);
+			snprintf(key, sizeof(key), "%s%s", stem, parts[part].key ?: "");
+			print_series(name, heap);
 			fputs(parts[part].label, stdout);
-			print_value(heap, "stats", parts[part].key);
+			print_value(heap, "stats", parts[part].key ? key : count);
 		}
 	}
 }
@@ -133,6 +142,9 @@ enum status cmd_metrics(const struct args *args)
 	for (size_t i = 0; i < ARRAY_SIZE(metrics); i++)
 		print_metric(&metrics[i], heaps);
 	print_pause_counts(heaps);
-	print_pause_summary(heaps);
+	print_summary(heaps, "pause", "collections",
+		      "The collector's part of pauses; quantiles are over the last 128.");
+	print_summary(heaps, "stopped", "stops",
+		      "Whole stops for pauses, walks and forks; quantiles are over the last 128.");
 	return STATUS_OK;
 }

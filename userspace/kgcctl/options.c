@@ -5,10 +5,13 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "channel.h"
 #include "decode.h"
+#include "heap.h"
 #include "json.h"
 #include "output.h"
+
+/* As many as fit in a request to the module. */
+#define MAX_ASSIGNMENTS 256
 
 enum unit {
 	UNIT_COUNT,
@@ -20,7 +23,7 @@ enum unit {
 static const enum unit units[KGC_NR_OPTION_FIELDS] = {
 	[KGC_OPT_MAX_HEAP] = UNIT_BYTES,	 [KGC_OPT_MIN_HEAP] = UNIT_BYTES,
 	[KGC_OPT_NURSERY] = UNIT_BYTES,		 [KGC_OPT_PAUSE_GOAL_US] = UNIT_MICROSECONDS,
-	[KGC_OPT_CONCURRENT] = UNIT_CONCURRENCY,
+	[KGC_OPT_CONCURRENT] = UNIT_CONCURRENCY, [KGC_OPT_PROFILE] = UNIT_BYTES,
 };
 
 /* The low bit of the index is the value. */
@@ -68,7 +71,8 @@ static uint64_t parse_value(enum kgc_option option, const char *text)
 		return parse_choice(key, text, &switch_names, "on or off") & 1;
 	switch (units[option]) {
 	case UNIT_BYTES:
-		problem = lk_parse_size(text, &bytes);
+		problem = option == KGC_OPT_PROFILE ? lk_parse_sampling(text, &bytes) :
+						      lk_parse_size(text, &bytes);
 		if (problem)
 			die(STATUS_USAGE, "%s: '%s' %s", key, text, problem);
 		return bytes;
@@ -131,52 +135,30 @@ enum status cmd_get(const struct args *args)
 	return STATUS_OK;
 }
 
-static uint64_t parse_assignment(const char *text, enum kgc_option *option)
+static struct assignment parse_assignment(const char *text)
 {
 	const char *equals = strchr(text, '=');
+	enum kgc_option option;
 
 	if (!equals)
 		die(STATUS_USAGE, "'%s' is not KEY=VALUE", text);
-	*option = parse_key(text);
-	return parse_value(*option, equals + 1);
+	option = parse_key(text);
+	return (struct assignment){ text, option, parse_value(option, equals + 1) };
 }
 
-static struct subject put_assignment(struct nl_msg *request, const char *text)
-{
-	struct subject subject = { text, nlmsg_hdr(request)->nlmsg_len };
-	enum kgc_option option;
-	uint64_t value = parse_assignment(text, &option);
-
-	if (nla_put_u64(request, KGC_NEST_TYPE(option), value))
-		die(STATUS_USAGE, "there are too many options for one request");
-	return subject;
-}
-
-/* One request, of which the module applies all or nothing. */
 enum status cmd_set(const struct args *args)
 {
-	struct subject *subjects;
-	struct channel channel;
-	enum kgc_option option;
-	struct nl_msg *request;
-	struct nlattr *nest;
-	size_t count = 0;
+	struct assignment assignments[MAX_ASSIGNMENTS];
+	struct heap *heap;
+	size_t count;
 
-	/* A slip is reported as such even without the module. */
-	while (args->operands[count])
-		parse_assignment(args->operands[count++], &option);
-	subjects = xcalloc(count + 1, sizeof(*subjects));
-
-	channel_open(&channel, args->target);
-	request = channel_request(&channel, KGC_CMD_SET, NLM_F_ACK);
-	nest = nla_nest_start(request, KGC_A_OPTIONS | NLA_F_NESTED);
-	for (size_t i = 0; i < count; i++)
-		subjects[i] = put_assignment(request, args->operands[i]);
-	nla_nest_end(request, nest);
-	channel.subjects = subjects;
-	json_decref(channel_call(&channel, request));
-	channel_close(&channel);
-	free(subjects);
+	for (count = 0; args->operands[count]; count++) {
+		if (count == MAX_ASSIGNMENTS)
+			die(STATUS_USAGE, "there are too many options for one request");
+		assignments[count] = parse_assignment(args->operands[count]);
+	}
+	heap = heap_open(args->target);
+	heap->transport->set(heap, assignments, count);
 	show_options(args);
 	return STATUS_OK;
 }

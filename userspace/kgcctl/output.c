@@ -76,6 +76,14 @@ void *xcalloc(size_t count, size_t size)
 	return memory;
 }
 
+void *xrealloc(void *memory, size_t size)
+{
+	memory = realloc(memory, size ?: 1);
+	if (!memory)
+		die(STATUS_FAILED, "out of memory");
+	return memory;
+}
+
 char *xasprintf(const char *format, ...)
 {
 	va_list ap;
@@ -108,6 +116,18 @@ struct text bytes_text(uint64_t bytes)
 	return scaled_text(bytes, 1024, units);
 }
 
+struct text growth_text(int64_t bytes)
+{
+	struct text text;
+
+	snprintf(text.s, sizeof(text.s), "%s%.32s",
+		 bytes < 0 ? "-" :
+		 bytes	   ? "+" :
+			     "",
+		 bytes_text(bytes < 0 ? -(uint64_t)bytes : bytes).s);
+	return text;
+}
+
 struct text duration_text(uint64_t ns)
 {
 	static const char *const units[] = { "ns", "us", "ms", "s", NULL };
@@ -121,4 +141,13 @@ struct text escaped_text(const char *bytes)
 
 	escape(text.s, sizeof(text.s), bytes);
 	return text;
+}
+
+char *escaped_copy(const char *bytes)
+{
+	size_t room = (strlen(bytes) + 2) * MAX_ESCAPE_LENGTH;
+	char *safe = xcalloc(room, 1);
+
+	escape(safe, room, bytes);
+	return safe;
 }

@@ -6,17 +6,25 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/units.h"
 #include "executable.h"
 #include "output.h"
+
+static char *own_path(void)
+{
+	char *self = realpath("/proc/self/exe", NULL);
+
+	if (!self)
+		die(STATUS_FAILED, "cannot read /proc/self/exe: %s", strerror(errno));
+	return self;
+}
 
 /* The build tree and an installation have the same shape. */
 char *private_library_dir(void)
 {
-	char *self = realpath("/proc/self/exe", NULL), *dir;
+	char *self = own_path();
+	char *dir = xasprintf("%s/lib/kgc", dirname(dirname(self)));
 
-	if (!self)
-		die(STATUS_FAILED, "cannot read /proc/self/exe: %s", strerror(errno));
-	dir = xasprintf("%s/lib/kgc", dirname(dirname(self)));
 	free(self);
 	return dir;
 }
@@ -58,6 +66,52 @@ static void warn_of_built_in_collector(const char *command)
 	free(path);
 }
 
+/* The program may change directory before it makes its heap, and so may its children. */
+static void set_place(const char *variable, const char *flag, const char *path, bool is_directory)
+{
+	char *here = getcwd(NULL, 0);
+	char *whole = *path == '/' || !here ? xasprintf("%s", path) :
+					      xasprintf("%s/%s", here, path);
+	char *dir = xasprintf("%s%s", whole, is_directory ? "/" : "");
+
+	if (!*path || !strcmp(path, "-"))
+		die(STATUS_USAGE, "%s needs the name of a %s", flag,
+		    is_directory ? "directory" : "file");
+	strrchr(dir, '/')[1] = '\0';
+	if (access(dir, W_OK | X_OK))
+		die(STATUS_USAGE, "%s: cannot write in %s: %s", flag, dir, strerror(errno));
+	set_variable(variable, whole);
+	free(dir);
+	free(whole);
+	free(here);
+}
+
+static void ask_for_profile(const struct args *args)
+{
+	const char *profile = args->profile	     ?:
+				      args->evidence ? getenv("KGC_PROFILE") ?: "on" :
+						       NULL;
+	const char *fault;
+	uint64_t bytes;
+
+	if (profile) {
+		fault = lk_parse_sampling(profile, &bytes);
+		if (fault)
+			die(STATUS_USAGE, "--profile: '%s' %s", profile, fault);
+		set_variable("KGC_PROFILE", profile);
+	}
+	if (args->output)
+		set_place("KGC_PROFILE_FILE", "--output", args->output, false);
+	if (args->evidence)
+		set_place("KGC_EVIDENCE", "--evidence", args->evidence, true);
+	if (args->output || args->evidence) {
+		char *self = own_path();
+
+		set_variable("KGC_KGCCTL", self);
+		free(self);
+	}
+}
+
 enum status cmd_run(const struct args *args)
 {
 	const char *backend = args->backend;
@@ -72,6 +126,7 @@ enum status cmd_run(const struct args *args)
 		set_variable("KGC_LOG", "stderr");
 	if (args->attach)
 		set_variable("KGC_ATTACH", "1");
+	ask_for_profile(args);
 	prefer_our_library();
 	warn_of_built_in_collector(args->operands[0]);
 

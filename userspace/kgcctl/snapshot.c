@@ -8,9 +8,10 @@
 #include <string.h>
 
 #include "json.h"
-#include "output.h"
+#include "names.h"
 #include "sink.h"
-#include "walk.h"
+#include "sites.h"
+#include "spool.h"
 
 #define NODE_FIELDS 7
 #define FIRST_GROUP 2
@@ -44,26 +45,75 @@ static const char meta[] =
 	"\"sample_fields\":[\"timestamp_us\",\"last_assigned_id\"],\n"
 	"\"location_fields\":[\"object_index\",\"script_id\",\"line\",\"column\"]}";
 
-/* @strings maps each string to its index, and remembers their order. */
+/*
+ * @strings maps each string to its index, and remembers their order. @functions does the same
+ * for the entries of "trace_function_infos", and @traces has the calls of each site that an object has.
+ */
 struct snapshot {
 	struct graph graph;
 	FILE *out;
 	json_t *strings;
+	json_t *functions;
+	json_t **traces;
+	uint32_t *sites;
 	const char *separator;
 	uint64_t *edge_counts;
 	uint64_t nr_edges;
 	uint64_t bytes;
 };
 
-static size_t intern(struct snapshot *snapshot, const char *string)
+static size_t index_in(json_t *table, const char *key)
 {
-	size_t next = json_object_size(snapshot->strings);
-	const json_t *known = json_object_get(snapshot->strings, string);
+	size_t next = json_object_size(table);
+	const json_t *known = json_object_get(table, key);
 
 	if (known)
 		return json_integer_value(known);
-	json_object_set_new(snapshot->strings, string, json_integer(next));
+	json_object_set_new(table, key, json_integer(next));
 	return next;
+}
+
+static size_t intern(struct snapshot *snapshot, const char *string)
+{
+	return index_in(snapshot->strings, string);
+}
+
+/* The key is the entry as it is written, less its id. */
+static size_t function_of(struct snapshot *snapshot, const json_t *call)
+{
+	size_t name = intern(snapshot, string_of(call, "function"));
+	size_t file = intern(snapshot, string_of(call, "file"));
+	char key[96];
+
+	snprintf(key, sizeof(key), "%zu,%zu,0,%" PRIu64 ",0", name, file, number_of(call, "line"));
+	return index_in(snapshot->functions, key);
+}
+
+/* Only the innermost call of a site is named by objects, and it has the site's number plus one. */
+static uint64_t trace_id(uint32_t site)
+{
+	return site ? site + 1 : 0;
+}
+
+static void gather_traces(struct snapshot *snapshot)
+{
+	struct program *program = snapshot->graph.program;
+	json_t *root = json_pack("{s:s}", "function", "(root)"), *call;
+	size_t depth;
+
+	snapshot->sites = graph_sites(&snapshot->graph);
+	snapshot->traces = xcalloc(program->profile.nr_sites, sizeof(*snapshot->traces));
+	for (size_t i = 0; i < snapshot->graph.nr_objects; i++) {
+		uint32_t site = snapshot->sites[i];
+
+		if (!site || snapshot->traces[site - 1])
+			continue;
+		function_of(snapshot, root);
+		snapshot->traces[site - 1] = site_calls(program, &program->sites[site - 1]);
+		json_array_foreach(snapshot->traces[site - 1], depth, call)
+			function_of(snapshot, call);
+	}
+	json_decref(root);
 }
 
 /* The node that a root or an edge leads to; 0 if the walk did not visit it. */
@@ -77,7 +127,7 @@ static size_t target_node(const struct graph *graph, const struct kgc_walk_recor
 static void count_edges(struct snapshot *snapshot)
 {
 	const struct graph *graph = &snapshot->graph;
-	uint64_t *counts = xcalloc(FIRST_OBJECT + graph->nr_objects, sizeof(*counts));
+	uint64_t *counts = spool_array(FIRST_OBJECT + graph->nr_objects, sizeof(*counts));
 	const struct kgc_walk_record *edge;
 
 	counts[0] = 1;
@@ -123,24 +173,36 @@ static uint64_t node_id(const struct graph *graph, size_t node)
 
 static void write_node(struct snapshot *snapshot, size_t node, const char *name, uint64_t size)
 {
+	uint32_t site = node < FIRST_OBJECT ? 0 : snapshot->sites[node - FIRST_OBJECT];
+
 	begin_element(snapshot);
-	fprintf(snapshot->out, "%d,%zu,%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",0,0\n",
+	fprintf(snapshot->out, "%d,%zu,%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",0\n",
 		node < FIRST_OBJECT ? NODE_SYNTHETIC : NODE_OBJECT, intern(snapshot, name),
-		node_id(&snapshot->graph, node), size, snapshot->edge_counts[node]);
+		node_id(&snapshot->graph, node), size, snapshot->edge_counts[node], trace_id(site));
 }
 
 /* DevTools groups objects by name. */
 static void write_object(struct snapshot *snapshot, size_t number)
 {
 	const struct kgc_walk_record *object = snapshot->graph.objects[number];
-	const char *scan = object->detail ? name_of(&scan_names, object->detail) : "pointer-free";
-	char name[64];
+	const char *scan = scan_text(name_of(&scan_names, object->detail));
+	const struct program *program = snapshot->graph.program;
+	char name[4 * LK_KIND_NAME_BYTES];
+	int length;
 
+	if (*program->kind_names[object->kind]) {
+		json_t *named = json_object();
+
+		program_name_kind(program, object->kind, named);
+		length = sprintf(name, "%s", string_of(named, "kind_name"));
+		json_decref(named);
+	} else {
+		length = sprintf(name, "%s kind %u", scan, object->kind);
+	}
 	if (object->extra > KGC_MAX_SMALL)
-		snprintf(name, sizeof(name), "%s kind %u, large", scan, object->kind);
+		sprintf(name + length, ", large");
 	else
-		snprintf(name, sizeof(name), "%s kind %u, %llu bytes", scan, object->kind,
-			 object->extra);
+		sprintf(name + length, ", %llu bytes", object->extra);
 	write_node(snapshot, FIRST_OBJECT + number, name, object->extra);
 }
 
@@ -173,15 +235,14 @@ static void write_edge(struct snapshot *snapshot, int type, uint64_t label, size
 static void write_roots(struct snapshot *snapshot, size_t type)
 {
 	const struct graph *graph = &snapshot->graph;
-	char slot[32];
 
 	for (size_t i = 0; i < graph->nr_records; i++) {
 		const struct kgc_walk_record *root = &graph->records[i];
 
 		if (root->type != KGC_WALK_ROOT || root->detail != type)
 			continue;
-		snprintf(slot, sizeof(slot), "0x%llx", root->extra);
-		write_edge(snapshot, EDGE_INTERNAL, intern(snapshot, slot),
+		write_edge(snapshot, EDGE_INTERNAL,
+			   intern(snapshot, json_string_value(root_name(graph, root))),
 			   target_node(graph, root));
 	}
 }
@@ -219,7 +280,41 @@ static void write_edges(struct snapshot *snapshot)
 	fputc(']', snapshot->out);
 }
 
-/* All of them are kgcctl's own words, which need no escapes. */
+/* Under the root, each site is a chain from its outermost call to its innermost. */
+static void write_traces(struct snapshot *snapshot)
+{
+	const struct program *program = snapshot->graph.program;
+	uint64_t next_id = trace_id(program->profile.nr_sites) + 1;
+	const char *entry;
+	json_t *index;
+
+	begin_array(snapshot, "trace_function_infos");
+	json_object_foreach(snapshot->functions, entry, index) {
+		begin_element(snapshot);
+		fprintf(snapshot->out, "%lld,%s\n", json_integer_value(index), entry);
+	}
+	fputc(']', snapshot->out);
+
+	begin_array(snapshot, "trace_tree");
+	if (json_object_size(snapshot->functions))
+		fputs("1,0,0,0,[", snapshot->out);
+	for (size_t i = 0; i < program->profile.nr_sites; i++) {
+		const struct lk_site *site = &program->sites[i];
+		const json_t *calls = snapshot->traces[i];
+
+		if (calls)
+			begin_element(snapshot);
+		for (size_t left = json_array_size(calls); left--;)
+			fprintf(snapshot->out, "%" PRIu64 ",%zu,%.0f,%" PRIu64 ",[",
+				left ? next_id++ : trace_id(i + 1),
+				function_of(snapshot, json_array_get(calls, left)),
+				left ? 0 : site->objects, left ? 0 : site->bytes);
+		for (size_t left = json_array_size(calls); left--;)
+			fputc(']', snapshot->out);
+	}
+	fputs(json_object_size(snapshot->functions) ? "]]" : "]", snapshot->out);
+}
+
 static void write_strings(struct snapshot *snapshot)
 {
 	const char *string;
@@ -227,8 +322,11 @@ static void write_strings(struct snapshot *snapshot)
 
 	begin_array(snapshot, "strings");
 	json_object_foreach(snapshot->strings, string, index) {
+		json_t *quoted = json_string(string);
+
 		begin_element(snapshot);
-		fprintf(snapshot->out, "\"%s\"\n", string);
+		print_json(snapshot->out, quoted);
+		json_decref(quoted);
 	}
 	fputc(']', snapshot->out);
 }
@@ -238,12 +336,13 @@ static void write_snapshot(struct snapshot *snapshot)
 {
 	fprintf(snapshot->out,
 		"{\"snapshot\":{\"meta\":%s,\n\"node_count\":%zu,\"edge_count\":%" PRIu64
-		",\"trace_function_count\":0}",
-		meta, FIRST_OBJECT + snapshot->graph.nr_objects, snapshot->nr_edges);
+		",\"trace_function_count\":%zu}",
+		meta, FIRST_OBJECT + snapshot->graph.nr_objects, snapshot->nr_edges,
+		json_object_size(snapshot->functions));
 	write_nodes(snapshot);
 	write_edges(snapshot);
-	fputs(",\n\"trace_function_infos\":[],\n\"trace_tree\":[],\n\"samples\":[],\n\"locations\":[]",
-	      snapshot->out);
+	write_traces(snapshot);
+	fputs(",\n\"samples\":[],\n\"locations\":[]", snapshot->out);
 	write_strings(snapshot);
 	fputs("}\n", snapshot->out);
 	show_progress(NULL, 0, 0);
@@ -251,13 +350,11 @@ static void write_snapshot(struct snapshot *snapshot)
 
 enum status cmd_dump(const struct args *args)
 {
-	struct snapshot snapshot = { .strings = json_object() };
-
-	if (args->json && !strcmp(args->output, "-"))
-		die(STATUS_USAGE, "--json and the snapshot cannot share standard output");
+	struct snapshot snapshot = { .strings = json_object(), .functions = json_object() };
 
 	walk_heap(args, &snapshot.graph);
 	count_edges(&snapshot);
+	gather_traces(&snapshot);
 	snapshot.out = sink_open_atomic(args->output);
 	write_snapshot(&snapshot);
 	sink_close(snapshot.out);
@@ -269,6 +366,5 @@ enum status cmd_dump(const struct args *args)
 	else
 		say("wrote %zu objects (%s) to %s", snapshot.graph.nr_objects,
 		    bytes_text(snapshot.bytes).s, args->output);
-	free(snapshot.edge_counts);
 	return STATUS_OK;
 }

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* list, stat and top: the figures that the module has at hand. */
+/* list, stat and top: the figures that are at hand. */
 
 #include <inttypes.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "channel.h"
+#include "heap.h"
 #include "json.h"
 #include "output.h"
+#include "wait.h"
 
 #define BYTES(object, key) (bytes_text(number_of(object, key)).s)
 #define TIME(object, key) (duration_text(number_of(object, key)).s)
@@ -18,11 +18,12 @@ static void print_list_row(const json_t *heap)
 {
 	const json_t *stats = json_object_get(heap, "stats");
 
-	printf("%7" PRIu64 " %5" PRIu64 " %5" PRIu64 " %7s %7s %7s %6" PRIu64 " %7s %7s  %s\n",
+	printf("%7" PRIu64 " %5" PRIu64 " %5" PRIu64 " %7s %7s %7s %6" PRIu64 " %7s %7s %-7s  %s\n",
 	       number_of(heap, "pid"), number_of(heap, "heap"), number_of(heap, "uid"),
 	       BYTES(stats, "committed_bytes"), BYTES(stats, "old_bytes"),
 	       BYTES(stats, "allocation_rate"), number_of(stats, "collections"),
-	       TIME(stats, "pause_p50_ns"), TIME(stats, "pause_p99_ns"), name_text(heap).s);
+	       TIME(stats, "stopped_p50_ns"), TIME(stats, "stopped_p99_ns"),
+	       string_of(heap, "backend"), name_text(heap).s);
 }
 
 enum status cmd_list(const struct args *args)
@@ -34,7 +35,7 @@ enum status cmd_list(const struct args *args)
 		print_json(stdout, heaps);
 		return STATUS_OK;
 	}
-	puts("    PID  HEAP   UID    SIZE     OLD ALLOC/S PAUSES     P50     P99  COMMAND");
+	puts("    PID  HEAP   UID    SIZE     OLD ALLOC/S PAUSES     P50     P99 BACKEND  COMMAND");
 	json_array_foreach(heaps, i, heap)
 		print_list_row(heap);
 	return STATUS_OK;
@@ -73,6 +74,19 @@ static void print_pauses(const json_t *stats, json_t *pauses)
 	       TIME(stats, "age_ns"));
 }
 
+static void print_stops(const json_t *stats)
+{
+	printf("stops        p50 %s, p90 %s, p99 %s, max %s\n", TIME(stats, "stopped_p50_ns"),
+	       TIME(stats, "stopped_p90_ns"), TIME(stats, "stopped_p99_ns"),
+	       TIME(stats, "stopped_max_ns"));
+	printf("stopped      %s, %.1f%%, in %" PRIu64 " stops for pauses, walks and forks\n",
+	       TIME(stats, "stopped_ns"),
+	       percent(number_of(stats, "stopped_ns"), number_of(stats, "age_ns")),
+	       number_of(stats, "stops"));
+	printf("walks        %" PRIu64 ", which stopped it for %s\n", number_of(stats, "walks"),
+	       TIME(stats, "walk_ns"));
+}
+
 enum status cmd_stat(const struct args *args)
 {
 	const json_t *heap = fetch_heap(args->target);
@@ -83,11 +97,13 @@ enum status cmd_stat(const struct args *args)
 		print_json(stdout, heap);
 		return STATUS_OK;
 	}
-	printf("process      %" PRIu64 " (%s), uid %" PRIu64 ", heap %" PRIu64 "%s\n",
+	printf("process      %" PRIu64 " (%s), uid %" PRIu64 ", heap %" PRIu64 ", %s back end%s\n",
 	       number_of(heap, "pid"), name_text(heap).s, number_of(heap, "uid"),
-	       number_of(heap, "heap"), flag_of(options, "attached") ? ", attached" : "");
+	       number_of(heap, "heap"), string_of(heap, "backend"),
+	       flag_of(options, "attached") ? ", attached" : "");
 	print_memory(stats, options);
 	print_pauses(stats, json_object_get(heap, "pauses"));
+	print_stops(stats);
 	printf("dirty cards  %" PRIu64 "%s\n", number_of(stats, "dirty_cards"),
 	       flag_of(stats, "tracked") ? "" : "; writes are not tracked");
 	printf("workers      %" PRIu64 ", whose helpers have used %s of CPU\n",
@@ -102,8 +118,9 @@ enum status cmd_stat(const struct args *args)
 /* Gives @heap a member "interval" with the growth of its counters since @before, or its birth. */
 static void add_interval(json_t *heap, const json_t *before)
 {
-	static const char *const counters[] = { "age_ns",   "allocated_bytes", "collections",
-						"pause_ns", "dirty_cards",     "worker_cpu_ns" };
+	static const char *const counters[] = { "age_ns",    "allocated_bytes", "collections",
+						"pause_ns",  "dirty_cards",	"worker_cpu_ns",
+						"stopped_ns" };
 	json_t *interval = json_object();
 
 	for (size_t i = 0; i < ARRAY_SIZE(counters); i++) {
@@ -115,20 +132,26 @@ static void add_interval(json_t *heap, const json_t *before)
 	json_object_set_new(heap, "interval", interval);
 }
 
-/* Both arrays are in the order of their ids. */
-static void add_intervals(json_t *heaps, const json_t *earlier)
+static struct text key_of(const json_t *heap)
 {
-	size_t i, next = 0;
-	json_t *heap;
+	struct text key;
+
+	snprintf(key.s, sizeof(key.s), "%" PRIu64 " %" PRIu64 " %s", number_of(heap, "pid"),
+		 number_of(heap, "heap"), string_of(heap, "backend"));
+	return key;
+}
+
+/* Returns the heaps by their keys, to be the next call's @earlier. */
+static json_t *add_intervals(json_t *heaps, const json_t *earlier)
+{
+	json_t *index = json_object(), *heap;
+	size_t i;
 
 	json_array_foreach(heaps, i, heap) {
-		uint64_t id = number_of(heap, "heap");
-		const json_t *before;
-
-		while ((before = json_array_get(earlier, next)) && number_of(before, "heap") < id)
-			next++;
-		add_interval(heap, number_of(before, "heap") == id ? before : NULL);
+		add_interval(heap, json_object_get(earlier, key_of(heap).s));
+		json_object_set(index, key_of(heap).s, heap);
 	}
+	return index;
 }
 
 static void print_top_row(const json_t *heap)
@@ -142,7 +165,7 @@ static void print_top_row(const json_t *heap)
 	       BYTES(stats, "committed_bytes"),
 	       bytes_text(number_of(interval, "allocated_bytes") / seconds).s,
 	       number_of(interval, "collections") / seconds,
-	       percent(number_of(interval, "pause_ns"), ns), TIME(stats, "pause_p99_ns"),
+	       percent(number_of(interval, "stopped_ns"), ns), TIME(stats, "stopped_p99_ns"),
 	       number_of(interval, "dirty_cards") / seconds,
 	       percent(number_of(interval, "worker_cpu_ns"), ns), name_text(heap).s);
 }
@@ -165,27 +188,25 @@ static void print_top(const json_t *heaps)
 /* As in top(1), the first sample covers each heap's whole life. */
 enum status cmd_top(const struct args *args)
 {
-	const struct timespec interval = { args->interval_ns / NS_PER_SECOND,
-					   args->interval_ns % NS_PER_SECOND };
+	uint64_t interval_ns = args->interval_ns ?: 2 * NS_PER_SECOND;
 	json_t *earlier = NULL;
 
 	for (uint64_t sample = 0; sample < args->count; sample++) {
-		json_t *heaps, *ranked;
+		json_t *heaps, *index;
 
 		if (sample)
-			nanosleep(&interval, NULL);
+			wait_readable(-1, now_ns() + interval_ns);
 		heaps = fetch_heaps();
-		add_intervals(heaps, earlier);
+		index = add_intervals(heaps, earlier);
 		json_decref(earlier);
-		earlier = heaps;
+		earlier = index;
 
-		ranked = json_copy(heaps);
-		sort_descending(ranked, "interval", "pause_ns");
+		sort_descending(heaps, "interval", "stopped_ns");
 		if (args->json)
-			print_json(stdout, ranked);
+			print_json(stdout, heaps);
 		else
-			print_top(ranked);
-		json_decref(ranked);
+			print_top(heaps);
+		json_decref(heaps);
 		fflush(stdout);
 	}
 	return STATUS_OK;

@@ -3,14 +3,15 @@
 
 #include <inttypes.h>
 
-#include "channel.h"
 #include "json.h"
 #include "output.h"
 #include "sink.h"
+#include "wait.h"
 #include "watch.h"
 
 #define PAUSE_TRACK 1
 #define WORKER_TRACK(worker) ((worker) + 2)
+#define STOP_TRACK WORKER_TRACK(KGC_MAX_WORKERS)
 
 static FILE *out;
 static uint64_t nr_pauses;
@@ -77,19 +78,24 @@ static void trace_started(const struct args *args)
 {
 	out = sink_open(args->output);
 	emit_name(args, PAUSE_TRACK, "thread_name", json_string("pauses"));
+	emit_name(args, STOP_TRACK, "thread_name", json_string("program stopped"));
 	say("recording the pauses of process %u%s", args->target.pid,
 	    args->duration_ns || args->count != UINT64_MAX ? "" : " until interrupted");
 }
 
 static void trace_pause(const struct args *args, const json_t *event)
 {
-	json_t *pause = json_object_get(event, "pause");
-	uint64_t start = number_of(pause, "start_ns");
+	json_t *pause = json_object_get(event, "pause"), *stop = json_object_get(event, "stop");
+	uint64_t start = number_of(pause, "start_ns"), asked = number_of(stop, "start_ns");
 
 	if (!nr_pauses++)
 		emit_name(args, PAUSE_TRACK, "process_name", json_string(string_of(event, "comm")));
-	emit_slice(args, PAUSE_TRACK, string_of(pause, "kind"), start,
-		   start + number_of(pause, "pause_ns"), pause);
+	if (stop)
+		emit_slice(args, STOP_TRACK, string_of(stop, "reason"), asked,
+			   asked + stopped_ns(event), stop);
+	if (pause)
+		emit_slice(args, PAUSE_TRACK, string_of(pause, "kind"), start,
+			   start + number_of(pause, "pause_ns"), pause);
 	emit_spans(args, json_object_get(event, "spans"));
 	fflush(out);
 }

@@ -1,24 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Receives a walk. The program is stopped meanwhile, so the records are only spooled. */
+/* Receives a walk. The program may be stopped meanwhile, so the records are only spooled. */
 
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "channel.h"
 #include "json.h"
-#include "output.h"
+#include "recording.h"
+#include "spool.h"
+#include "tour.h"
 #include "walk.h"
 
-#define SPOOL "a temporary file"
 #define RECORD_SIZE sizeof(struct kgc_walk_record)
 /* What one message costs the socket's buffer, with the kernel's overhead. */
 #define CREDIT_BYTES (36 << 10)
 #define PROGRESS_NS (NS_PER_SECOND / 10)
 /* Roots and the edges of callback objects lie outside the heap, so its size does not bound them. */
 #define OUTSIDE_RECORDS (1 << 22)
+
+struct receiver {
+	const struct args *args;
+	FILE *spool;
+	uint64_t nr_records;
+	uint64_t limit;
+};
 
 void show_progress(const char *stage, uint64_t done, uint64_t total)
 {
@@ -37,23 +44,57 @@ void show_progress(const char *stage, uint64_t done, uint64_t total)
 		fprintf(stderr, "%s: %" PRIu64 "\r", stage, done);
 }
 
-static FILE *spool_open(void)
+/* At most an edge for each word, and an object for every two. */
+static uint64_t most_records(struct heap *heap)
 {
-	const char *dir = getenv("TMPDIR") ?: "/var/tmp";
-	char *path = xasprintf("%s/kgcctl.XXXXXX", dir);
-	int fd = mkstemp(path);
-	FILE *spool = fd < 0 ? NULL : fdopen(fd, "w+");
+	json_t *description = heap->transport->describe(heap);
+	uint64_t most = number_of(json_object_get(description, "stats"), "committed_bytes") / 4;
+	/* Outside the module that size is only a claim. But each record stands for a byte in use. */
+	uint64_t used = heap->transport == &user_transport ? process_used_bytes(heap->process) :
+							     most;
 
-	if (!spool)
-		die(STATUS_FAILED, "cannot create %s in %s: %s", SPOOL, dir, strerror(errno));
-	unlink(path);
-	free(path);
-	return spool;
+	json_decref(description);
+	return OUTSIDE_RECORDS + (used < most ? used : most);
 }
 
-static _Noreturn void spool_fail(void)
+/* Without a limit, a program could fill the administrator's disk. */
+static void check_length(struct receiver *receiver)
 {
-	die(STATUS_FAILED, "cannot write %s: %s", SPOOL, strerror(errno));
+	const struct args *args = receiver->args;
+
+	if (args->from || receiver->nr_records <= receiver->limit)
+		return;
+	receiver->limit = most_records(heap_open(args->target));
+	if (receiver->nr_records > receiver->limit)
+		die(STATUS_FAILED, "process %u sent more records than its heap can account for",
+		    args->target.pid);
+}
+
+static void take_records(const struct kgc_walk_record *records, size_t count, void *data)
+{
+	struct receiver *receiver = data;
+
+	receiver->nr_records += count;
+	check_length(receiver);
+	spool_write(receiver->spool, records, count * RECORD_SIZE);
+	show_progress("objects and pointers received", receiver->nr_records, 0);
+}
+
+static void check_end(const struct args *args, int error)
+{
+	show_progress(NULL, 0, 0);
+	if (error && args->from)
+		die(STATUS_FAILED, "%s holds no whole walk of the heap: %s", args->from,
+		    error == ENODATA ? "it is only a profile" : strerror(error));
+	if (error == ESRCH)
+		die(STATUS_NO_HEAP, "the heap of process %u went during the walk",
+		    args->target.pid);
+	if (error == ETIMEDOUT)
+		die(STATUS_TIMEOUT, "process %u gave up the walk because kgcctl fell behind",
+		    args->target.pid);
+	if (error)
+		die(STATUS_FAILED, "process %u could not finish the walk: %s", args->target.pid,
+		    strerror(error));
 }
 
 static void grant(struct channel *channel, uint32_t credits)
@@ -74,90 +115,76 @@ static uint32_t window(const struct channel *channel)
 	return credits < 1 ? 1 : credits > KGC_MAX_CREDITS ? KGC_MAX_CREDITS : credits;
 }
 
-/* Without a limit, a program could fill the administrator's disk. */
-static void check_length(const struct args *args, uint64_t nr_records, uint64_t *limit)
+/* For a program that shows us no panel. It stays stopped throughout. Returns an errno, or 0. */
+static int receive_from_module(struct receiver *receiver)
 {
-	json_t *heap;
+	const struct args *args = receiver->args;
+	struct nlmsghdr *message;
+	struct nlattr *records;
+	struct channel channel;
+	json_t *outcome;
+	int error;
 
-	if (nr_records <= *limit)
-		return;
-
-	/* At most an edge for each word, and an object for every two. */
-	heap = fetch_heap(args->target);
-	*limit = OUTSIDE_RECORDS + number_of(json_object_get(heap, "stats"), "committed_bytes") / 4;
-	json_decref(heap);
-	if (nr_records > *limit)
-		die(STATUS_FAILED, "process %u sent more records than its heap can account for",
-		    args->target.pid);
-}
-
-static void check_end(const struct args *args, struct nlmsghdr *message)
-{
-	json_t *outcome = decode_message(message);
-	int error = number_of(outcome, "error");
-
-	json_decref(outcome);
-	if (error == ESRCH)
-		die(STATUS_NO_HEAP, "the heap of process %u went during the walk",
-		    args->target.pid);
-	if (error == ETIMEDOUT)
-		die(STATUS_TIMEOUT, "process %u gave up the walk because kgcctl fell behind",
-		    args->target.pid);
-	if (error)
-		die(STATUS_FAILED, "process %u could not finish the walk: %s", args->target.pid,
-		    strerror(error));
-}
-
-static uint64_t spool_records(struct channel *channel, const struct args *args, FILE *spool)
-{
-	uint64_t nr_records = 0, limit = OUTSIDE_RECORDS;
-
+	channel_open(&channel, args->target);
+	channel_send(&channel, channel_request(&channel, KGC_CMD_WALK, 0));
+	grant(&channel, window(&channel));
 	for (;;) {
-		struct nlmsghdr *message;
-		enum event event = channel_next(channel, now_ns() + args->timeout_ns, &message);
-		struct nlattr *records;
-		size_t count;
+		enum event event = channel_next(&channel, now_ns() + args->timeout_ns, &message);
 
 		if (event == EVENT_DEADLINE)
 			die_unanswered(args);
 		if (event != EVENT_MESSAGE)
 			die(STATUS_FAILED, "part of the walk was lost for want of memory");
-
 		records = nlmsg_find_attr(message, GENL_HDRLEN, KGC_A_RECORDS);
-		if (!records) {
-			show_progress(NULL, 0, 0);
-			check_end(args, message);
-			return nr_records;
-		}
-		grant(channel, 1);
-
-		count = nla_len(records) / RECORD_SIZE;
-		nr_records += count;
-		check_length(args, nr_records, &limit);
-		if (fwrite(nla_data(records), RECORD_SIZE, count, spool) != count)
-			spool_fail();
-		show_progress("objects and pointers received", nr_records, 0);
+		if (!records)
+			break;
+		grant(&channel, 1);
+		take_records(nla_data(records), nla_len(records) / RECORD_SIZE, receiver);
 	}
+	outcome = decode_message(message);
+	error = number_of(outcome, "error");
+	json_decref(outcome);
+	channel_close(&channel);
+	return error;
+}
+
+static int receive_from_panel(struct heap *heap, struct recording *recording,
+			      struct program *program)
+{
+	struct receiver *receiver = recording->data;
+	bool in_place = receiver->args->in_place || !tour_may_copy(heap->process);
+	int error = tour_take(heap, in_place, recording, program);
+
+	if (!error || error == ESRCH || in_place)
+		return error;
+	say("process %u could not walk a copy of itself, and now stops for the walk",
+	    heap->target.pid);
+	rewind(receiver->spool);
+	receiver->nr_records = 0;
+	return tour_take(heap, true, recording, program);
 }
 
 void walk_heap(const struct args *args, struct graph *graph)
 {
-	FILE *spool = spool_open();
-	struct channel channel;
+	struct receiver receiver = { args, spool_open(), 0, OUTSIDE_RECORDS };
+	struct recording recording = { .args = args, .take = take_records, .data = &receiver };
+	struct program *program;
 
-	channel_open(&channel, args->target);
-	channel_send(&channel, channel_request(&channel, KGC_CMD_WALK, 0));
-	grant(&channel, window(&channel));
-	*graph = (struct graph){ .nr_records = spool_records(&channel, args, spool) };
-	channel_close(&channel);
-	if (fflush(spool))
-		spool_fail();
+	if (args->from) {
+		program = recording_load(&recording);
+		check_end(args, (int)recording.error);
+	} else {
+		struct heap *heap = heap_open(args->target);
 
-	if (graph->nr_records)
-		graph->records = mmap(NULL, graph->nr_records * RECORD_SIZE, PROT_READ, MAP_SHARED,
-				      fileno(spool), 0);
-	if (graph->records == MAP_FAILED)
-		die(STATUS_FAILED, "cannot map %s: %s", SPOOL, strerror(errno));
-	fclose(spool);
+		program = program_of(heap);
+		check_end(args, heap->panel ? receive_from_panel(heap, &recording, program) :
+					      receive_from_module(&receiver));
+	}
+
+	*graph = (struct graph){
+		.program = program,
+		.records = spool_map(receiver.spool, receiver.nr_records * RECORD_SIZE),
+		.nr_records = receiver.nr_records,
+	};
 	graph_index(graph);
 }

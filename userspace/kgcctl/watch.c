@@ -4,15 +4,14 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "channel.h"
-#include "decode.h"
+#include "feed.h"
 #include "json.h"
 #include "output.h"
 #include "watch.h"
 
 void print_pause_heading(void)
 {
-	puts("    PID    SEQ KIND             CAUSE              PAUSE  BEFORE   AFTER  CARDS WORKERS  COMMAND");
+	puts("    PID    SEQ KIND             CAUSE              PAUSE  BEFORE   AFTER  CARDS WORKERS STOPPED  COMMAND");
 }
 
 static void print_phase(const json_t *phase)
@@ -25,18 +24,37 @@ static void print_phase(const json_t *phase)
 	       duration_text(number_of(phase, "max_ns")).s, workers, number_of(phase, "work"));
 }
 
+uint64_t stopped_ns(const json_t *event)
+{
+	return number_of(json_object_get(event, "stop"), "stopped_ns") ?:
+		       number_of(json_object_get(event, "pause"), "pause_ns");
+}
+
+static void print_stop(const json_t *event)
+{
+	printf("%7" PRIu64 " %6s %-16s %-16s %7s %7s %7s %6s %7s %7s  %s\n",
+	       number_of(event, "pid"), "-", string_of(json_object_get(event, "stop"), "reason"),
+	       "-", "-", "-", "-", "-", "-", duration_text(stopped_ns(event)).s,
+	       name_text(event).s);
+}
+
 void print_pause(const json_t *event, bool phases)
 {
 	const json_t *pause = json_object_get(event, "pause"), *phase;
 	int error = number_of(event, "error");
 	size_t i;
 
-	printf("%7" PRIu64 " %6" PRIu64 " %-16s %-16s %7s %7s %7s %6" PRIu64 " %7" PRIu64 "  %s\n",
+	if (!pause) {
+		print_stop(event);
+		return;
+	}
+	printf("%7" PRIu64 " %6" PRIu64 " %-16s %-16s %7s %7s %7s %6" PRIu64 " %7" PRIu64
+	       " %7s  %s\n",
 	       number_of(event, "pid"), number_of(pause, "sequence"), string_of(pause, "kind"),
 	       string_of(pause, "cause"), duration_text(number_of(pause, "pause_ns")).s,
 	       bytes_text(number_of(pause, "used_before")).s,
 	       bytes_text(number_of(pause, "used_after")).s, number_of(pause, "dirty_cards"),
-	       number_of(pause, "workers"), name_text(event).s);
+	       number_of(pause, "workers"), duration_text(stopped_ns(event)).s, name_text(event).s);
 	if (error)
 		printf("%15sfailed: %s\n", "",
 		       error == EUCLEAN ? string_of(json_object_get(event, "failure"), "message") :
@@ -46,57 +64,30 @@ void print_pause(const json_t *event, bool phases)
 			print_phase(phase);
 }
 
-/* Returns false once the subscription is over. */
-static bool deliver(struct channel *channel, struct nlmsghdr *message, const struct args *args,
-		    const struct watcher *watcher)
-{
-	bool done = genlmsg_hdr(message)->cmd == KGC_CMD_DONE_NTF;
-	json_t *event = decode_message(message);
-
-	if (!done)
-		watcher->pause(args, event);
-	else if (number_of(event, "error") == ESRCH)
-		say("the heap of process %u has gone", args->target.pid);
-	else
-		channel_fail(channel, number_of(event, "error"), NULL);
-	json_decref(event);
-	return !done;
-}
-
 void watch_pauses(const struct args *args, const struct watcher *watcher)
 {
-	uint64_t deadline = NO_DEADLINE, left = args->count;
-	struct nlmsghdr *message;
-	struct channel channel;
-	struct nl_msg *request;
-	bool started = false;
+	struct feed *feed = feed_open(args->target, watcher->timeline);
+	uint64_t deadline = args->duration_ns ? now_ns() + args->duration_ns : NO_DEADLINE;
+	enum event heard = EVENT_MESSAGE;
 
-	channel_open(&channel, args->target);
-	request = channel_request(&channel, KGC_CMD_SUBSCRIBE, NLM_F_ACK);
-	if (watcher->timeline)
-		nla_put_flag(request, KGC_A_TIMELINE);
-	channel_send(&channel, request);
+	catch_interrupts();
+	watcher->started(args);
+	for (uint64_t left = args->count; left;) {
+		json_t *event;
 
-	while (left) {
-		enum event event = channel_next(&channel, deadline, &message);
-
-		/* A pause can overtake the acknowledgement. */
-		if (!started) {
-			started = true;
-			catch_interrupts();
-			if (args->duration_ns)
-				deadline = now_ns() + args->duration_ns;
-			watcher->started(args);
-		}
-
-		if (event == EVENT_OVERRUN)
+		heard = feed_next(feed, deadline, &event);
+		if (heard == EVENT_OVERRUN) {
 			watcher->dropped(args);
-		else if (event == EVENT_MESSAGE)
-			left = deliver(&channel, message, args, watcher) ? left - 1 : 0;
-		else if (event != EVENT_END)
+			continue;
+		}
+		if (heard != EVENT_MESSAGE)
 			break;
+		watcher->pause(args, event);
+		json_decref(event);
+		left--;
 	}
-	channel_close(&channel);
+	if (heard == EVENT_END)
+		say("the heap of process %u has gone", args->target.pid);
 }
 
 static void watch_started(const struct args *args)

@@ -8,8 +8,8 @@
 /**
  * struct watcher - what to do with a subscription
  * @timeline: ask for each worker's spans
- * @started: called once the module has accepted it, before the other two
- * @pause: called for each pause
+ * @started: called once it has begun, before the other two
+ * @pause: called for each pause, and for each other stop
  * @dropped: called when some were lost
  */
 struct watcher {
@@ -22,6 +22,8 @@ struct watcher {
 /* Returns at --count, at --duration, on an interrupt, or when the heap has gone. */
 void watch_pauses(const struct args *args, const struct watcher *watcher);
 
+/* The whole stop, or the pause if the program did not time that. */
+uint64_t stopped_ns(const json_t *event);
 void print_pause_heading(void);
 void print_pause(const json_t *event, bool phases);
 

@@ -145,6 +145,9 @@ void lk_sift_finalizers(struct kgc_heap *heap, size_t skip,
 /* Calls @fn, under the lock, for each link, and with no slot for each finalizer. */
 void lk_list_weak_entries(struct kgc_heap *heap, void (*fn)(void *object, void **slot));
 
+/* The heap has run out: writes what KGC_EVIDENCE asks for, once. It may change kgc_error(). */
+void lk_leave_evidence(struct kgc_heap *heap);
+
 /* Starts a log as KGC_LOG would, unless there is one. */
 int lk_log_to(struct kgc_heap *heap, const char *path);
 

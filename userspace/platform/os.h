@@ -58,6 +58,7 @@ struct kgc_os {
 	uintptr_t base;
 	uint64_t reserved;
 	struct kgc_status *status;
+	struct lk_panel *panel;
 	unsigned int wants; /* a futex that changes when a bit is set in kgc_status.wanted */
 	struct lk_arena arena;
 	struct lk_gang gang;

@@ -63,6 +63,7 @@ def check_headers():
         'cycle': enumerated('KGC_CYCLE_', 0),
         'concurrency': enumerated('KGC_CONCURRENT_', 0),
         'scan': enumerated('KGC_SCAN_', 0),
+        'stop-reason': listed('KGC_STOP_REASONS'),
     }
     assert {name: names(entries) for name, entries in sets.items()} == {
         'kgc': enumerated('KGC_A_', 1),
@@ -74,6 +75,7 @@ def check_headers():
         'phase': listed('KGC_PHASE_FIELDS'),
         'span': listed('KGC_SPAN_FIELDS'),
         'failure': listed('KGC_FAILURE_FIELDS'),
+        'stop': listed('KGC_STOP_FIELDS'),
     }
     assert all(each['type'] == 'u64' for name in sets.keys() - {'kgc'} for each in sets[name])
 

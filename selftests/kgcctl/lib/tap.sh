@@ -5,11 +5,12 @@
 # started with `start` or `spawn` is ended afterwards.
 
 SUBJECT=$KGC_BUILD/selftests/kgcctl/subject/subject
+LEAKERS=$KGC_BUILD/selftests/kgcctl/leakers
 OUT=$TMPDIR/out
 ERR=$TMPDIR/err
 
 # The exit statuses of kgcctl.
-FAILED=1 USAGE=2 NO_MODULE=3 NO_HEAP=4 DENIED=5 TIMEOUT=6 CORRUPT=7 UNREACHABLE=9
+FAILED=1 USAGE=2 NO_MODULE=3 NO_HEAP=4 DENIED=5 TIMEOUT=6 CORRUPT=7 BUSY=8 UNREACHABLE=9
 
 SKIPPED=77
 
@@ -28,10 +29,32 @@ slow() {
 	[[ ${KGC_GUEST:-latest} == latest ]] || skip "slow, so run on the newest kernel only"
 }
 
+needs_module() {
+	[[ $KGC_BACKEND == kernel ]] || skip "needs the module"
+}
+
+native_only() {
+	[[ -z ${KGC_GUEST-} ]] || skip "slow, and the same on either back end"
+}
+
+needs_root() {
+	((EUID == 0)) || skip "needs root"
+}
+
+# Without them every pause is full.
+needs_tracked_writes() {
+	[[ $(kgcctl stat "$1" --json | jq .stats.tracked) == true ]] || skip "needs tracked writes"
+}
+
 # spawn COMMAND...: run it in the background, with its id in $!.
 spawn() {
 	"$@" &
 	spawned+=($!)
+}
+
+# adopt PID: have it ended too.
+adopt() {
+	spawned+=("$1")
 }
 
 # start COMMAND...: spawn it, and turn its first line's NAME=VALUE words into variables. Its later

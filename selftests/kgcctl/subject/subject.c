@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * usage: subject graph|busy|corrupt | many COUNT | lie HOW
+ * usage: subject graph|busy|corrupt|known|held|moving|forks|full | many COUNT | lie HOW
+ *        subject scribble HOW
  * A process for kgcctl to look at. It prints one line of NAME=VALUE words when it is ready, and
  * takes its name from $SUBJECT_NAME.
  */
@@ -15,29 +16,30 @@
 #include <unistd.h>
 
 #include "../lib/heap.h"
+#include "subject.h"
 
 #define LEAVES 5000
 #define LEAF_SIZE 48
 #define BURST 400
 
-static struct kgc_heap *heap;
-static struct kgc_thread *thread;
+struct kgc_heap *heap;
+struct kgc_thread *thread;
 
-static void ready(void)
+void ready(void)
 {
 	printf("pid=%d\n", getpid());
 	fflush(stdout);
 }
 
-static void start_heap(void)
+static void start_heap(unsigned int flags)
 {
-	heap = kgc_heap_create(&(struct kgc_config){ .backend = KGC_BACKEND_KERNEL });
+	heap = kgc_heap_create(&(struct kgc_config){ .flags = flags });
 	if (!heap)
 		errx(1, "%s", kgc_error());
 	thread = kgc_attach(heap, KGC_THREAD_PRECISE);
 }
 
-static void **new_node(void)
+void **new_node(void)
 {
 	static const struct kgc_layout layout = { .scan = KGC_SCAN_LAYOUT,
 						  .element_words = 1,
@@ -57,7 +59,7 @@ static void *new_reference(enum kgc_ref_type type, void *referent, void *value)
 	return kgc_ref_new(thread, kgc_add_kind(heap, &layout), referent, value);
 }
 
-static void *named(const char *name, void *object)
+void *named(const char *name, void *object)
 {
 	printf("%s=%p ", name, object);
 	return object;
@@ -191,7 +193,7 @@ int main(int argc, char **argv)
 	sigaddset(&signals, SIGUSR1);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 
-	if (argc == 3) {
+	if (argc == 3 && strcmp(mode, "scribble") != 0) {
 		if (!strcmp(mode, "lie"))
 			lie(argv[2]);
 		else
@@ -199,14 +201,14 @@ int main(int argc, char **argv)
 		return pause();
 	}
 
-	start_heap();
+	start_heap(strcmp(mode, "moving") ? 0 : KGC_HEAP_MOVING);
 	if (!strcmp(mode, "busy"))
 		keep_busy();
 	else if (!strcmp(mode, "graph"))
 		build_graph();
 	else if (!strcmp(mode, "corrupt"))
 		corrupt();
-	else
+	else if (!play_scene(mode, argv[2]))
 		errx(2, "unknown mode '%s'", mode);
 	idle(&signals);
 }

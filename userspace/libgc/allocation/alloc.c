@@ -197,6 +197,8 @@ void *lgc_out_of_memory(size_t size)
 	/* A warning has one argument, and libkgc's messages hold no per cent sign. */
 	snprintf(format, sizeof(format),
 		 "GC Warning: Out of memory for an object of %%lu bytes: %s\n", kgc_error());
+	if (size <= KGC_MAX_OBJECT)
+		lk_leave_evidence(lgc_heap);
 	lgc_warn(format, size);
 	return GC_oom_fn(size);
 }

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Allocation, when the thread's run is used up. This is where pauses start. */
+#include "libkgc/entries/sample.h"
+#include "libkgc/heap/dice.h"
 #include "libkgc/heap/heap.h"
 #include "libkgc/heap/member.h"
 #include "libkgc/heap/shortage.h"
@@ -41,6 +43,15 @@ static int take(struct kgc_heap *heap, const struct kgc_order *order, struct kgc
 	return 0;
 }
 
+/* A library that decides when to pause has resorts of its own, and knows which was the last. */
+static int give_up(struct kgc_heap *heap, int error, const struct kgc_order *order,
+		   const char *action)
+{
+	if (out_of_memory(error) && !heap->hooks->may_pause)
+		lk_leave_evidence(heap);
+	return lk_fail_to_allocate(heap, error, order->bytes, action);
+}
+
 /* Collects as much as it takes to get a block. On success the heap's lock is held. */
 static int obtain(struct kgc_heap *heap, const struct kgc_order *order, struct kgc_grant *grant)
 {
@@ -58,11 +69,11 @@ static int obtain(struct kgc_heap *heap, const struct kgc_order *order, struct k
 		if (!failure)
 			return 0;
 		if (!out_of_memory(failure) || (pauses >= 2 && !contested) || pauses > MAX_RACES)
-			return lk_fail_to_allocate(heap, failure, order->bytes, "allocate");
+			return give_up(heap, failure, order, "allocate");
 		error = lk_pause(heap, KGC_PAUSE_FULL, flags);
 		if (error == -EAGAIN)
-			return lk_fail_to_allocate(heap, failure, order->bytes,
-						   "allocate while collection is disabled");
+			return give_up(heap, failure, order,
+				       "allocate while collection is disabled");
 		if (error)
 			return error;
 		flags |= KGC_PAUSE_CLEAR_SOFT | KGC_PAUSE_RELEASE;
@@ -113,7 +124,9 @@ static void *alloc_large(struct kgc_thread *thread, unsigned int kind, size_t si
 	struct kgc_order order = { kind, KGC_CLASS_LARGE, roundup(size, KGC_PAGE_SIZE) };
 	bool guest = lk_thread_of(thread)->guest, zeroed;
 	struct kgc_heap *heap = thread->heap;
+	uint64_t interval = lk_load(&heap->status->options[KGC_OPT_PROFILE]);
 	struct kgc_grant grant;
+	void *object;
 
 	listen_again(lk_thread_of(thread));
 	if (obtain(heap, &order, &grant))
@@ -128,7 +141,10 @@ static void *alloc_large(struct kgc_thread *thread, unsigned int kind, size_t si
 		zero_large((void *)(uintptr_t)grant.address, order.bytes);
 	if (guest)
 		lk_unlock(heap);
-	return kgc_defer_end(thread, (void *)(uintptr_t)grant.address);
+	object = kgc_defer_end(thread, (void *)(uintptr_t)grant.address);
+	if (interval && !lk_dice_gap(order.bytes, interval))
+		return lk_sample(heap, object, order.bytes, interval);
+	return object;
 }
 
 /* Gives the cursor a block. On success the heap's lock is held. */
@@ -217,13 +233,21 @@ static bool open_source(struct source *source, unsigned int kind, unsigned int s
 	return open_own(source, kind, size_class);
 }
 
-static void *close_source(struct source *source, void *object, size_t bytes)
+/* @last is the end of a list that starts at @object, or that object again. */
+static void *close_source(struct source *source, void *object, uintptr_t last, size_t bytes)
 {
-	if (source->cursor != source->own) {
+	struct kgc_heap *heap = source->thread->heap;
+	const struct lk_cursor *cursor = source->cursor;
+	uint32_t size = cursor->size, interval = last == cursor->sample ? cursor->interval : 0;
+
+	if (cursor != source->own) {
 		source->own->served = MIN(source->own->served + bytes, LK_COMMON_BYTES);
-		lk_unlock(source->thread->heap);
+		lk_unlock(heap);
 	}
-	return kgc_defer_end(source->thread, object);
+	object = kgc_defer_end(source->thread, object);
+	if (__builtin_expect(interval, 0))
+		lk_sample(heap, (void *)last, size, interval);
+	return object;
 }
 
 /* The inline part may have left stops deferred. */
@@ -242,7 +266,7 @@ void *kgc_alloc_slow(struct kgc_thread *thread, unsigned int kind, size_t size)
 		return NULL;
 	object = source.cursor->run->cursor;
 	source.cursor->run->cursor += source.cursor->size;
-	return close_source(&source, (void *)object, source.cursor->size);
+	return close_source(&source, (void *)object, object, source.cursor->size);
 }
 
 void *lk_alloc_list(struct kgc_thread *thread, unsigned int kind, size_t size, size_t max_bytes,
@@ -276,8 +300,9 @@ void *lk_alloc_list(struct kgc_thread *thread, unsigned int kind, size_t size, s
 			bytes += size;
 		} while (bytes < max_bytes && cell < limit);
 		run->cursor = cell;
-	} while (bytes < max_bytes && lk_cursor_has_room(source.cursor));
+	} while (bytes < max_bytes && (uintptr_t)link != source.cursor->sample &&
+		 lk_cursor_has_room(source.cursor));
 	*link = NULL;
 	*list = first;
-	return close_source(&source, first, bytes);
+	return close_source(&source, first, (uintptr_t)link, bytes);
 }

@@ -5,7 +5,9 @@
 #include "libkgc/api/range.h"
 #include "libkgc/entries/eventfd.h"
 #include "libkgc/entries/handle.h"
+#include "libkgc/entries/sample.h"
 #include "libkgc/heap/heap.h"
+#include "libkgc/heap/panel.h"
 #include "libkgc/pause/helpers.h"
 #include "libkgc/threads/lock.h"
 
@@ -67,6 +69,9 @@ static int check_config(const struct kgc_config *config)
 
 static void release(struct kgc_heap *heap)
 {
+	lk_panel_unmap(heap);
+	lk_profile_free(heap);
+	lk_file_close(&heap->tour.pipe);
 	if (heap->backend)
 		heap->backend->ops->destroy(heap->backend);
 	lk_allocator_free(&heap->common);
@@ -95,12 +100,14 @@ static int establish(struct kgc_heap *heap, const struct kgc_config *config, uin
 	int error;
 
 	lk_lock_world();
-	error = lk_range_choose(heap, asked ?: by_default, asked ?: MIN_DEFAULT_RESERVE) ?:
-			start_backend(heap, config);
+	error = lk_panel_map(heap);
+	error = error ?: lk_range_choose(heap, asked ?: by_default, asked ?: MIN_DEFAULT_RESERVE);
+	error = error ?: start_backend(heap, config);
 	error = error ?: lk_options_from_environment(heap);
 	if (error) {
 		release(heap);
 	} else {
+		lk_panel_show(heap);
 		heap->next = lk_heaps;
 		lk_heaps = heap;
 	}

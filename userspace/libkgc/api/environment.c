@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "base/variable.h"
 #include "libkgc/api/environment.h"
+#include "libkgc/api/evidence.h"
 #include "libkgc/heap/heap.h"
 
 #include <errno.h>
@@ -91,10 +92,13 @@ int lk_options_from_environment(struct kgc_heap *heap)
 		{ "KGC_PAUSE_GOAL", parse_microseconds, KGC_OPT_PAUSE_GOAL_US },
 		{ "KGC_MARK_STACK", parse_mark_stack, KGC_OPT_MARK_STACK },
 		{ "KGC_ATTACH", lk_parse_switch, KGC_OPT_ATTACHED },
+		{ "KGC_PROFILE", lk_parse_sampling, KGC_OPT_PROFILE },
 	};
 	const char *log = lk_variable("KGC_LOG");
 	uint64_t value, json = false;
 
+	if (lk_variable("KGC_PROFILE_FILE"))
+		kgc_heap_set(heap, KGC_OPT_PROFILE, LK_DEFAULT_PROFILE_BYTES);
 	for (size_t i = 0; i < sizeof(options) / sizeof(*options); i++) {
 		int found = lk_read_variable(options[i].name, options[i].parse, &value);
 
@@ -107,5 +111,5 @@ int lk_options_from_environment(struct kgc_heap *heap)
 	if (lk_read_variable("KGC_LOG_FORMAT", parse_format, &json) < 0)
 		return -EINVAL;
 	heap->log.json = json;
-	return log ? lk_log_to(heap, log) : 0;
+	return lk_evidence_from_environment() ?: log ? lk_log_to(heap, log) : 0;
 }

@@ -9,6 +9,7 @@
 #include "libkgc/entries/eventfd.h"
 #include "libkgc/heap/heap.h"
 #include "libkgc/heap/member.h"
+#include "libkgc/heap/panel.h"
 #include "libkgc/pause/helpers.h"
 #include "libkgc/threads/lock.h"
 #include "libkgc/threads/process.h"
@@ -29,6 +30,7 @@ void lk_fork_prepare(void)
 	lk_lock_world();
 	for (struct kgc_heap *heap = lk_heaps; heap; heap = heap->next) {
 		lk_lock(heap);
+		heap->fork_ns = lk_now_ns();
 		if (heap->backend->ops->fork_prepare)
 			heap->backend->ops->fork_prepare(heap->backend);
 	}
@@ -50,6 +52,7 @@ void lk_fork_finish(void)
 	for (struct kgc_heap *heap = lk_heaps; heap && !adopted; heap = heap->next) {
 		if (heap->backend->ops->fork_parent)
 			heap->backend->ops->fork_parent(heap->backend);
+		lk_report_stop(heap, KGC_STOP_FORK, heap->fork_ns, lk_now_ns() - heap->fork_ns);
 	}
 	adopted = false;
 	unlock_all();
@@ -96,10 +99,16 @@ static void adopt(struct kgc_heap *heap, pid_t parent)
 	heap->nr_watchers = 0;
 	heap->watched = false;
 	heap->log.noticed = false;
+	heap->left_evidence = false;
+	if (preparations)
+		lk_file_close(&heap->tour.pipe);
+	heap->tour = (struct lk_tour){};
 
 	lk_lock(heap);
 	if (!heap->torn)
 		error = heap->backend->ops->fork_child(heap->backend, preparations);
+	if (!heap->torn && !error)
+		lk_panel_show(heap);
 	keep_only(heap, survivor);
 	lk_renew_eventfd(heap);
 	if (heap->hooks->forked)

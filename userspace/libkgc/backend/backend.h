@@ -8,6 +8,8 @@
 #include <stdint.h>
 #include <sys/mman.h>
 
+struct lk_panel;
+
 struct lk_backend {
 	const struct lk_backend_ops *ops;
 };
@@ -19,6 +21,8 @@ struct lk_backend {
  * @destroy: ends the heap and unmaps it
  * @call: an ioctl of the heap file
  * @wait: sleeps until kgc_status.wanted is not 0, or for about @ms
+ * @show: optional, as the module speaks for itself; it is to keep the history and events of @panel
+ * @want: with @show; sets KGC_WANT_* bits for kgcctl
  * @paused: optional; the world runs again after a pause. It starts a thread only if @may_spawn.
  * @notice: optional; what the user ought to know about the heap's speed, or NULL
  * @idle: optional; no thread is attached any more, so the back end's own must end
@@ -33,6 +37,8 @@ struct lk_backend_ops {
 	void (*destroy)(struct lk_backend *backend);
 	int (*call)(struct lk_backend *backend, unsigned long request, void *arg);
 	void (*wait)(struct lk_backend *backend, unsigned int ms);
+	void (*show)(struct lk_backend *backend, struct lk_panel *panel);
+	void (*want)(struct lk_backend *backend, uint64_t bits);
 	void (*paused)(struct lk_backend *backend, bool may_spawn);
 	const char *(*notice)(struct lk_backend *backend);
 	void (*idle)(struct lk_backend *backend);

@@ -8,6 +8,7 @@
 #include "platform/gang.h"
 #include "platform/harvest.h"
 #include "platform/os.h"
+#include "platform/owner.h"
 #include "platform/tracker.h"
 
 #include <errno.h>
@@ -63,6 +64,10 @@ static int user_call(struct lk_backend *backend, unsigned long request, void *ar
 
 	if (request == KGC_IOC_SET)
 		return kgc_gc_set(os->gc, arg);
+	if (request == KGC_IOC_STOPPED) {
+		lk_owner_stopped(os, arg);
+		return 0;
+	}
 	if (request == KGC_IOC_DONATE) {
 		if (((struct kgc_ioc_plain *)arg)->flags & KGC_DONATE_DISMISS)
 			lk_gang_dismiss(&os->gang);
@@ -72,6 +77,8 @@ static int user_call(struct lk_backend *backend, unsigned long request, void *ar
 	}
 
 	lk_mutex_lock(&os->lock);
+	if (request == KGC_IOC_PAUSE || request == KGC_IOC_WALK)
+		lk_owner_note_allocation(os);
 	if (request == KGC_IOC_PAUSE)
 		lk_tracker_check(os);
 	lk_store_release(&os->gang.in_pause, pausing);
@@ -90,6 +97,16 @@ static void user_wait(struct lk_backend *backend, unsigned int ms)
 
 	if (!lk_load(&os->status->wanted))
 		lk_futex_wait(&os->wants, wants, ms);
+}
+
+static void user_show(struct lk_backend *backend, struct lk_panel *panel)
+{
+	os_of(backend)->panel = panel;
+}
+
+static void user_want(struct lk_backend *backend, uint64_t bits)
+{
+	kgc_gc_want(os_of(backend)->gc, bits);
 }
 
 static void user_paused(struct lk_backend *backend, bool may_spawn)
@@ -235,6 +252,8 @@ const struct lk_backend_ops lk_user_backend = {
 	.destroy = user_destroy,
 	.call = user_call,
 	.wait = user_wait,
+	.show = user_show,
+	.want = user_want,
 	.paused = user_paused,
 	.notice = user_notice,
 	.idle = user_idle,

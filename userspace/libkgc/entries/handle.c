@@ -71,6 +71,17 @@ void lk_visit_handles(struct kgc_heap *heap)
 	visit_slots(heap, LK_PINS, KGC_RANGE_INTERIOR);
 }
 
+bool lk_slots_hold(const struct lk_slots *slots, uintptr_t address)
+{
+	void **slab;
+
+	lk_vec_for_each(slab, &slots->slabs) {
+		if (address - (uintptr_t)*slab < SLAB_BYTES)
+			return true;
+	}
+	return false;
+}
+
 void lk_slots_free(struct lk_slots *slots)
 {
 	void **slab;

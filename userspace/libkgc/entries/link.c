@@ -122,12 +122,25 @@ int kgc_unlink(struct kgc_heap *heap, void **slot, unsigned int flags)
 	return check_slot(slot, flags) ?: remove_link(heap, slot, flags) ? 0 : no_link();
 }
 
+/* The profile's links have their slots in its samples, which are used again. */
+static void end_sample(struct lk_profile *profile, uintptr_t slot)
+{
+	uint64_t index = (slot - (uintptr_t)profile->samples) / sizeof(*profile->samples);
+
+	if (index >= LK_MAX_SAMPLES)
+		return;
+	profile->samples[index] = (struct lk_sample){ .next_free = profile->free_sample };
+	profile->free_sample = index + 1;
+}
+
 void lk_link_event(struct kgc_heap *heap, struct lk_entry *entry, const struct kgc_event *event)
 {
 	uint64_t *slot = (uint64_t *)(uintptr_t)event->b;
 
 	if (!slot)
 		return;
+	if (heap->profile && event->type != KGC_EVENT_MOVED)
+		end_sample(heap->profile, event->b);
 	if (event->type == KGC_EVENT_DIED && !lk_in_heap(heap, event->b))
 		*slot = 0;
 	else if (event->type == KGC_EVENT_MOVED && *slot == entry->a && event->a != entry->a)

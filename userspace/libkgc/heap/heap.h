@@ -4,6 +4,8 @@
 #define LIBKGC_HEAP_HEAP_H
 
 #include "base/error.h"
+#include "base/panel.h"
+#include "base/profile.h"
 #include "base/vec.h"
 #include "libkgc/backend/backend.h"
 #include "libkgc/heap/pool.h"
@@ -70,6 +72,12 @@ struct lk_log {
 	char line[8192];
 };
 
+/* A walk for kgcctl, until it says that it is done. */
+struct lk_tour {
+	struct lk_file pipe; /* the end that kgcctl opens */
+	pid_t child;
+};
+
 #define LK_BATCH 512
 
 /* The heap's lock protects whatever changes, unless a comment says otherwise. */
@@ -130,13 +138,18 @@ struct kgc_heap {
 	unsigned int nr_donors;
 	unsigned int nr_watchers;
 
+	struct lk_panel *panel;
+	struct lk_profile *profile; /* NULL until the first sample */
+	struct lk_tour tour;
+	uint64_t fork_ns; /* when the fork under way began */
+	bool left_evidence;
+
 	struct kgc_report report;
 	struct lk_log log;
 	uint64_t batch[LK_BATCH];
 	struct kgc_event events[LK_BATCH];
 	struct kgc_walk_record records[LK_BATCH];
 	struct lk_kind kinds[KGC_MAX_KINDS];
-	char kind_names[KGC_MAX_KINDS][KGC_MAX_KIND_NAME + 1];
 	struct lk_pools pools;
 };
 

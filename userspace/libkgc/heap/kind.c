@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <string.h>
 
+_Static_assert(KGC_MAX_KIND_NAME < LK_KIND_NAME_BYTES, "the panel holds the names");
+
 /* The collector has the last word, but can answer only with an errno. */
 static const char *fault_in(const struct kgc_heap *heap, const struct kgc_layout *layout)
 {
@@ -63,6 +65,8 @@ int kgc_add_kind(struct kgc_heap *heap, const struct kgc_layout *layout)
 			.trace = layout->trace,
 			.data = layout->data,
 		};
+		heap->panel->kind_scans[arg.out_kind] = layout->scan;
+		heap->panel->head.nr_kinds = arg.out_kind + 1;
 		lk_store_release(&heap->nr_kinds, arg.out_kind + 1);
 	}
 	lk_unlock(heap);
@@ -84,7 +88,7 @@ int kgc_name_kind(struct kgc_heap *heap, unsigned int kind, const char *name)
 	if (!length || length > KGC_MAX_KIND_NAME)
 		return lk_fail(-EINVAL, "a kind's name has 1 to %d bytes", KGC_MAX_KIND_NAME);
 	lk_lock(heap);
-	heap->kinds[kind].name = memcpy(heap->kind_names[kind], name, length + 1);
+	heap->kinds[kind].name = memcpy(heap->panel->kind_names[kind], name, length + 1);
 	lk_unlock(heap);
 	return 0;
 }

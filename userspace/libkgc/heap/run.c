@@ -3,6 +3,7 @@
  * The sweep's last step, which each thread takes for itself: finding the runs of free slots in its
  * blocks. A run is zeroed just before it is used, so that it is still in the cache then.
  */
+#include "libkgc/heap/dice.h"
 #include "libkgc/heap/heap.h"
 #include "libkgc/heap/journal.h"
 #include "libkgc/heap/member.h"
@@ -63,6 +64,16 @@ static bool next_run(struct lk_cursor *cursor, unsigned int *first, unsigned int
 	return true;
 }
 
+/* The inline allocators know nothing of sampling: a run just ends before the slot to be sampled. */
+static bool stop_at_sample(struct lk_cursor *cursor, unsigned int first, unsigned int *end)
+{
+	unsigned int cut = first + cursor->gap;
+
+	cursor->free |= ~0ULL >> (WINDOW - (*end - cut)) << cut % WINDOW;
+	*end = cut;
+	return cursor->gap;
+}
+
 static bool advance(struct lk_cursor *cursor)
 {
 	size_t size = cursor->size;
@@ -71,6 +82,9 @@ static bool advance(struct lk_cursor *cursor)
 
 	if (!next_run(cursor, &first, &end))
 		return false;
+	if (__builtin_expect(end - first > cursor->gap, 0) && !stop_at_sample(cursor, first, &end))
+		return false;
+	cursor->gap -= end - first;
 	start = cursor->block + first * size;
 	if (!(cursor->flags & KGC_GRANT_ZEROED))
 		memset((void *)start, 0, (end - first) * size);
@@ -81,9 +95,27 @@ static bool advance(struct lk_cursor *cursor)
 	return true;
 }
 
+static void draw_gap(struct lk_cursor *cursor)
+{
+	cursor->gap = cursor->interval ? lk_dice_gap(cursor->size, cursor->interval) : LK_NO_SAMPLE;
+}
+
+/* Where advance() has failed with slots left, the next is to be sampled, and gets a run to itself. */
+static bool advance_to_sample(struct lk_cursor *cursor)
+{
+	if (!cursor->free)
+		return false;
+	cursor->gap = 1;
+	advance(cursor);
+	cursor->sample = cursor->run->cursor;
+	draw_gap(cursor);
+	return true;
+}
+
 bool lk_cursor_has_room(struct lk_cursor *cursor)
 {
-	return cursor->run->cursor != cursor->run->limit || advance(cursor);
+	return cursor->run->cursor != cursor->run->limit || advance(cursor) ||
+	       advance_to_sample(cursor);
 }
 
 bool lk_run_advance(struct kgc_thread *thread, unsigned int kind, unsigned int size_class)
@@ -164,6 +196,9 @@ void lk_cursor_install(struct lk_allocator *allocator, struct lk_cursor *cursor,
 	cursor->slots = slots_in(order->size_class);
 	cursor->searched = 0;
 	cursor->free = 0;
+	cursor->sample = 0;
+	cursor->interval = lk_load(&heap->status->options[KGC_OPT_PROFILE]);
+	draw_gap(cursor);
 	cursor->flags = grant->flags | (heap->kinds[order->kind].unzeroed ? KGC_GRANT_ZEROED : 0);
 	*cursor->run = (struct kgc_run){ grant->address, grant->address };
 	if (grant->flags & KGC_GRANT_EMPTY)
@@ -218,6 +253,7 @@ bool lk_runs_retire(struct lk_allocator *allocator)
 void lk_runs_zero(struct lk_allocator *allocator)
 {
 	for (struct lk_cursor *cursor = allocator->used; cursor; cursor = cursor->next_used) {
+		cursor->gap = LK_NO_SAMPLE;
 		while (advance(cursor))
 			;
 	}

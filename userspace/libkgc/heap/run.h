@@ -19,6 +19,9 @@ struct lk_cursor {
 	uint32_t granted; /* bytes that were free in the block */
 	uint32_t ahead; /* those of them that lie after the run */
 	uint32_t served; /* bytes allocated before this block, as far as LK_COMMON_BYTES */
+	uint32_t gap; /* free slots between the run and the next one to be sampled */
+	uint32_t interval; /* KGC_OPT_PROFILE, when the block came */
+	uintptr_t sample; /* the slot to be sampled, once the run has got to it */
 	uint16_t slots;
 	uint16_t searched;
 	uint16_t flags; /* KGC_GRANT_*; KGC_GRANT_ZEROED also if the kind needs no zeroing */
@@ -44,7 +47,7 @@ struct lk_allocator {
 /* Returns NULL, with the error set, for want of memory. */
 struct lk_cursor *lk_cursor_get(struct lk_allocator *allocator, unsigned int kind,
 				unsigned int size_class);
-/* Whether the run has room, once it has moved on in its block if it had to. */
+/* Whether the run has room, once it has moved on in its block if it had to. See @sample. */
 bool lk_cursor_has_room(struct lk_cursor *cursor);
 void lk_cursor_install(struct lk_allocator *allocator, struct lk_cursor *cursor,
 		       const struct kgc_order *order, const struct kgc_grant *grant);

@@ -11,8 +11,8 @@
 
 #include <errno.h>
 
-/* How soon the watcher notices that it is no longer wanted. */
-#define WATCH_MS 250
+/* How soon the watcher notices a request on the panel, or that it is no longer wanted. */
+#define WATCH_MS 100
 #define RETRY_US 20000
 
 static int donate(struct kgc_heap *heap, unsigned int flags)
@@ -114,7 +114,7 @@ static void *run_watcher(void *arg)
 	struct kgc_heap *heap = arg;
 
 	while (keep_watching(heap)) {
-		if (lk_load(&heap->status->wanted))
+		if (lk_load(&heap->status->wanted) || lk_load(&heap->panel->head.any_request))
 			lk_pause_if_due(heap);
 		/* It stays wanted while collection is disabled, or if the pause failed. */
 		if (lk_load(&heap->status->wanted))

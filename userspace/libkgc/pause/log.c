@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 static const char *const kinds[] = { KGC_PAUSE_KINDS(KGC_NAME) };
@@ -49,6 +50,35 @@ __attribute__((format(printf, 2, 3))) static void put(struct lk_log *log, const 
 	log->length += MIN(length, room - 1);
 }
 
+static int days_in(int year, int month)
+{
+	bool leap = year % 4 == 0 && (year % 100 || year % 400 == 0);
+
+	return month == 2 ? 28 + leap : 30 + (month + month / 8) % 2;
+}
+
+/* In UTC. gmtime_r() takes a lock, which the child of a bare clone may find taken for ever. */
+static void put_time_of_day(struct lk_log *log)
+{
+	int year = 1970, month = 1;
+	struct timespec now;
+	long day;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	for (day = now.tv_sec / 86400; day >= days_in(year, month); month = month % 12 + 1) {
+		day -= days_in(year, month);
+		year += month == 12;
+	}
+	put(log, "%d-%02d-%02ldT%02ld:%02ld:%02ld.%03ldZ", year, month, day + 1,
+	    now.tv_sec / 3600 % 24, now.tv_sec / 60 % 60, now.tv_sec % 60, now.tv_nsec / 1000000);
+}
+
+/* One that found no work can still be where the time went. */
+static bool was_idle(const struct kgc_report *report, const struct kgc_phase_report *phase)
+{
+	return !phase->workers || (!phase->work && phase->max_ns < report->pause_ns / 20);
+}
+
 static void put_by_ref_type(struct lk_log *log, const char *name, const __u64 *counts)
 {
 	put(log, ",\"%s\":", name);
@@ -67,7 +97,9 @@ static void put_json(struct kgc_heap *heap, __u64 stopped_ns, const char *notice
 	    "{\"pid\":%d,\"backend\":\"%s\",\"sequence\":%llu,\"kind\":\"%s\",\"cause\":\"%s\"",
 	    getpid(), heap->backend->ops->name, report->sequence, name_of(kinds, report->kind),
 	    name_of(causes, report->cause));
-	put(log, ",\"start_ns\":%llu,\"pause_us\":%llu,\"collector_us\":%llu,\"workers\":%u",
+	put(log, ",\"time\":\"");
+	put_time_of_day(log);
+	put(log, "\",\"start_ns\":%llu,\"pause_us\":%llu,\"collector_us\":%llu,\"workers\":%u",
 	    report->start_ns, stopped_ns / 1000, report->pause_ns / 1000, report->workers);
 	for (size_t i = 0; i < sizeof(counters) / sizeof(*counters); i++)
 		put(log, ",\"%s\":%llu", counters[i].name,
@@ -103,7 +135,8 @@ static void put_text(struct kgc_heap *heap, __u64 stopped_ns, const char *notice
 	    heap->backend->ops->name, report->sequence, name_of(kinds, report->kind),
 	    name_of(causes, report->cause), stopped_ns / 1000, report->used_before >> 10,
 	    report->used_after >> 10, report->committed_bytes >> 10);
-	put(log, ", %llu dirty cards, %u workers", report->dirty_cards, report->workers);
+	put(log, ", %llu dirty cards, %u workers, at ", report->dirty_cards, report->workers);
+	put_time_of_day(log);
 	if (heap->flags & KGC_HEAP_MOVING)
 		put(log, ", %lluK copied, %lluK wasted, %llu failed", report->copied_bytes >> 10,
 		    report->wasted_bytes >> 10, report->failed_copies);
@@ -115,11 +148,13 @@ static void put_text(struct kgc_heap *heap, __u64 stopped_ns, const char *notice
 	for (int i = 0; i < KGC_NR_PHASES; i++) {
 		const struct kgc_phase_report *phase = &report->phases[i];
 
+		if (was_idle(report, phase))
+			continue;
 		if (phase->workers > 1)
 			put(log, "; %s " US "/" US "/" US " us [%llu]", phases[i],
 			    us(phase->min_ns), us(phase->sum_ns / phase->workers),
 			    us(phase->max_ns), phase->work);
-		else if (phase->workers)
+		else
 			put(log, "; %s " US " us [%llu]", phases[i], us(phase->max_ns),
 			    phase->work);
 	}

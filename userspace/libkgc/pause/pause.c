@@ -12,6 +12,7 @@
 #include "libkgc/pause/log.h"
 #include "libkgc/pause/pause.h"
 #include "libkgc/pause/safepoint.h"
+#include "libkgc/pause/tour.h"
 #include "libkgc/pause/walk.h"
 #include "libkgc/threads/lock.h"
 #include "libkgc/threads/process.h"
@@ -161,7 +162,7 @@ static int pause_if(struct kgc_heap *heap, bool (*needed)(const struct kgc_heap 
 {
 	/* Being cleared here, the report's copy leaves no stale words for the stack scan to find. */
 	struct pause pause = {
-		.safepoint = { heap, needed, begin, collect, done },
+		.safepoint = { heap, needed, begin, collect, done, KGC_STOP_PAUSE },
 		.kind = kind,
 		.flags = flags,
 	};
@@ -186,6 +187,18 @@ static bool is_due(const struct kgc_heap *heap)
 	       lk_load(&heap->status->wanted) & ~KGC_WANT_WALK || lk_finalizers_press(heap);
 }
 
+static void take_requests(struct kgc_heap *heap)
+{
+	const struct lk_backend_ops *ops = heap->backend->ops;
+	__u8 *requests = heap->panel->head.requests;
+
+	for (int i = LK_REQUEST_YOUNG; i <= LK_REQUEST_VERIFY; i++) {
+		if (__atomic_exchange_n(&requests[i], 0, __ATOMIC_ACQUIRE) && ops->want)
+			ops->want(heap->backend, lk_request_want(i));
+	}
+	lk_serve_tours(heap);
+}
+
 int lk_pause_if_due(struct kgc_heap *heap)
 {
 	int error = 0;
@@ -193,6 +206,8 @@ int lk_pause_if_due(struct kgc_heap *heap)
 	lk_check_process();
 	if (lk_load(&heap->disabled) || lk_locks_held)
 		return 0;
+	if (lk_load(&heap->panel->head.any_request))
+		take_requests(heap);
 	if (lk_load(&heap->status->wanted) & KGC_WANT_WALK)
 		lk_relay_walk(heap);
 	if (is_due(heap))

@@ -5,6 +5,7 @@
 #include "libkgc/heap/heap.h"
 #include "libkgc/heap/journal.h"
 #include "libkgc/heap/member.h"
+#include "libkgc/heap/panel.h"
 #include "libkgc/heap/visitor.h"
 #include "libkgc/pause/safepoint.h"
 #include "libkgc/threads/lock.h"
@@ -113,6 +114,9 @@ static void run(uintptr_t sp, void *arg)
 		stop_and_run(safepoint, sp);
 	lk_restart_threads(heap);
 	safepoint->stopped_ns = lk_now_ns() - heap->world.stopped_ns;
+	if (going)
+		lk_report_stop(heap, safepoint->reason, heap->world.stopped_ns,
+			       safepoint->stopped_ns);
 	if (going && safepoint->done)
 		safepoint->done(safepoint);
 	lk_end_stop(heap);

@@ -11,6 +11,7 @@
  * @begin: runs with the heap's lock held, and can refuse with an error
  * @fn: runs with the world stopped
  * @done: runs after the restart, with the lock still held
+ * @reason: what the stop goes on record as
  * @stopped_ns: for @done, the time from the stop to the restart
  * @error: the result
  */
@@ -20,6 +21,7 @@ struct lk_safepoint {
 	int (*begin)(struct lk_safepoint *safepoint);
 	int (*fn)(struct lk_safepoint *safepoint, struct kgc_safepoint *at);
 	void (*done)(struct lk_safepoint *safepoint);
+	enum kgc_stop_reason reason;
 	uint64_t stopped_ns;
 	int error;
 };

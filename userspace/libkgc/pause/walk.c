@@ -5,23 +5,14 @@
 #include "libkgc/heap/journal.h"
 #include "libkgc/heap/lookup.h"
 #include "libkgc/heap/visitor.h"
+#include "libkgc/pause/labels.h"
 #include "libkgc/pause/pause.h"
 #include "libkgc/pause/safepoint.h"
 #include "libkgc/pause/walk.h"
 
 #include <errno.h>
 
-struct walk {
-	struct lk_safepoint safepoint;
-	enum kgc_walk_mode mode;
-	void *object;
-	/* Takes the first @count of the heap's records. Any result but 0 ends the walk. */
-	int (*deliver)(struct walk *walk, unsigned int count, bool last);
-	kgc_walk_fn *fn;
-	void *data;
-};
-
-static int walk_on(struct walk *walk, struct kgc_ioc_walk *arg)
+static int walk_on(struct lk_walk *walk, struct kgc_ioc_walk *arg)
 {
 	struct kgc_heap *heap = walk->safepoint.heap;
 
@@ -44,9 +35,9 @@ static int walk_on(struct walk *walk, struct kgc_ioc_walk *arg)
 	}
 }
 
-static int run(struct lk_safepoint *safepoint, struct kgc_safepoint *at)
+int lk_walk_run(struct lk_safepoint *safepoint, struct kgc_safepoint *at)
 {
-	struct walk *walk = (struct walk *)safepoint;
+	struct lk_walk *walk = (struct lk_walk *)safepoint;
 	struct kgc_heap *heap = safepoint->heap;
 	struct kgc_ioc_plain abort = { .size = sizeof(abort) };
 	struct kgc_ioc_walk arg = {
@@ -68,7 +59,7 @@ static int run(struct lk_safepoint *safepoint, struct kgc_safepoint *at)
 	return error ?: lost ? lk_fail_to(lost, "learn what the frees ended") : 0;
 }
 
-static int deliver_to_caller(struct walk *walk, unsigned int count, bool last)
+static int deliver_to_caller(struct lk_walk *walk, unsigned int count, bool last)
 {
 	int result = 0;
 
@@ -80,8 +71,8 @@ static int deliver_to_caller(struct walk *walk, unsigned int count, bool last)
 int kgc_heap_walk(struct kgc_thread *thread, enum kgc_walk_mode mode, void *object, kgc_walk_fn *fn,
 		  void *data)
 {
-	struct walk walk = {
-		.safepoint = { .heap = thread->heap, .fn = run },
+	struct lk_walk walk = {
+		.safepoint = { .heap = thread->heap, .fn = lk_walk_run, .reason = KGC_STOP_WALK },
 		.mode = mode,
 		.deliver = deliver_to_caller,
 		.fn = fn,
@@ -117,8 +108,9 @@ static int relay(struct kgc_heap *heap, unsigned int count, unsigned int flags)
 	return lk_call(heap, KGC_IOC_RELAY, &arg);
 }
 
-static int deliver_to_admin(struct walk *walk, unsigned int count, bool last)
+static int deliver_to_admin(struct lk_walk *walk, unsigned int count, bool last)
 {
+	lk_label_roots(walk->safepoint.heap, count);
 	return relay(walk->safepoint.heap, count, last ? KGC_RELAY_LAST : 0);
 }
 
@@ -128,7 +120,7 @@ static bool walk_wanted(const struct kgc_heap *heap)
 }
 
 /* Threads are stopped only where the program allows a pause. */
-static int may_stop(struct lk_safepoint *safepoint)
+int lk_walk_may_stop(struct lk_safepoint *safepoint)
 {
 	return lk_may_pause(safepoint->heap) ? 0 : -EAGAIN;
 }
@@ -141,8 +133,9 @@ static void report_failure(struct lk_safepoint *safepoint)
 
 void lk_relay_walk(struct kgc_heap *heap)
 {
-	struct walk walk = {
-		.safepoint = { heap, walk_wanted, may_stop, run, report_failure },
+	struct lk_walk walk = {
+		.safepoint = { heap, walk_wanted, lk_walk_may_stop, lk_walk_run, report_failure,
+			       KGC_STOP_WALK },
 		.mode = KGC_WALK_FROM_ROOTS,
 		.deliver = deliver_to_admin,
 	};

@@ -41,6 +41,11 @@ void lk_enter_process(void)
 	errno = saved;
 }
 
+void lk_pose_as_parent(void)
+{
+	adopting = true;
+}
+
 int lk_on_new_process(void (*fn)(pid_t parent))
 {
 	struct process *page = lk_map(sizeof(*page));

@@ -14,6 +14,8 @@ extern const bool *lk_same_process;
 /* Has @fn called once in each new process, by the first thread that checks. */
 int lk_on_new_process(void (*fn)(pid_t parent));
 void lk_enter_process(void);
+/* In a child that only looks at its copy of the heaps: keeps it from adopting them. */
+void lk_pose_as_parent(void);
 
 /* Comes before every lock. */
 static inline void lk_check_process(void)

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * usage: cxx [endless|exit]
+ * A server that never forgets a session. It serves a batch of requests at its start and after each
+ * SIGUSR1; or without end; or one batch, and exits.
+ */
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <gc/gc.h>
+#include <gc/gc_allocator.h>
+#include <unistd.h>
+#include <vector>
+
+namespace shop
+{
+struct Session {
+	char user[240];
+};
+
+std::vector<Session *, gc_allocator<Session *>> sessions;
+char *volatile last_page;
+
+[[gnu::noinline]] void remember_session(int number)
+{
+	auto *session = static_cast<Session *>(GC_MALLOC(sizeof(Session)));
+
+	if (!session) {
+		std::puts("out of memory");
+		std::fflush(stdout);
+		_exit(3);
+	}
+	std::snprintf(session->user, sizeof(session->user), "%d", number);
+	sessions.push_back(session);
+}
+
+[[gnu::noinline]] void render_page()
+{
+	last_page = static_cast<char *>(GC_MALLOC_ATOMIC(500));
+}
+} // namespace shop
+
+int main(int argc, char **argv)
+{
+	const char *mode = argc > 1 ? argv[1] : "";
+	sigset_t signals;
+	int signal;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &signals, nullptr);
+	GC_INIT();
+	shop::sessions.reserve(1 << 17);
+	for (;;) {
+		for (int number = 0; number < 40000; number++) {
+			shop::remember_session(number);
+			shop::render_page();
+		}
+		if (!std::strcmp(mode, "exit"))
+			return 0;
+		if (!std::strcmp(mode, "endless"))
+			continue;
+		std::printf("pid=%d\n", getpid());
+		std::fflush(stdout);
+		sigwait(&signals, &signal);
+	}
+}

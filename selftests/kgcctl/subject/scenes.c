@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Heaps whose true figures are known, and programs that treat their panel badly. */
+#include <err.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/panel.h"
+#include "base/profile.h"
+#include "base/recording.h"
+#include "subject.h"
+
+#define ROUNDS 16384
+#define APART __attribute__((noinline))
+
+void **alpha_root, **beta_root;
+static void *volatile last;
+
+static void push(void **root, void *object)
+{
+	void **pin = kgc_pin(heap, object), **node = new_node();
+
+	node[0] = *root;
+	node[1] = object;
+	*root = node;
+	kgc_unpin(heap, pin);
+}
+
+static APART void small_and_kept(void **root)
+{
+	for (int i = 0; i < 16; i++) {
+		void **node = kgc_alloc(thread, KGC_KIND_CONSERVATIVE, 16);
+
+		*node = *root;
+		*root = node;
+	}
+}
+
+static APART void small_and_dropped(void)
+{
+	for (int i = 0; i < 48; i++)
+		last = kgc_alloc(thread, KGC_KIND_CONSERVATIVE, 16);
+}
+
+static APART void medium_and_freed(void)
+{
+	last = kgc_alloc(thread, KGC_KIND_POINTER_FREE, 1024);
+	kgc_free(heap, last);
+}
+
+static APART void large_and_kept(void **root)
+{
+	push(root, kgc_alloc(thread, KGC_KIND_POINTER_FREE, 64 << 10));
+}
+
+/* 4, 12, 16 and 4 MiB, in a rhythm that a fixed stride would fall in with. */
+static void allocate_known_amounts(void)
+{
+	void **small = kgc_handle_new(heap, NULL), **large = kgc_handle_new(heap, NULL);
+
+	for (int round = 0; round < ROUNDS; round++) {
+		small_and_kept(small);
+		small_and_dropped();
+		medium_and_freed();
+		if (round % 256 == 0)
+			large_and_kept(large);
+	}
+}
+
+static APART void keep_leaves(void **root, int kind, int count)
+{
+	while (count--)
+		push(root, kgc_alloc(thread, kind, 96));
+}
+
+/* Alpha alone has 300 leaves, beta 200, a handle 100, and the first two share 50. */
+static void hold_known_amounts(void)
+{
+	int kind = kgc_add_kind(heap, &(struct kgc_layout){ .scan = KGC_SCAN_NONE });
+	void *shared = NULL;
+
+	if (kgc_name_kind(heap, kind, getenv("SUBJECT_KIND") ?: "Leaf"))
+		errx(1, "%s", kgc_error());
+	kgc_disable(heap);
+	kgc_add_roots(heap, &alpha_root, &alpha_root + 1, KGC_RANGE_PRECISE);
+	kgc_add_roots(heap, &beta_root, &beta_root + 1, KGC_RANGE_PRECISE);
+	keep_leaves((void **)&alpha_root, kind, 300);
+	keep_leaves((void **)&beta_root, kind, 200);
+	keep_leaves(kgc_handle_new(heap, NULL), kind, 100);
+	keep_leaves(&shared, kind, 50);
+	alpha_root[2] = shared;
+	beta_root[2] = shared;
+	kgc_enable(heap);
+}
+
+static void move_samples(void)
+{
+	void **root = kgc_handle_new(heap, NULL), *before;
+
+	keep_leaves(root, KGC_KIND_POINTER_FREE, 100);
+	before = *root;
+	kgc_collect(thread, KGC_PAUSE_YOUNG, 0);
+	if (*root == before)
+		errx(1, "nothing moved");
+}
+
+/* Both sides then close every descriptor but the standard ones. */
+static void fork_once(void)
+{
+	pid_t child;
+
+	hold_known_amounts();
+	kgc_collect(thread, KGC_PAUSE_FULL, 0);
+	child = fork();
+	closefrom(3);
+	if (!child)
+		for (;; usleep(10000))
+			kgc_collect_if_due(thread);
+	printf("child=%d ", child);
+}
+
+static void run_out(void)
+{
+	void **root = kgc_handle_new(heap, NULL), **node;
+
+	while ((node = kgc_alloc(thread, KGC_KIND_CONSERVATIVE, 4096))) {
+		*node = *root;
+		*root = node;
+	}
+	errx(3, "%s", kgc_error());
+}
+
+static struct lk_panel *own_panel(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	char line[512];
+
+	while (maps && fgets(line, sizeof(line), maps)) {
+		if (strstr(line, LK_PANEL_MARKER)) {
+			fclose(maps);
+			return (void *)strtoul(strchr(line, '-') + 1, NULL, 16);
+		}
+	}
+	errx(1, "there is no panel");
+}
+
+/* Answers a request for a walk with @fd, in the library's place. */
+static void offer(struct lk_panel *panel, int fd)
+{
+	volatile struct lk_panel_head *head = &panel->head;
+	struct stat file;
+
+	fstat(fd, &file);
+	ready();
+	while (!head->any_request)
+		usleep(1000);
+	head->walk.fd = fd;
+	head->walk.inode = file.st_ino;
+	head->walk.serial++;
+}
+
+static _Noreturn void flood(struct lk_panel *panel)
+{
+	static const struct lk_recording_head head = { LK_RECORDING_MAGIC, LK_PANEL_VERSION, 0, 0 };
+	static struct {
+		struct lk_section section;
+		struct kgc_walk_record records[2048];
+	} batch = { .section = { LK_SECTION_RECORDS, sizeof(batch.records) } };
+	int ends[2];
+
+	((struct kgc_status *)kgc_heap_status(heap))->committed_bytes = 1ULL << 60;
+	if (pipe(ends) || write(ends[1], &head, sizeof(head)) < 0)
+		err(1, "cannot make a pipe");
+	offer(panel, ends[0]);
+	/* Far more than is allowed, but not enough to fill a disk. */
+	for (int i = 0; i < 8192 && write(ends[1], &batch, sizeof(batch)) > 0; i++)
+		;
+	exit(0);
+}
+
+static void scribble(const char *how)
+{
+	struct lk_panel *panel = own_panel();
+	struct lk_profile *profile;
+
+	kgc_heap_set(heap, KGC_OPT_PROFILE, 16);
+	hold_known_amounts();
+	profile = (void *)(uintptr_t)panel->head.profile;
+	if (!strcmp(how, "version"))
+		panel->head.version++;
+	else if (!strcmp(how, "address"))
+		panel->head.profile = 8;
+	else if (!strcmp(how, "count"))
+		profile->head.nr_samples = LK_MAX_SAMPLES + 1;
+	else if (!strcmp(how, "depth"))
+		profile->sites[1].depth = LK_MAX_FRAMES + 1;
+	else if (!strcmp(how, "site"))
+		profile->samples[0].site = LK_MAX_SITES;
+	else if (!strcmp(how, "flood"))
+		flood(panel);
+	else if (!strcmp(how, "device"))
+		offer(panel, open("/dev/zero", O_RDONLY));
+	else if (!strcmp(how, "history"))
+		memset(&panel->head.history, 0xff, sizeof(panel->head.history));
+	memset(panel->kind_names, 'x', sizeof(panel->kind_names));
+}
+
+bool play_scene(const char *mode, const char *argument)
+{
+	if (!strcmp(mode, "known"))
+		allocate_known_amounts();
+	else if (!strcmp(mode, "held"))
+		hold_known_amounts();
+	else if (!strcmp(mode, "moving"))
+		move_samples();
+	else if (!strcmp(mode, "forks"))
+		fork_once();
+	else if (!strcmp(mode, "full"))
+		run_out();
+	else if (!strcmp(mode, "scribble") && argument)
+		scribble(argument);
+	else
+		return false;
+	return true;
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * A recording is what a program writes of itself, to kgcctl's pipe or to a file: a head, and then
+ * sections. Those of one type add up to one array.
+ */
+#ifndef BASE_RECORDING_H
+#define BASE_RECORDING_H
+
+#include <stdint.h>
+
+#define LK_RECORDING_MAGIC "kgc recording\n"
+
+struct lk_recording_head {
+	char magic[16];
+	uint32_t version; /* LK_PANEL_VERSION */
+	uint32_t pid;
+	uint64_t collections;
+};
+
+enum lk_section_type {
+	LK_SECTION_END, /* a uint32_t: 0, or the errno that ended the walk */
+	LK_SECTION_MAPS, /* the text of /proc/self/maps */
+	LK_SECTION_KIND_NAMES, /* LK_KIND_NAME_BYTES for each kind */
+	LK_SECTION_PROFILE, /* struct lk_profile_head */
+	LK_SECTION_SITES, /* struct lk_site */
+	LK_SECTION_SAMPLES, /* struct lk_sample */
+	LK_SECTION_RECORDS, /* struct kgc_walk_record */
+	LK_NR_SECTION_TYPES,
+};
+
+struct lk_section {
+	uint32_t type;
+	uint32_t bytes;
+};
+
+#endif

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* Results that are saved, and how a later one differs. */
+#ifndef KGCCTL_GROWTH_H
+#define KGCCTL_GROWTH_H
+
+#include "kgcctl.h"
+
+/**
+ * struct table - the shape of a command's rows
+ * @command: its name
+ * @keys: the members that say which row it is; ends with NULL
+ * @bytes: the member that is compared
+ * @objects: the other one
+ * @decode: reads a saved file that is not JSON; may be NULL
+ */
+struct table {
+	const char *command;
+	const char *const *keys;
+	const char *bytes;
+	const char *objects;
+	json_t *(*decode)(const char *name, const uint8_t *bytes, size_t size);
+};
+
+/* @rows with the name and version of their format around them. */
+json_t *table_wrap(const struct table *table, json_t *rows);
+/* The rows of a saved result. */
+json_t *table_load(const struct table *table, const char *path);
+/*
+ * Gives each of @rows a "growth_bytes" and a "growth_objects", adds those that have gone, and puts
+ * the one that grew most first. Several of @earlier may add up to one row.
+ */
+void table_compare(const struct table *table, json_t *rows, const json_t *earlier);
+
+#endif
