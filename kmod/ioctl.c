@@ -15,7 +15,7 @@
 
 #define HEAP_FLAGS                                                                           \
 	(KGC_HEAP_MOVING | KGC_HEAP_BASE_POINTERS | KGC_HEAP_DONATED | KGC_HEAP_UNRESERVED | \
-	 KGC_HEAP_MAILBOX)
+	 KGC_HEAP_MAILBOX | KGC_HEAP_TAG_RANGE)
 
 /**
  * struct kgc_call - one ioctl under way

@@ -39,6 +39,8 @@ static int read_vectors(struct kgc_os *os, struct task_struct *task, struct kgc_
 	const struct user_regset *regset = find_regset(task, NT_X86_XSTATE) ?:
 						   find_regset(task, NT_PRFPREG);
 	struct kgc_gates *gates = &os->gates;
+	/* The others may be a tag. */
+	u64 bits = kgc_address_bits(os->area.base, os->area.reserved);
 	int bytes;
 
 	if (!gates->vectors)
@@ -49,7 +51,7 @@ static int read_vectors(struct kgc_os *os, struct task_struct *task, struct kgc_
 	if (bytes < 0)
 		return bytes;
 	for (size_t i = 0; i < bytes / sizeof(u64); i++) {
-		if (gates->vectors[i] - os->area.base >= os->area.reserved)
+		if ((gates->vectors[i] & bits) - os->area.base >= os->area.reserved)
 			continue;
 		if (out->out_nr_words == KGC_THREAD_WORDS)
 			return -ENOSPC;

@@ -104,8 +104,7 @@ struct kgc_gc *kgc_gc_clone(struct kgc_gc *parent, struct kgc_os *os, struct kgc
 		.base = parent->space.base,
 		.reserved = parent->space.reserved,
 		.flags = parent->space.flags,
-		.root_tag_mask = parent->root_tag_mask,
-		.root_tag = parent->root_tag,
+		.root_tags = parent->root_tags,
 		.pinned = parent->pinned,
 	});
 	int err;

@@ -42,12 +42,22 @@ static struct kgc_gc *allocate(struct kgc_os *os)
 	return &whole->gc;
 }
 
+struct kgc_tags kgc_gc_root_tags(const struct kgc_ioc_create *arg)
+{
+	if (arg->flags & KGC_HEAP_TAG_RANGE)
+		return kgc_tag_range(arg->root_tag_mask, arg->root_tag, arg->root_last_tag,
+				     arg->root_address_mask);
+	return kgc_one_tag(arg->root_tag_mask, arg->root_tag);
+}
+
 struct kgc_gc *kgc_gc_create(const struct kgc_gc_params *params)
 {
+	u64 needed = kgc_object_bits(params->base, params->reserved);
 	struct kgc_sample now;
 	struct kgc_gc *gc;
 
-	if (params->root_tag & ~params->root_tag_mask)
+	if (!kgc_tags_are_valid(&params->root_tags,
+				params->flags & KGC_HEAP_TAG_RANGE ? needed : 0))
 		return ERR_PTR(-EINVAL);
 	gc = allocate(params->os);
 	if (!gc)
@@ -58,8 +68,7 @@ struct kgc_gc *kgc_gc_create(const struct kgc_gc_params *params)
 	gc->space.status = params->status;
 	gc->space.base = params->base;
 	gc->space.reserved = params->reserved;
-	gc->root_tag_mask = params->root_tag_mask;
-	gc->root_tag = params->root_tag;
+	gc->root_tags = params->root_tags;
 	gc->space.flags = params->flags;
 	gc->pinned = params->pinned;
 	gc->nr_workers = 1;

@@ -7,6 +7,7 @@
 #ifndef KGC_GC_GC_H
 #define KGC_GC_GC_H
 
+#include "gc/heap/tags.h"
 #include "gc/inspect/census.h"
 
 struct kgc_gc;
@@ -18,8 +19,7 @@ struct kgc_gc;
  * @base: as in struct kgc_ioc_create, and valid
  * @reserved: likewise
  * @flags: likewise
- * @root_tag_mask: as in struct kgc_ioc_create
- * @root_tag: likewise
+ * @root_tags: see kgc_gc_root_tags()
  * @pinned: whether its memory is
  * @workers: the first value of KGC_OPT_WORKERS
  */
@@ -29,12 +29,12 @@ struct kgc_gc_params {
 	u64 base;
 	u64 reserved;
 	u32 flags;
-	u64 root_tag_mask;
-	u64 root_tag;
+	struct kgc_tags root_tags;
 	bool pinned;
 	u32 workers;
 };
 
+struct kgc_tags kgc_gc_root_tags(const struct kgc_ioc_create *arg);
 /* Returns an ERR_PTR() on failure. Commits nothing. */
 struct kgc_gc *kgc_gc_create(const struct kgc_gc_params *params);
 /* Ends whatever is under way and releases every chunk. */

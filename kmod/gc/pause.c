@@ -12,6 +12,7 @@
 #include "gc/mark/ephemerons.h"
 #include "gc/mark/roots.h"
 #include "gc/mark/seeds.h"
+#include "gc/reclaim/pin.h"
 #include "gc/reclaim/sweep.h"
 #include "gc/report.h"
 #include "gc/safepoint.h"
@@ -244,6 +245,7 @@ int kgc_gc_resume(struct kgc_gc *gc, struct kgc_ioc_pause *arg)
 		kgc_job_fail(gc, err);
 	else
 		kgc_seeds_trace_answers(gc);
+	kgc_pin_answers(gc);
 	kgc_verify_answers(gc);
 	return run(gc, arg);
 }

@@ -178,8 +178,6 @@ static int check_order(const struct kgc_gc *gc, struct kgc_order *order)
 	order->kind = array_index_nospec(order->kind, KGC_MAX_KINDS);
 	order->size_class = array_index_nospec(order->size_class, KGC_CLASS_LARGE + 1);
 	kind = gc->space.kinds[order->kind];
-	if (kind->ambiguous && gc->space.flags & KGC_HEAP_MOVING)
-		return -EINVAL;
 	if (kind->scan == KGC_SCAN_REFERENCE &&
 	    (order->size_class == KGC_CLASS_LARGE ||
 	     kgc_classes[order->size_class].size < KGC_REF_WORDS * sizeof(u64)))

@@ -15,6 +15,7 @@
 #include "gc/mark/weak.h"
 #include "gc/reclaim/evacuate.h"
 #include "gc/reclaim/forward.h"
+#include "gc/reclaim/pin.h"
 #include "gc/reclaim/sweep.h"
 #include "gc/steps.h"
 #include "gc/work/cards.h"
@@ -117,7 +118,7 @@ static const struct step steps[] = {
 
 	/* Move the living, and free the dead. */
 	{ KGC_PHASE_OBJECT_COPY,    kgc_evacuate_choose,            YOUNG | START | FULL, 0 },
-	{ KGC_PHASE_PIN,            kgc_evacuate_pin,               ANY, IF_COPYING | ALONE },
+	{ KGC_PHASE_PIN,            kgc_pin_all,                    ANY, IF_COPYING | ALONE },
 	{ KGC_PHASE_OBJECT_COPY,    kgc_evacuate_copy,              ANY, IF_COPYING },
 	{ KGC_PHASE_UPDATE,         kgc_forward_all,                ANY, IF_COPYING | ALONE },
 	{ KGC_PHASE_SWEEP,          kgc_cycle_start,                YOUNG | START, ALONE },

@@ -91,8 +91,6 @@ TEST(misuse_is_refused)
 	EXPECT_SAYS("already attached");
 	EXPECT_EQ(-EBUSY, kgc_heap_destroy(rig.heap));
 	EXPECT_EQ(-EINVAL, kgc_heap_set(rig.heap, KGC_OPT_WORKERS, 0));
-	EXPECT_EQ(NULL, kgc_alloc(rig.thread, KGC_KIND_CONSERVATIVE, 16));
-	EXPECT_SAYS("moving heap");
 	EXPECT_EQ(NULL, kgc_alloc(rig.thread, 77, 16));
 	EXPECT_SAYS("no kind 77");
 	EXPECT_EQ(NULL, kgc_alloc(rig.thread, KGC_KIND_POINTER_FREE, SIZE_MAX));

@@ -61,6 +61,7 @@ static void run(struct __test_metadata *_metadata, FIXTURE_DATA(model) * self)
 	EXPECT_GT(result->table_slots_cleared, 0);
 	EXPECT_GT(result->handles_cleared, 0);
 	EXPECT_EQ(self->config.moving, result->moves > 0);
+	EXPECT_EQ(self->config.moving, result->ambiguous_moves > 0);
 	if (self->config.switches & KGC_TEST_FAIL_COPIES)
 		EXPECT_GT(result->failed_copies, 0);
 }

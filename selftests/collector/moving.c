@@ -97,6 +97,125 @@ TEST_MOVING(ambiguous_roots_pins_and_large_objects_stay_in_place)
 	EXPECT_TRUE(rig_list_is_whole(rig, rooted, 2));
 }
 
+static unsigned int ambiguous_kind(struct rig *rig)
+{
+	return rig_kind(rig, &(struct kgc_layout){ .scan = KGC_SCAN_LAYOUT,
+						   .flags = KGC_KIND_AMBIGUOUS,
+						   .fixed_words = 2,
+						   .fixed = { 0x3 } });
+}
+
+TEST_MOVING(what_an_ambiguous_or_callback_object_points_at_stays_and_the_rest_moves)
+{
+	unsigned int kinds[] = { KGC_KIND_CONSERVATIVE, ambiguous_kind(rig), rig->callback };
+
+	for (int i = 0; i < 3; i++) {
+		struct cell *holder = rig_alloc(rig, kinds[i], sizeof(*holder));
+		struct cell *held = rig_list(rig, 2), *child = held->next;
+
+		holder->other = &held->value;
+		rig->roots[0] = holder;
+		rig->roots[1] = held;
+		rig_young(rig);
+		EXPECT_NE(holder, rig->roots[0]);
+		EXPECT_EQ(held, rig->roots[1]);
+		EXPECT_NE(child, held->next);
+		EXPECT_TRUE(rig_list_is_whole(rig, held, 2));
+		holder = rig->roots[0];
+		EXPECT_EQ(&held->value, holder->other);
+
+		holder->other = NULL;
+		rig_young(rig);
+		EXPECT_NE(held, rig->roots[1]);
+	}
+}
+
+static void trace_words(struct kgc_visitor *visitor, void *object, size_t size, void *flags)
+{
+	kgc_visit_range(visitor, object, object + size, (uintptr_t)flags);
+}
+
+TEST_MOVING(old_ambiguous_or_callback_object_pins_until_its_target_is_old)
+{
+	struct kgc_layout words = { .scan = KGC_SCAN_CALLBACK,
+				    .flags = KGC_KIND_SELF_CONTAINED,
+				    .trace = trace_words };
+	unsigned int kinds[5] = { KGC_KIND_CONSERVATIVE, ambiguous_kind(rig), rig->callback,
+				  rig_kind(rig, &words) };
+	struct cell *held[5];
+
+	words.data = (void *)KGC_RANGE_PRECISE;
+	kinds[4] = rig_kind(rig, &words);
+	for (int i = 0; i < 5; i++)
+		rig->roots[i] = rig_alloc(rig, kinds[i], sizeof(struct cell));
+	rig_tenure(rig);
+	for (int i = 0; i < 5; i++)
+		((struct cell *)rig->roots[i])->next = held[i] = rig_cell(rig, i);
+	rig_tenure(rig);
+	for (int i = 0; i < 5; i++) {
+		EXPECT_EQ(held[i], ((struct cell *)rig->roots[i])->next);
+		EXPECT_TRUE(rig_holds(rig, held[i], i));
+	}
+}
+
+TEST_MOVING(word_that_a_callback_does_not_report_is_left_alone)
+{
+	struct cell *holder = rig_alloc(rig, rig->callback, sizeof(*holder)),
+		    *cell = rig_cell(rig, 0);
+
+	holder->untraced = cell;
+	rig->roots[0] = holder;
+	rig->roots[1] = cell;
+	rig_young(rig);
+	EXPECT_NE(cell, rig->roots[1]);
+	EXPECT_EQ(cell, ((struct cell *)rig->roots[0])->untraced);
+}
+
+static void trace_badly(struct kgc_visitor *visitor, void *object, size_t size, void *data)
+{
+	kgc_visit_range(visitor, object + size, object, 0);
+}
+
+TEST_MOVING(pause_that_is_given_up_leaves_no_pin)
+{
+	struct kgc_layout bad = { .scan = KGC_SCAN_CALLBACK, .trace = trace_badly };
+	struct cell *holder = rig_alloc(rig, rig->callback, sizeof(*holder)),
+		    *cell = rig_cell(rig, 0);
+
+	holder->next = cell;
+	cell->other = rig_alloc(rig, rig_kind(rig, &bad), 16);
+	rig->roots[0] = holder;
+	ASSERT_NE(0, rig_try_pause(rig, KGC_PAUSE_YOUNG, 0));
+	cell->other = NULL;
+	rig->roots[0] = cell;
+	rig_young(rig);
+	EXPECT_NE(cell, rig->roots[0]);
+}
+
+TEST_MOVING(compaction_leaves_what_old_conservative_objects_point_at)
+{
+	const size_t count = 12 * MIB / (4 * KIB), step = 8;
+	void **all = rig_alloc(rig, rig->array, MIB),
+	     **held = rig_alloc(rig, KGC_KIND_CONSERVATIVE, MIB);
+	size_t moved = 0;
+
+	rig->roots[0] = all;
+	rig->roots[1] = held;
+	for (size_t i = 0; i < count; i++)
+		all[i] = rig_alloc(rig, KGC_KIND_POINTER_FREE, 4 * KIB);
+	rig_tenure(rig);
+	for (size_t i = 0; i < count; i++) {
+		all[i] = i % step ? NULL : all[i];
+		held[i] = i % (2 * step) ? NULL : all[i];
+	}
+	rig_young(rig);
+	rig_full(rig);
+	EXPECT_GT(rig->report.copied_bytes, 0);
+	for (size_t i = 0; i < count; i += 2 * step)
+		moved += held[i] != all[i];
+	EXPECT_EQ(0, moved);
+}
+
 TEST_MOVING(identity_hash_survives_moves_and_keeps_nothing_alive)
 {
 	const size_t count = 1000;

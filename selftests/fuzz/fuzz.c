@@ -106,6 +106,7 @@ static void create_heap(u32 flags)
 		.base = HEAP_BASE,
 		.reserved = HEAP_BYTES,
 		.flags = flags,
+		.root_tags = kgc_one_tag(0, 0),
 		.workers = 2,
 	};
 

@@ -78,6 +78,13 @@ static void take_layout(struct kgc_ioc_kind *kind)
 	kind->tag_mask = take() % KGC_GRANULE;
 	kind->tag = take() & kind->tag_mask;
 	kind->tombstone = take();
+	if (fixed % 2) {
+		kind->flags |= KGC_KIND_TAG_RANGE;
+		kind->tag_mask = 0xffffULL << 48;
+		kind->address_mask = ~kind->tag_mask;
+		kind->tag <<= 60;
+		kind->last_tag = kind->tag + (kind->tombstone << 48);
+	}
 }
 
 void act_add_kind(void)
@@ -160,10 +167,16 @@ static void put(const struct object *object, u64 word, u64 value)
 	owner_write(object->address + word * sizeof(u64), &value, sizeof(value));
 }
 
+/* Different words of an object use both ends of a range of tags. */
+static u64 tag_of(const struct kgc_ioc_kind *kind, u64 word)
+{
+	return kind->flags & KGC_KIND_TAG_RANGE && word % 2 ? kind->last_tag : kind->tag;
+}
+
 static void store(const struct object *object, u64 word, u64 target)
 {
 	if (holds_pointer(object->kind, word))
-		put(object, word, target | object->kind->tag);
+		put(object, word, target | tag_of(object->kind, word));
 }
 
 static u64 take_size(void)
@@ -223,7 +236,7 @@ void act_load(void)
 		return;
 	owner_read(&value, object.address + word * sizeof(u64), sizeof(value));
 	if (holds_pointer(object.kind, word))
-		value ^= object.kind->tag;
+		value ^= tag_of(object.kind, word);
 	else if (object.kind->scan != KGC_SCAN_REFERENCE || word != KGC_REF_REFERENT ||
 		 object.kind->ref_type == KGC_REF_PHANTOM)
 		return;

@@ -10,7 +10,7 @@
 #include "lib/system.h"
 
 #define RESERVED (64 * MIB)
-#define EXCESS 16
+#define EXCESS 32 /* more than any argument has grown by */
 
 FIXTURE(argument)
 {
@@ -203,6 +203,46 @@ TEST(create_needs_a_root_tag_within_its_mask)
 	EXPECT_EQ(-EINVAL, call(device(), KGC_IOC_CREATE, &arg));
 	arg.root_tag_mask = 1;
 	EXPECT_EQ(0, call(device(), KGC_IOC_CREATE, &arg));
+}
+
+TEST(range_of_tags_must_be_in_order_and_leave_the_address_whole)
+{
+	const __u64 mask = 0xffffULL << 48, one = 1ULL << 48;
+	const struct {
+		__u64 last_tag, address_mask;
+		int result;
+	} ranges[] = {
+		{ 0, ~mask, -EINVAL },	     { 2 * one + 1, ~mask, -EINVAL },
+		{ 2 * one, ~0ULL, -EINVAL }, { 2 * one, UINT32_MAX, -EINVAL },
+		{ 2 * one, ~mask, 0 },
+	};
+	struct heap heap;
+
+	ASSERT_EQ(0, heap_create(&heap, RESERVED, 0));
+	for (size_t i = 0; i < sizeof(ranges) / sizeof(*ranges); i++) {
+		struct kgc_ioc_create create = {
+			.size = sizeof(create),
+			.flags = KGC_HEAP_TAG_RANGE,
+			.base = (uintptr_t)reserve(RESERVED),
+			.reserved = RESERVED,
+			.root_tag_mask = mask,
+			.root_tag = one,
+			.root_last_tag = ranges[i].last_tag,
+			.root_address_mask = ranges[i].address_mask,
+		};
+		struct kgc_ioc_kind kind = {
+			.size = sizeof(kind),
+			.flags = KGC_KIND_TAG_RANGE,
+			.scan = KGC_SCAN_LAYOUT,
+			.tag_mask = mask,
+			.tag = one,
+			.last_tag = ranges[i].last_tag,
+			.address_mask = ranges[i].address_mask,
+		};
+
+		EXPECT_EQ(ranges[i].result, call(device(), KGC_IOC_CREATE, &create));
+		EXPECT_EQ(ranges[i].result, call(heap.fd, KGC_IOC_ADD_KIND, &kind));
+	}
 }
 
 TEST(create_that_cannot_reply_leaves_no_descriptor)

@@ -48,7 +48,7 @@
 #define KGC_MAX_OWNED_SLOTS (1U << 24) /* the pointers in all of them */
 #define KGC_MAX_DISPLACEMENT 4096
 
-/* Evacuate. The heap then takes no ambiguous or callback kinds. */
+/* Evacuate, but for what an ambiguous word or a callback points at. */
 #define KGC_HEAP_MOVING 0x1
 /* An ambiguous word counts only if it hits an object's start or a KGC_LOG_DISPLACEMENT. */
 #define KGC_HEAP_BASE_POINTERS 0x2
@@ -61,6 +61,8 @@
 #define KGC_HEAP_UNRESERVED 0x8
 /* Take calls through a struct kgc_mailbox too. */
 #define KGC_HEAP_MAILBOX 0x10
+/* Roots have several pointer tags, as with KGC_KIND_TAG_RANGE. Ambiguous ones may have them too. */
+#define KGC_HEAP_TAG_RANGE 0x20
 
 /**
  * struct kgc_ioc_create - KGC_IOC_CREATE, on the device
@@ -74,6 +76,8 @@
  * @root_tag: ... and it points at word & ~@root_tag_mask. An address outside the heap is ignored.
  * @out_fd: the heap's file, close-on-exec. It polls EPOLLPRI while kgc_status.wanted is not 0.
  * @__reserved: 0
+ * @root_last_tag: with KGC_HEAP_TAG_RANGE, as kgc_ioc_kind.last_tag
+ * @root_address_mask: with KGC_HEAP_TAG_RANGE, as kgc_ioc_kind.address_mask
  *
  * The heap lives until its file is closed and its range unmapped.
  */
@@ -86,6 +90,8 @@ struct kgc_ioc_create {
 	__aligned_u64 root_tag;
 	__s32 out_fd;
 	__u32 __reserved;
+	__aligned_u64 root_last_tag;
+	__aligned_u64 root_address_mask;
 };
 
 #define KGC_IOC_CREATE _IO(KGC_IOC_TYPE, 0x00)
@@ -212,7 +218,7 @@ struct kgc_ioc_loss_signal {
 
 #define KGC_IOC_LOSS_SIGNAL _IO(KGC_IOC_TYPE, 0x1b)
 
-/* Every heap starts with these two kinds. A moving heap cannot allocate the second. */
+/* Every heap starts with these two kinds. */
 #define KGC_KIND_POINTER_FREE 0
 #define KGC_KIND_CONSERVATIVE 1
 
@@ -249,7 +255,8 @@ enum kgc_scan {
 #define KGC_KIND_UNCOLLECTABLE 0x2 /* a root until KGC_LOG_FREE */
 /* A callback reports only words of its object, chosen by that object or by data that never changes. */
 #define KGC_KIND_SELF_CONTAINED 0x4
-#define KGC_KIND_FLAGS 0x7 /* all of those */
+#define KGC_KIND_TAG_RANGE 0x8 /* pointers have several tags: see last_tag and address_mask */
+#define KGC_KIND_FLAGS 0xf /* all of those */
 
 #define KGC_MAX_FIXED_WORDS 512
 #define KGC_MAX_ELEMENT_WORDS 64
@@ -269,6 +276,9 @@ enum kgc_scan {
  * @tombstone: for KGC_SCAN_WEAK_TABLE, what replaces a dead pointer
  * @out_kind: the new kind
  * @__reserved: 0
+ * @last_tag: with KGC_KIND_TAG_RANGE, a word is a pointer if word & @tag_mask is from @tag to this ...
+ * @address_mask: ... and it points at word & @address_mask. A move keeps its other bits. This has
+ *		  none of @tag_mask, and all that the address of an object in the heap can have.
  */
 struct kgc_ioc_kind {
 	__u32 size;
@@ -284,6 +294,8 @@ struct kgc_ioc_kind {
 	__aligned_u64 tombstone;
 	__u32 out_kind;
 	__u32 __reserved;
+	__aligned_u64 last_tag;
+	__aligned_u64 address_mask;
 };
 
 #define KGC_IOC_ADD_KIND _IO(KGC_IOC_TYPE, 0x11)

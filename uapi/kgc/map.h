@@ -58,6 +58,16 @@ static inline unsigned int kgc_size_class(__u64 size)
 	return 17 + (log - 8) * 4 + (unsigned int)(((size - 1) >> (log - 2)) & 3);
 }
 
+/**
+ * kgc_address_bits() - the bits that the addresses in a heap can have, as a mask
+ * @base: the heap's
+ * @reserved: its greatest size, not 0
+ */
+static inline __u64 kgc_address_bits(__u64 base, __u64 reserved)
+{
+	return ~0ULL >> __builtin_clzll(base + reserved - 1);
+}
+
 /*
  * A page descriptor is one word, so that it can be read while it changes.
  *

@@ -57,7 +57,7 @@ bool kgc_edges_next(const struct kgc_space *space, struct kgc_edges *edges, stru
 		if (header) {
 			read_header_edge(space, &edges->object, word, edge);
 		} else {
-			edge->address = kgc_kind_untag(kind, edge->word);
+			edge->address = kgc_untag(&kind->tags, edge->word);
 			if (kind->scan == KGC_SCAN_WEAK_TABLE)
 				edge->type = KGC_EDGE_WEAK_TABLE;
 			else

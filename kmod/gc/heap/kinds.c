@@ -43,8 +43,6 @@ static int check_layout(const struct kgc_ioc_kind *arg)
 
 	if (arg->fixed_words > KGC_MAX_FIXED_WORDS || arg->element_words > KGC_MAX_ELEMENT_WORDS)
 		return -EINVAL;
-	if (arg->tag & ~arg->tag_mask)
-		return -EINVAL;
 	if (arg->element_words < 64 && arg->element >> arg->element_words)
 		return -EINVAL;
 	for (u32 i = 0; i < KGC_MAX_FIXED_WORDS; i++)
@@ -53,15 +51,22 @@ static int check_layout(const struct kgc_ioc_kind *arg)
 	return 0;
 }
 
+static struct kgc_tags tags_of(const struct kgc_ioc_kind *arg)
+{
+	if (arg->flags & KGC_KIND_TAG_RANGE)
+		return kgc_tag_range(arg->tag_mask, arg->tag, arg->last_tag, arg->address_mask);
+	return kgc_one_tag(arg->tag_mask, arg->tag);
+}
+
 static int check(const struct kgc_space *space, const struct kgc_ioc_kind *arg)
 {
-	bool ambiguous = arg->flags & KGC_KIND_AMBIGUOUS;
+	bool ambiguous = arg->flags & KGC_KIND_AMBIGUOUS, range = arg->flags & KGC_KIND_TAG_RANGE;
+	struct kgc_tags tags = tags_of(arg);
 
 	if (arg->flags & ~KGC_KIND_FLAGS || arg->__reserved || arg->scan >= ARRAY_SIZE(actions) ||
 	    arg->ref_type >= KGC_NR_REF_TYPES)
 		return -EOPNOTSUPP;
-	if (space->flags & KGC_HEAP_MOVING &&
-	    (ambiguous || arg->scan == KGC_SCAN_CONSERVATIVE || arg->scan == KGC_SCAN_CALLBACK))
+	if (!kgc_tags_are_valid(&tags, range ? kgc_object_bits(space->base, space->reserved) : 0))
 		return -EINVAL;
 	if (arg->flags & KGC_KIND_SELF_CONTAINED && arg->scan != KGC_SCAN_CALLBACK)
 		return -EINVAL;
@@ -79,6 +84,7 @@ static void describe(struct kgc_kind *kind, const struct kgc_ioc_kind *arg)
 	kind->ref_type = arg->ref_type;
 	kind->uncollectable = arg->flags & KGC_KIND_UNCOLLECTABLE;
 	kind->self_contained = arg->flags & KGC_KIND_SELF_CONTAINED;
+	kind->tags = kgc_one_tag(0, 0);
 	if (arg->scan == KGC_SCAN_NONE)
 		return;
 
@@ -90,8 +96,7 @@ static void describe(struct kgc_kind *kind, const struct kgc_ioc_kind *arg)
 		kind->ambiguous = arg->flags & KGC_KIND_AMBIGUOUS;
 		kind->fixed_words = arg->fixed_words;
 		kind->element_words = arg->element_words;
-		kind->tag_mask = arg->tag_mask;
-		kind->tag = arg->tag;
+		kind->tags = tags_of(arg);
 		kind->tombstone = arg->tombstone;
 		memcpy(kind->pointers, arg->fixed, sizeof(arg->fixed));
 	}

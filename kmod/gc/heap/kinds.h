@@ -7,6 +7,7 @@
 #include <linux/list.h>
 
 #include "gc/heap/classes.h"
+#include "gc/heap/tags.h"
 
 struct kgc_space;
 
@@ -20,6 +21,7 @@ struct kgc_destination {
 /**
  * struct kgc_kind - see struct kgc_ioc_kind for the members not named here
  * @words: no pointer lies at this word or beyond
+ * @tags: of the words in @pointers
  * @pointers: the fixed bitmap, then the element's repeated, so that 64 bits can be read from any
  *	      position up to the end of the first element
  * @pools: by size class, the blocks with enough free slots to hand out again
@@ -35,8 +37,7 @@ struct kgc_kind {
 	u32 fixed_words;
 	u32 element_words;
 	u32 words;
-	u64 tag_mask;
-	u64 tag;
+	struct kgc_tags tags;
 	u64 tombstone;
 	u64 pointers[(KGC_MAX_FIXED_WORDS + KGC_MAX_ELEMENT_WORDS) / 64 + 2];
 	struct list_head pools[KGC_SMALL_CLASSES];
@@ -66,17 +67,6 @@ static inline u64 kgc_kind_pointers(const struct kgc_kind *kind, u32 from, u32 t
 	bits = &kind->pointers[from / 64];
 	from %= 64;
 	return (bits[0] >> from | bits[1] << 1 << (63 - from)) & wanted;
-}
-
-static inline u64 kgc_untag(u64 word, u64 mask, u64 tag)
-{
-	return (word & mask) == tag ? word & ~mask : 0;
-}
-
-/* The address in one of those words, or 0. */
-static inline u64 kgc_kind_untag(const struct kgc_kind *kind, u64 word)
-{
-	return kgc_untag(word, kind->tag_mask, kind->tag);
 }
 
 /* Whether the collector can find the kind's pointers by itself. */

@@ -315,6 +315,12 @@ static inline bool kgc_in_heap(const struct kgc_space *space, u64 address)
 	return (address - space->base) >> KGC_CHUNK_SHIFT < kgc_nr_places(space);
 }
 
+/* The bits that the address of an object can have. */
+static inline u64 kgc_object_bits(u64 base, u64 reserved)
+{
+	return kgc_address_bits(base, reserved) & -KGC_GRANULE;
+}
+
 void kgc_pages_assign(struct kgc_space *space, enum kgc_set set, u32 page, u32 pages, bool value);
 u64 kgc_space_limit(const struct kgc_space *space);
 bool kgc_space_admits(const struct kgc_space *space, u32 pages);

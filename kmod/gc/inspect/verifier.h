@@ -24,6 +24,7 @@ struct kgc_shadow {
 /* A root whose object the pause has to keep. @bundle is an index in gc->bundles, plus one. */
 struct kgc_promise {
 	u64 slot;
+	u64 word;
 	u64 address;
 	u32 bundle;
 	bool may_change;

@@ -36,6 +36,7 @@ static int promise(struct kgc_gc *gc, const struct kgc_root *root, bool may_chan
 		return -ENOMEM;
 	*promise = (struct kgc_promise){
 		.slot = root->slot,
+		.word = root->word,
 		.address = root->address,
 		.bundle = root->bundle ? root->bundle - gc->bundles->all.items + 1 : 0,
 		.may_change = may_change,
@@ -110,7 +111,7 @@ static bool has_changed(const struct kgc_promise *promise)
 	u64 word;
 
 	return promise->may_change &&
-	       (kgc_os_read(&word, promise->slot, sizeof(word)) || word != promise->address);
+	       (kgc_os_read(&word, promise->slot, sizeof(word)) || word != promise->word);
 }
 
 /* For a unit that is not running, or a group. */

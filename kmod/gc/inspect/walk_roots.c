@@ -26,9 +26,8 @@ static int walk_words(struct kgc_root_walk *walk, const struct kgc_range *piece,
 
 	for (size_t i = 0; !err && i < count; i++) {
 		root.slot = piece->start + i * sizeof(u64);
-		root.address = walk->words[i];
-		if (piece->flags & KGC_RANGE_PRECISE)
-			root.address = kgc_root_untag(walk->gc, root.address);
+		root.word = walk->words[i];
+		root.address = kgc_root_untag(walk->gc, root.word, piece->flags);
 		if (code && root.address - bundles->code_start < bundles->code_size)
 			walk->visit_code(walk, root.address);
 		err = offer(walk, &root, piece->flags);
@@ -137,6 +136,7 @@ static int walk_bundle(struct kgc_root_walk *walk, const struct kgc_bundle *bund
 			&walk->gc->bundles->slots.items[bundle->first_slot + i];
 
 		root.slot = slot->address;
+		root.word = slot->tagged;
 		root.address = slot->word;
 		if (root.slot)
 			err = offer(walk, &root, KGC_RANGE_PRECISE);

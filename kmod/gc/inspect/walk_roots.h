@@ -8,7 +8,8 @@
 /**
  * struct kgc_root - a root that points into the heap's range
  * @slot: where it was read, or 0
- * @address: its value
+ * @word: what was read there
+ * @address: its value, without any tag
  * @bundle: its code unit or metadata group, or NULL
  * @type: where it comes from
  * @precise: it has to point at an object
@@ -17,6 +18,7 @@
  */
 struct kgc_root {
 	u64 slot;
+	u64 word;
 	u64 address;
 	const struct kgc_bundle *bundle;
 	enum kgc_root_type type;

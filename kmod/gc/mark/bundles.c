@@ -21,8 +21,9 @@ static int read_user(struct kgc_gc *gc, void *to, u64 from, size_t size)
 	return kgc_worker_spend(gc->workers[0], 1) ? err : -EINTR;
 }
 
-static int add_slot(struct kgc_gc *gc, u64 address, u64 word)
+static int add_slot(struct kgc_gc *gc, u64 address, u64 tagged)
 {
+	u64 word = address ? kgc_untag(&gc->root_tags, tagged) : tagged;
 	struct kgc_bundle_slot *slot;
 
 	if (!kgc_in_heap(&gc->space, word))
@@ -32,7 +33,7 @@ static int add_slot(struct kgc_gc *gc, u64 address, u64 word)
 	slot = kgc_vec_append(gc->os, &gc->bundles->slots);
 	if (!slot)
 		return -ENOMEM;
-	*slot = (struct kgc_bundle_slot){ .address = address, .word = word };
+	*slot = (struct kgc_bundle_slot){ .address = address, .word = word, .tagged = tagged };
 	return 0;
 }
 
@@ -54,8 +55,7 @@ static int read_unit(struct kgc_gc *gc, const struct kgc_entry *entry)
 		address = entry->unit.start + offsets[i % OFFSET_BATCH];
 		if (address + sizeof(word) > entry->unit.end)
 			return -EINVAL;
-		err = read_user(gc, &word, address, sizeof(word)) ?:
-			      add_slot(gc, address, kgc_root_untag(gc, word));
+		err = read_user(gc, &word, address, sizeof(word)) ?: add_slot(gc, address, word);
 	}
 	return err;
 }
@@ -70,7 +70,7 @@ static int read_group(struct kgc_gc *gc, const struct kgc_entry *entry)
 
 		err = read_user(gc, words, at, count * sizeof(u64));
 		for (size_t i = 0; !err && i < count; i++, at += sizeof(u64))
-			err = add_slot(gc, at, kgc_root_untag(gc, words[i]));
+			err = add_slot(gc, at, words[i]);
 	}
 	return err;
 }

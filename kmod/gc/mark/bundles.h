@@ -5,10 +5,14 @@
 
 #include "gc/work/collector.h"
 
-/* A pointer of a unit or group, read when the pause began. A group's holder has no @address. */
+/*
+ * A pointer of a unit or group, read when the pause began: @tagged as it was, and @word without its
+ * tag. A group's holder has no @address.
+ */
 struct kgc_bundle_slot {
 	u64 address;
 	u64 word;
+	u64 tagged;
 };
 
 struct kgc_bundle {

@@ -147,7 +147,7 @@ bool kgc_callbacks_point_at_young(const struct kgc_gc *gc, const u64 *words, siz
 	struct kgc_obj object;
 
 	for (size_t i = 0; i < count; i++) {
-		u64 word = kgc_load(&words[i]);
+		u64 word = kgc_root_untag(gc, kgc_load(&words[i]), 0);
 
 		if (kgc_in_heap(&gc->space, word) && kgc_object_at(&gc->space, word, &object) &&
 		    !(READ_ONCE(*object.state) & KGC_STATE_OLD))

@@ -164,7 +164,7 @@ static noinline u64 *sift_layout(struct kgc_worker *worker, u64 *end, const u64 
 		*young |= kgc_refs_scan(worker, KGC_TASK_OFFSET(task));
 	for (u32 from = task.from; from < to; from += 64, words += 64) {
 		for (u64 bits = kgc_kind_pointers(kind, from, to); bits; bits &= bits - 1) {
-			u64 address = kgc_kind_untag(kind, kgc_load(&words[__ffs(bits)]));
+			u64 address = kgc_untag(&kind->tags, kgc_load(&words[__ffs(bits)]));
 
 			if (view.interior || kind->ambiguous)
 				end = sift(&view, end, address, view.young_pages);

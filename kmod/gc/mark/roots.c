@@ -129,7 +129,7 @@ static bool read_or_fail(struct kgc_worker *worker, u64 from, size_t size)
 	return false;
 }
 
-/* Takes the start of @range, up to the end of a page, into the worker's scratch words, untagged. */
+/* Takes the start of @range, up to the end of a page, into the worker's scratch words. */
 static bool read_piece(struct kgc_worker *worker, struct kgc_range *range, struct kgc_range *piece)
 {
 	size_t size;
@@ -143,8 +143,6 @@ static bool read_piece(struct kgc_worker *worker, struct kgc_range *range, struc
 	} else if (!read_or_fail(worker, piece->start, size)) {
 		return false;
 	}
-	for (size_t i = 0; piece->flags & KGC_RANGE_PRECISE && i < size / sizeof(u64); i++)
-		worker->scratch[i] = kgc_root_untag(worker->gc, worker->scratch[i]);
 	range->start = piece->end;
 	return true;
 }
@@ -167,6 +165,14 @@ void kgc_roots_read(struct kgc_gc *gc, u32 precise, kgc_root_fn *fn)
 		kgc_vec_for_each(range, &queues[i]->ranges)
 			if ((range->flags & KGC_RANGE_PRECISE) == precise)
 				read_range(gc->workers[0], *range, fn);
+}
+
+void kgc_roots_read_queue(struct kgc_gc *gc, const struct kgc_root_queue *queue, kgc_root_fn *fn)
+{
+	const struct kgc_range *range;
+
+	kgc_vec_for_each(range, &queue->ranges)
+		read_range(gc->workers[0], *range, fn);
 }
 
 /* A piece of one large range, or several small ones. */
@@ -199,6 +205,11 @@ static void scan_piece(struct kgc_worker *worker, const struct kgc_range *piece)
 	const struct kgc_bundles *bundles = worker->gc->bundles;
 	size_t count = (piece->end - piece->start) / sizeof(u64);
 
+	if (piece->flags & KGC_RANGE_PRECISE || worker->gc->space.flags & KGC_HEAP_TAG_RANGE) {
+		for (size_t i = 0; i < count; i++)
+			worker->scratch[i] = kgc_root_untag(worker->gc, worker->scratch[i],
+							    piece->flags);
+	}
 	worker->tracer.answered = piece->flags & KGC_RANGE_TRACED;
 	kgc_mark_words(worker, worker->scratch, count, piece->flags);
 	worker->tracer.answered = false;

@@ -27,6 +27,7 @@ struct kgc_roots {
  */
 #define KGC_LATE_TRIES 3
 
+/* @words still have their tags. */
 typedef void kgc_root_fn(struct kgc_worker *worker, const struct kgc_range *piece, u64 *words);
 
 int kgc_roots_init(struct kgc_gc *gc);
@@ -36,6 +37,7 @@ int kgc_roots_gather_answers(struct kgc_gc *gc, const struct kgc_safepoint *at);
 void kgc_roots_destroy(struct kgc_gc *gc);
 /* For worker 0 alone: reads the ambiguous ranges, or with KGC_RANGE_PRECISE the precise ones. */
 void kgc_roots_read(struct kgc_gc *gc, u32 precise, kgc_root_fn *fn);
+void kgc_roots_read_queue(struct kgc_gc *gc, const struct kgc_root_queue *queue, kgc_root_fn *fn);
 void kgc_roots_scan(struct kgc_worker *worker, struct kgc_root_queue *queue);
 void kgc_roots_pay_debts(struct kgc_worker *worker);
 bool kgc_roots_owed(struct kgc_gc *gc);

@@ -10,8 +10,6 @@
 
 #include "gc/base/status.h"
 #include "gc/heap/store.h"
-#include "gc/mark/bundles.h"
-#include "gc/mark/roots.h"
 #include "gc/reclaim/evacuate.h"
 #include "gc/work/cards.h"
 
@@ -22,12 +20,6 @@
 static bool may_move(const struct kgc_span *span)
 {
 	return span->size_class != KGC_CLASS_LARGE && !span->kind->uncollectable;
-}
-
-/* The marks of old objects are the marker's in a young pause. */
-static bool survives(const struct kgc_gc *gc, u8 state)
-{
-	return state & KGC_STATE_MARK && (gc->plan.major || !(state & KGC_STATE_OLD));
 }
 
 static void survey_work(struct kgc_worker *worker)
@@ -44,7 +36,7 @@ static void survey_work(struct kgc_worker *worker)
 			for (; may_move(&span) && (i = kgc_span_find(&span, i, span.slots,
 								     KGC_STATE_MARK)) < span.slots;
 			     i++)
-				if (survives(gc, span.state[i]))
+				if (kgc_is_survivor(gc, span.state[i]))
 					chunk->movable_bytes += span.size;
 			if (chunk->movable_bytes != before)
 				kgc_pages_assign(&gc->space, KGC_SET_TO_COPY,
@@ -90,54 +82,6 @@ void kgc_evacuate_choose(struct kgc_gc *gc)
 	}
 	kgc_for_each_active(chunk, &gc->space)
 		gc->progress.bytes_to_copy += chunk->movable_bytes;
-}
-
-/* Keeps the object at @address in place, unless its root is a @slot that proves to be writable. */
-static void pin(struct kgc_worker *worker, u64 address, u64 slot)
-{
-	u64 word = address | worker->gc->root_tag;
-	struct kgc_obj object;
-
-	if (!kgc_object_at(&worker->gc->space, address, &object) ||
-	    !survives(worker->gc, *object.state))
-		return;
-	if ((!slot || kgc_os_write(slot, &word, sizeof(word))) &&
-	    kgc_state_claim(object.state, KGC_STATE_PIN, 0))
-		kgc_worker_count(worker, 1);
-}
-
-static void pin_piece(struct kgc_worker *worker, const struct kgc_range *piece, u64 *words)
-{
-	for (u64 slot = piece->start; slot < piece->end; slot += sizeof(u64))
-		pin(worker, *words++, piece->flags & KGC_RANGE_PRECISE ? slot : 0);
-}
-
-static void pin_bundle(struct kgc_worker *worker, const struct kgc_bundle *bundle)
-{
-	for (u32 i = 0; i < bundle->nr_slots && kgc_worker_spend(worker, 1); i++) {
-		const struct kgc_bundle_slot *slot =
-			&worker->gc->bundles->slots.items[bundle->first_slot + i];
-
-		if (slot->address)
-			pin(worker, slot->word, bundle->read_only ? 0 : slot->address);
-	}
-}
-
-/* An ambiguous word may be an integer, so it cannot be changed; nor can a read-only one. */
-void kgc_evacuate_pin(struct kgc_gc *gc)
-{
-	struct kgc_worker *worker = gc->workers[0];
-	struct kgc_bundle *bundle;
-
-	kgc_roots_read(gc, 0, pin_piece);
-	kgc_roots_read(gc, KGC_RANGE_PRECISE, pin_piece);
-	kgc_vec_for_each(bundle, &gc->bundles->all)
-		if (!bundle->dead)
-			pin_bundle(worker, bundle);
-	if (gc->progress.late_error) {
-		kgc_cards_clear(gc, KGC_SET_TO_COPY);
-		gc->progress.bytes_to_copy = 0;
-	}
 }
 
 /* As far as memory allows, with a margin for blocks that end up part full. */
@@ -240,7 +184,7 @@ static void copy_block(struct kgc_worker *worker, u32 page)
 	     i++) {
 		struct kgc_buffer *buffer;
 
-		if (!survives(gc, span.state[i]) || span.state[i] & KGC_STATE_PIN)
+		if (!kgc_is_survivor(gc, span.state[i]) || span.state[i] & KGC_STATE_PIN)
 			continue;
 		kgc_span_object(&span, i, &object);
 		buffer = find_room(worker, &span, span.state[i]);

@@ -37,12 +37,13 @@ static bool forward(const struct kgc_gc *gc, u64 *address)
 static void forward_edge(struct kgc_worker *worker, const struct kgc_obj *holder,
 			 const struct kgc_edge *edge)
 {
-	u64 moved = distance(worker->gc, edge->address);
+	u64 to = edge->address;
 
-	if (!moved)
+	/* If such a word hits what has moved, it is an integer that no callback reported. */
+	if (edge->type == KGC_EDGE_AMBIGUOUS || !forward(worker->gc, &to))
 		return;
 	kgc_heap_store_word(&worker->gc->space, edge->slot,
-			    (edge->address + moved) | (edge->word ^ edge->address));
+			    kgc_retag(edge->word, edge->address, to));
 	kgc_worker_count(worker, 1);
 }
 
@@ -70,6 +71,14 @@ static void list_pages(struct kgc_gc *gc, struct kgc_chunk *chunk)
 	kgc_for_each_span(&span, &gc->space, chunk, KGC_SET_YOUNG)
 		kgc_pages_assign(&gc->space, KGC_SET_TO_FORWARD, kgc_page_of(span.offset),
 				 span.pages, true);
+}
+
+void kgc_forward_list_pages(struct kgc_gc *gc)
+{
+	struct kgc_chunk *chunk;
+
+	kgc_for_each_pause_chunk(chunk, gc)
+		list_pages(gc, chunk);
 }
 
 /* For a link or a finalizer, each of which has two addresses. */
@@ -104,9 +113,11 @@ static void forward_entries(struct kgc_worker *worker)
 
 static void forward_root(struct kgc_worker *worker, u64 address, u64 word)
 {
-	if (!forward(worker->gc, &word))
+	u64 from = kgc_untag(&worker->gc->root_tags, word), to = from;
+
+	if (!forward(worker->gc, &to))
 		return;
-	word |= worker->gc->root_tag;
+	word = kgc_retag(word, from, to);
 	kgc_worker_count(worker, 1);
 	for (u32 tries = 0; tries < KGC_LATE_TRIES; tries++)
 		if (!kgc_os_write(address, &word, sizeof(word)))
@@ -129,7 +140,7 @@ static void forward_bundle(struct kgc_worker *worker, struct kgc_bundle *bundle)
 		struct kgc_bundle_slot *slot = &gc->bundles->slots.items[bundle->first_slot + i];
 
 		if (slot->address)
-			forward_root(worker, slot->address, slot->word);
+			forward_root(worker, slot->address, slot->tagged);
 		forward(gc, &slot->word);
 	}
 	if (forward(gc, &bundle->holder) &&
@@ -143,7 +154,6 @@ void kgc_forward_all(struct kgc_gc *gc)
 {
 	struct kgc_worker *worker = gc->workers[0];
 	struct kgc_bundle *bundle;
-	struct kgc_chunk *chunk;
 
 	/* Writing to user memory can fault, so it is the calling thread's job. */
 	kgc_roots_read(gc, KGC_RANGE_PRECISE, forward_piece);
@@ -152,8 +162,7 @@ void kgc_forward_all(struct kgc_gc *gc)
 			forward_bundle(worker, bundle);
 	forward(gc, &gc->progress.pending);
 
-	kgc_for_each_pause_chunk(chunk, gc)
-		list_pages(gc, chunk);
+	kgc_forward_list_pages(gc);
 	kgc_job_run(gc, forward_cards);
 	kgc_job_run(gc, forward_entries);
 }

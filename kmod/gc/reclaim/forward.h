@@ -4,6 +4,8 @@
 
 #include "gc/work/collector.h"
 
+/* Puts the pages that may point at an object that this pause can move in KGC_SET_TO_FORWARD. */
+void kgc_forward_list_pages(struct kgc_gc *gc);
 void kgc_forward_all(struct kgc_gc *gc);
 
 #endif

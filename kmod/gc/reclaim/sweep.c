@@ -290,7 +290,8 @@ void kgc_sweep_unmark(struct kgc_gc *gc, bool old_too)
 
 			for (u32 i = 0; i < DIV_ROUND_UP(span.slots, 8); i++) {
 				u64 spared = old_too ? 0 : having(states[i], KGC_STATE_OLD);
-				u64 bits = KGC_STATE_MARK | KGC_STATE_FOUND | KGC_STATE_KEY;
+				u64 bits = KGC_STATE_MARK | KGC_STATE_FOUND | KGC_STATE_KEY |
+					   KGC_STATE_PIN;
 
 				if (states[i])
 					WRITE_ONCE(states[i],

@@ -20,8 +20,7 @@ struct kgc_gc {
 	struct kgc_space space;
 	struct kgc_os *os;
 	struct kgc_status *status;
-	u64 root_tag_mask;
-	u64 root_tag;
+	struct kgc_tags root_tags;
 	bool pinned;
 	enum kgc_activity activity; /* changes under the space lock */
 	bool callbacks_await; /* the marker has met some that no pause has traced for it */
@@ -53,10 +52,18 @@ struct kgc_gc {
 
 typedef void kgc_step_fn(struct kgc_gc *gc);
 
-/* The address in a precise root, or 0. Setting the tag in an address gives the word back. */
-static inline u64 kgc_root_untag(const struct kgc_gc *gc, u64 word)
+/* The address in a root of a range with these KGC_RANGE_* @flags, or 0. */
+static inline u64 kgc_root_untag(const struct kgc_gc *gc, u64 word, u32 flags)
 {
-	return kgc_untag(word, gc->root_tag_mask, gc->root_tag);
+	u64 address = kgc_untag(&gc->root_tags, word);
+
+	if (flags & KGC_RANGE_PRECISE)
+		return address;
+	/* A stack holds both values and bare addresses. */
+	if (gc->space.flags & KGC_HEAP_TAG_RANGE && !kgc_in_heap(&gc->space, word) &&
+	    kgc_in_heap(&gc->space, address))
+		return address;
+	return word;
 }
 
 static inline bool kgc_job_stopped(const struct kgc_gc *gc)

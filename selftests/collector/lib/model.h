@@ -48,6 +48,7 @@ struct model_result {
 	uint64_t survivals;
 	uint64_t deaths;
 	uint64_t moves;
+	uint64_t ambiguous_moves; /* of objects that pin others */
 	uint64_t finalized;
 	uint64_t enqueued[KGC_NR_REF_TYPES];
 	uint64_t links_cleared;
@@ -73,8 +74,8 @@ enum shape {
 	SHAPE_FIELDS,
 	SHAPE_ARRAY,
 	SHAPE_TAGGED,
-	NR_MOVING_SHAPES,
-	SHAPE_CONSERVATIVE = NR_MOVING_SHAPES,
+	SHAPE_BOXED,
+	SHAPE_CONSERVATIVE,
 	SHAPE_AMBIGUOUS,
 	SHAPE_CALLBACK,
 	NR_SHAPES,

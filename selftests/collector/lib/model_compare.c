@@ -68,6 +68,7 @@ static void compare_place(struct model *model, struct node *node, unsigned int a
 		MODEL_REQUIRE(model, node, model->config.moving && node->size <= KGC_MAX_SMALL,
 			      "has moved");
 		model->result->moves++;
+		model->result->ambiguous_moves += node->shape >= SHAPE_CONSERVATIVE;
 	}
 	MODEL_REQUIRE(model, node, node->found[DECOY_WORD] == node->decoy, "has a changed integer");
 	node->address = node->found;

@@ -178,8 +178,7 @@ static struct held allocate(struct mutator *mutator, enum shape shape)
 /* The new object takes over what it replaces, which makes the graph deep. */
 static void insert(struct mutator *mutator)
 {
-	unsigned int nr_shapes = mutator->model->config.moving ? NR_MOVING_SHAPES : NR_SHAPES;
-	struct held new = allocate(mutator, roll(mutator, nr_shapes));
+	struct held new = allocate(mutator, roll(mutator, NR_SHAPES));
 	struct place place = find_place(mutator, roll(mutator, 16));
 
 	/* Out of nodes: make garbage instead. */

@@ -17,6 +17,8 @@ static char *decode(enum shape shape, uint64_t word)
 {
 	if (shape == SHAPE_TAGGED)
 		return (char *)(word & ~(uint64_t)TAG);
+	if (shape == SHAPE_BOXED)
+		return RIG_UNBOX(word);
 	if (shape == SHAPE_CALLBACK)
 		return (char *)(word ? ~word : 0);
 	if (shape == SHAPE_TABLE && word == (uintptr_t)RIG_TOMBSTONE)
@@ -52,6 +54,15 @@ static const struct kgc_layout layouts[NR_SHAPES] = {
 			   .element = 1,
 			   .tag_mask = 0x7,
 			   .tag = TAG },
+	[SHAPE_BOXED] = { .scan = KGC_SCAN_LAYOUT,
+			  .flags = KGC_KIND_TAG_RANGE,
+			  .fixed_words = DECOY_WORD,
+			  .element_words = 1,
+			  .element = 1,
+			  .tag_mask = RIG_TAG_MASK,
+			  .tag = RIG_FIRST_TAG,
+			  .last_tag = RIG_LAST_TAG,
+			  .address_mask = ~RIG_TAG_MASK },
 	[SHAPE_AMBIGUOUS] = { .scan = KGC_SCAN_LAYOUT,
 			      .flags = KGC_KIND_AMBIGUOUS,
 			      .fixed_words = FIRST_FIELD,
@@ -62,9 +73,7 @@ static const struct kgc_layout layouts[NR_SHAPES] = {
 
 void model_add_kinds(struct model *model)
 {
-	unsigned int nr_shapes = model->config.moving ? NR_MOVING_SHAPES : NR_SHAPES;
-
-	for (enum shape shape = 0; shape < nr_shapes; shape++) {
+	for (enum shape shape = 0; shape < NR_SHAPES; shape++) {
 		struct kgc_layout layout = layouts[shape];
 
 		if (shape_is_reference(shape)) {
@@ -148,6 +157,8 @@ void node_store(const struct node *node, uint64_t *object, unsigned int edge, co
 
 	if (pointer && edge < MAX_FIELDS && node->shape == SHAPE_TAGGED)
 		word |= TAG;
+	if (pointer && edge < MAX_FIELDS && node->shape == SHAPE_BOXED)
+		word = (uintptr_t)RIG_BOX(pointer, edge % 4);
 	if (pointer && edge < MAX_FIELDS && node->shape == SHAPE_CALLBACK)
 		word = ~word;
 	__atomic_store_n(slot, word, __ATOMIC_RELAXED);

@@ -14,7 +14,7 @@ static void trace_cell(struct kgc_visitor *visitor, void *object, size_t size, v
 	kgc_visit(visitor, cell->other);
 }
 
-static void add_kinds(struct rig *rig, bool moving)
+static void add_kinds(struct rig *rig)
 {
 	struct kgc_layout cell = { .scan = KGC_SCAN_LAYOUT, .fixed_words = 4, .fixed = { 0x3 } };
 	struct kgc_layout array = { .scan = KGC_SCAN_LAYOUT, .element_words = 1, .element = 1 };
@@ -28,16 +28,23 @@ static void add_kinds(struct rig *rig, bool moving)
 	array.scan = KGC_SCAN_WEAK_TABLE;
 	array.tombstone = (uintptr_t)RIG_TOMBSTONE;
 	rig->table = rig_kind(rig, &array);
-	if (!moving)
-		rig->callback = rig_kind(rig, &callback);
+	rig->callback = rig_kind(rig, &callback);
 	for (ref.ref_type = 0; ref.ref_type < KGC_NR_REF_TYPES; ref.ref_type++)
 		rig->refs[ref.ref_type] = rig_kind(rig, &ref);
 }
 
 void rig_open(struct rig *rig, unsigned int heap_flags)
 {
-	struct kgc_config config = { .flags = heap_flags };
+	struct kgc_config config = {
+		.flags = heap_flags,
+		.root_last_tag = RIG_LAST_TAG,
+		.root_address_mask = ~RIG_TAG_MASK,
+	};
 
+	if (heap_flags & KGC_HEAP_TAG_RANGE) {
+		config.root_tag_mask = RIG_TAG_MASK;
+		config.root_tag = RIG_FIRST_TAG;
+	}
 	memset(rig, 0, sizeof(*rig));
 	rig->heap = kgc_heap_create(&config);
 	REQUIRE(rig->heap, "%s", kgc_error());
@@ -49,7 +56,7 @@ void rig_open(struct rig *rig, unsigned int heap_flags)
 		"%s", kgc_error());
 	rig_set(rig, KGC_OPT_VERIFY, 1);
 	rig_set(rig, KGC_OPT_WORKERS, 2);
-	add_kinds(rig, heap_flags & KGC_HEAP_MOVING);
+	add_kinds(rig);
 }
 
 void rig_close(struct rig *rig)
@@ -98,6 +105,20 @@ unsigned int rig_kind(struct rig *rig, const struct kgc_layout *layout)
 
 	REQUIRE(kind >= 0, "%s", kgc_error());
 	return kind;
+}
+
+unsigned int rig_boxed_kind(struct rig *rig, enum kgc_scan scan, unsigned int flags)
+{
+	return rig_kind(rig, &(struct kgc_layout){
+				     .scan = scan,
+				     .flags = flags | KGC_KIND_TAG_RANGE,
+				     .element_words = 1,
+				     .element = 1,
+				     .tag_mask = RIG_TAG_MASK,
+				     .tag = RIG_FIRST_TAG,
+				     .last_tag = RIG_LAST_TAG,
+				     .address_mask = ~RIG_TAG_MASK,
+			     });
 }
 
 void *rig_alloc(struct rig *rig, unsigned int kind, size_t size)

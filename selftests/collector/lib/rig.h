@@ -34,6 +34,14 @@ struct ref {
 
 #define RIG_TOMBSTONE ((void *)0x2a)
 
+/* NaN boxing with four pointer tags, 0 to 3. The roots of a KGC_HEAP_TAG_RANGE rig have it too. */
+#define RIG_TAG_MASK (0xffffUL << 48)
+#define RIG_FIRST_TAG (0xfffaUL << 48)
+#define RIG_LAST_TAG (0xfffdUL << 48)
+#define RIG_BOX(pointer, n) \
+	((void *)((uintptr_t)(pointer) | (RIG_FIRST_TAG + ((uintptr_t)(n) << 48))))
+#define RIG_UNBOX(word) ((void *)((uintptr_t)(word) & ~RIG_TAG_MASK))
+
 /**
  * struct rig - a heap and its kinds
  * @heap: with the verifier on
@@ -75,6 +83,8 @@ uint64_t rig_variable(const char *name, uint64_t fallback);
 uint64_t rig_random(uint64_t *state);
 
 unsigned int rig_kind(struct rig *rig, const struct kgc_layout *layout);
+/* A kind in which every word is a boxed value. */
+unsigned int rig_boxed_kind(struct rig *rig, enum kgc_scan scan, unsigned int flags);
 void *rig_alloc(struct rig *rig, unsigned int kind, size_t size);
 struct cell *rig_cell(struct rig *rig, uint64_t value);
 struct ref *rig_ref(struct rig *rig, enum kgc_ref_type type, void *referent, void *value);

@@ -84,8 +84,6 @@ static int check_request(const struct kgc_heap *heap, unsigned int kind, size_t 
 {
 	if (kind >= lk_load_acquire(&heap->nr_kinds))
 		return lk_fail(-ENOENT, "cannot allocate: the heap has no kind %u", kind);
-	if (kind == KGC_KIND_CONSERVATIVE && heap->flags & KGC_HEAP_MOVING)
-		return lk_fail(-EINVAL, "a moving heap cannot hold conservative objects");
 	if (heap->kinds[kind].scan == KGC_SCAN_REFERENCE && size < KGC_REF_WORDS * sizeof(void *))
 		return lk_fail(-EINVAL, "a reference object has at least %d words", KGC_REF_WORDS);
 	if (size <= KGC_MAX_SMALL)

@@ -7,6 +7,7 @@
 #include "libkgc/entries/handle.h"
 #include "libkgc/entries/sample.h"
 #include "libkgc/heap/heap.h"
+#include "libkgc/heap/kind.h"
 #include "libkgc/heap/panel.h"
 #include "libkgc/pause/helpers.h"
 #include "libkgc/threads/lock.h"
@@ -15,7 +16,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define HEAP_FLAGS (KGC_HEAP_MOVING | KGC_HEAP_BASE_POINTERS | KGC_HEAP_DONATED)
+#define HEAP_FLAGS \
+	(KGC_HEAP_MOVING | KGC_HEAP_BASE_POINTERS | KGC_HEAP_DONATED | KGC_HEAP_TAG_RANGE)
 #define DEFAULT_RESERVE (64ULL << 30)
 #define MIN_DEFAULT_RESERVE (1ULL << 30)
 
@@ -33,6 +35,8 @@ static int start_backend(struct kgc_heap *heap, const struct kgc_config *config)
 		.reserved = heap->reserved,
 		.root_tag_mask = config->root_tag_mask,
 		.root_tag = config->root_tag,
+		.root_last_tag = config->root_last_tag,
+		.root_address_mask = config->root_address_mask,
 	};
 	bool donate = false;
 	int error;
@@ -65,6 +69,29 @@ static int check_config(const struct kgc_config *config)
 		return lk_fail(-EINVAL, "a heap can reserve at most %llu GiB",
 			       KGC_MAX_RESERVED >> 30);
 	return 0;
+}
+
+static int check_root_tags(const struct kgc_heap *heap, const struct kgc_config *config)
+{
+	const char *fault = NULL;
+
+	if (config->flags & KGC_HEAP_TAG_RANGE)
+		fault = lk_fault_in_tags(heap, config->root_tag_mask, config->root_tag,
+					 config->root_last_tag, config->root_address_mask);
+	return fault ? lk_fail(-EINVAL, "cannot use the root tags: %s", fault) : 0;
+}
+
+/* The caller's struct may end before the members that its flags do not announce. */
+static struct kgc_config read_config(const struct kgc_config *config)
+{
+	struct kgc_config copy = {};
+
+	if (config)
+		memcpy(&copy, config,
+		       config->flags & KGC_HEAP_TAG_RANGE ?
+			       sizeof(copy) :
+			       offsetof(struct kgc_config, root_last_tag));
+	return copy;
 }
 
 static void release(struct kgc_heap *heap)
@@ -102,7 +129,7 @@ static int establish(struct kgc_heap *heap, const struct kgc_config *config, uin
 	lk_lock_world();
 	error = lk_panel_map(heap);
 	error = error ?: lk_range_choose(heap, asked ?: by_default, asked ?: MIN_DEFAULT_RESERVE);
-	error = error ?: start_backend(heap, config);
+	error = error ?: check_root_tags(heap, config) ?: start_backend(heap, config);
 	error = error ?: lk_options_from_environment(heap);
 	if (error) {
 		release(heap);
@@ -118,7 +145,7 @@ static int establish(struct kgc_heap *heap, const struct kgc_config *config, uin
 struct kgc_heap *lk_heap_create(const struct kgc_config *config, uint64_t default_reserve)
 {
 	static const struct lk_hooks no_hooks;
-	struct kgc_config chosen = config ? *config : (struct kgc_config){};
+	struct kgc_config chosen = read_config(config);
 	int error, saved = errno;
 	struct kgc_heap *heap;
 

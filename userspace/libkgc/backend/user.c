@@ -199,8 +199,7 @@ static int start_collector(struct kgc_os *os, const struct kgc_ioc_create *arg)
 		.base = os->base,
 		.reserved = os->reserved,
 		.flags = arg->flags,
-		.root_tag_mask = arg->root_tag_mask,
-		.root_tag = arg->root_tag,
+		.root_tags = kgc_gc_root_tags(arg),
 		.workers = default_workers(),
 	};
 	struct kgc_gc *gc;

@@ -1,10 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "libkgc/heap/heap.h"
+#include "libkgc/heap/kind.h"
 
 #include <errno.h>
 #include <string.h>
 
 _Static_assert(KGC_MAX_KIND_NAME < LK_KIND_NAME_BYTES, "the panel holds the names");
+
+const char *lk_fault_in_tags(const struct kgc_heap *heap, uint64_t tag_mask, uint64_t tag,
+			     uint64_t last_tag, uint64_t address_mask)
+{
+	if (last_tag & ~tag_mask)
+		return "last_tag has bits outside tag_mask";
+	if (last_tag < tag)
+		return "last_tag is below tag";
+	if (address_mask & tag_mask)
+		return "address_mask and tag_mask have bits in common";
+	if (kgc_address_bits(heap->base, heap->reserved) & -KGC_GRANULE & ~address_mask)
+		return "address_mask lacks bits that this heap's addresses need";
+	return NULL;
+}
 
 /* The collector has the last word, but can answer only with an errno. */
 static const char *fault_in(const struct kgc_heap *heap, const struct kgc_layout *layout)
@@ -15,7 +30,8 @@ static const char *fault_in(const struct kgc_heap *heap, const struct kgc_layout
 		return "scan is not an enum kgc_scan";
 	if (calls_back != !!layout->trace)
 		return "a trace function goes with KGC_SCAN_CALLBACK, and only with that";
-	if ((layout->fixed_words || layout->element_words || layout->tag_mask) &&
+	if ((layout->fixed_words || layout->element_words || layout->tag_mask ||
+	     layout->flags & KGC_KIND_TAG_RANGE) &&
 	    (layout->scan == KGC_SCAN_NONE || layout->scan == KGC_SCAN_CONSERVATIVE || calls_back))
 		return "its scan ignores lengths, bitmaps and tags; KGC_SCAN_LAYOUT does not";
 	if (layout->fixed_words > KGC_MAX_FIXED_WORDS)
@@ -26,9 +42,9 @@ static const char *fault_in(const struct kgc_heap *heap, const struct kgc_layout
 		return "tag has bits outside tag_mask";
 	if (layout->scan == KGC_SCAN_REFERENCE && layout->ref_type >= KGC_NR_REF_TYPES)
 		return "ref_type is not an enum kgc_ref_type";
-	if (heap->flags & KGC_HEAP_MOVING && (calls_back || layout->scan == KGC_SCAN_CONSERVATIVE ||
-					      layout->flags & KGC_KIND_AMBIGUOUS))
-		return "a moving heap takes no conservative, ambiguous or callback kinds";
+	if (layout->flags & KGC_KIND_TAG_RANGE)
+		return lk_fault_in_tags(heap, layout->tag_mask, layout->tag, layout->last_tag,
+					layout->address_mask);
 	return NULL;
 }
 
@@ -52,6 +68,10 @@ int kgc_add_kind(struct kgc_heap *heap, const struct kgc_layout *layout)
 	if (fault)
 		return lk_fail(-EINVAL, "cannot add the kind: %s", fault);
 	memcpy(arg.fixed, layout->fixed, sizeof(arg.fixed));
+	if (layout->flags & KGC_KIND_TAG_RANGE) {
+		arg.last_tag = layout->last_tag;
+		arg.address_mask = layout->address_mask;
+	}
 	if (layout->scan == KGC_SCAN_REFERENCE)
 		arg.fixed_words = MAX(arg.fixed_words, KGC_REF_WORDS);
 

@@ -36,12 +36,15 @@ enum kgc_backend {
 
 /**
  * struct kgc_config - what cannot change once a heap exists; zeroes ask for the defaults
- * @flags: KGC_HEAP_MOVING, KGC_HEAP_BASE_POINTERS, KGC_HEAP_DONATED
+ * @flags: KGC_HEAP_MOVING, KGC_HEAP_BASE_POINTERS, KGC_HEAP_DONATED, KGC_HEAP_TAG_RANGE
  * @backend: where the collector runs
  * @reserve: the most that it can grow to, which costs nothing until used; 64 GiB by default
  * @root_tag_mask: a word of a handle, a precise range, a code unit or a metadata group is a pointer
  *		   if (word & @root_tag_mask) == @root_tag ...
  * @root_tag: ... and it points at word & ~@root_tag_mask. An address outside the heap is ignored.
+ * @root_last_tag: read only with KGC_HEAP_TAG_RANGE; as kgc_layout.last_tag
+ * @root_address_mask: likewise; as kgc_layout.address_mask. With that flag, stacks and other
+ *		       ambiguous roots may hold tagged pointers as well as bare addresses.
  */
 struct kgc_config {
 	unsigned int flags;
@@ -49,6 +52,8 @@ struct kgc_config {
 	uint64_t reserve;
 	uint64_t root_tag_mask;
 	uint64_t root_tag;
+	uint64_t root_last_tag;
+	uint64_t root_address_mask;
 };
 
 /**
@@ -183,7 +188,7 @@ typedef void kgc_trace_fn(struct kgc_visitor *visitor, void *object, size_t size
 /**
  * struct kgc_layout - where the objects of a kind keep their pointers
  * @scan: how they are found
- * @flags: KGC_KIND_AMBIGUOUS, KGC_KIND_UNCOLLECTABLE, KGC_KIND_SELF_CONTAINED
+ * @flags: KGC_KIND_AMBIGUOUS, KGC_KIND_UNCOLLECTABLE, KGC_KIND_SELF_CONTAINED, KGC_KIND_TAG_RANGE
  * @ref_type: for KGC_SCAN_REFERENCE
  * @fixed_words: length of the fields at the object's start; a reference's header is counted
  * @element_words: length of the element that repeats from there to its end, or 0
@@ -194,6 +199,9 @@ typedef void kgc_trace_fn(struct kgc_visitor *visitor, void *object, size_t size
  * @tombstone: for KGC_SCAN_WEAK_TABLE, what replaces a dead pointer
  * @trace: for KGC_SCAN_CALLBACK; it also meets objects that are still all zero
  * @data: its last argument
+ * @last_tag: read only with KGC_KIND_TAG_RANGE: a word is then a pointer if word & @tag_mask is
+ *	      from @tag to this ...
+ * @address_mask: ... and it points at word & @address_mask. A move keeps its other bits.
  */
 struct kgc_layout {
 	enum kgc_scan scan;
@@ -208,6 +216,8 @@ struct kgc_layout {
 	uint64_t tombstone;
 	kgc_trace_fn *trace;
 	void *data;
+	uint64_t last_tag;
+	uint64_t address_mask;
 };
 
 /* Returns the new kind. KGC_KIND_POINTER_FREE and KGC_KIND_CONSERVATIVE always exist. */
