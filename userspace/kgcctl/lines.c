@@ -15,13 +15,17 @@ char *cxx_demangle(const char *mangled, char *buffer, size_t *length,
 
 char *demangle(const char *symbol)
 {
-	char *plain = NULL, *name;
+	char *name = xasprintf("%.*s", MAX_NAME_BYTES, symbol), *version = strstr(name, "@@");
+	char *plain;
 
-	if (!strncmp(symbol, "_Z", 2) && strlen(symbol) <= MAX_NAME_BYTES)
-		plain = cxx_demangle(symbol, NULL, NULL, NULL);
-	name = xasprintf("%.*s", MAX_NAME_BYTES, plain ?: symbol);
-	free(plain);
-	return name;
+	if (version)
+		*version = '\0';
+	plain = strncmp(name, "_Z", 2) ? NULL : cxx_demangle(name, NULL, NULL, NULL);
+	if (!plain)
+		return name;
+	free(name);
+	plain[strnlen(plain, MAX_NAME_BYTES)] = '\0';
+	return plain;
 }
 
 /* LLVM writes no table of the units' addresses, and libdw finds none without it. */
