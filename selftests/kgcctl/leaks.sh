@@ -87,12 +87,16 @@ test_evidence_is_there_before_the_program_is_told() {
 
 	mkdir "$dir"
 	# The program ends with _exit() as soon as it learns.
-	exits 3 env KGC_MAX_HEAP=12M kgcctl run --evidence "$dir" --profile=64K -- "$LEAKERS/cxx" endless
+	cp "$LEAKERS/cxx" "$dir"
+	exits 3 env KGC_MAX_HEAP=12M kgcctl run --evidence "$dir" --profile=64K -- "$dir/cxx" endless
 	prints "out of memory"
 	grep -qxF ',"shop::sessions"' "$dir"/kgc-*.heapsnapshot
 	zgrep -qaF 'shop::remember_session(int)' "$dir"/kgc-*.pb.gz
 	ctl retainers --from "$dir"/kgc-*.recording --json
 	holds '.[0] | .name == "shop::sessions" and .bytes > 10e6'
+	touch -d tomorrow "$dir/cxx"
+	refused 0 "newer than the recording" kgcctl why --from "$dir"/kgc-*.recording --size 256
+	[[ $(<"$OUT") != *shop::* ]]
 }
 
 run_tests "$@"

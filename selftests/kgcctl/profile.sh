@@ -85,6 +85,14 @@ test_retainers_leave_out_what_only_weak_pointers_reach() {
 	holds 'map([.name, .objects]) == [["(handles)", 5010]]'
 }
 
+test_stale_word_on_a_stack_hides_no_global() {
+	start env KGC_ATTACH=1 "$SUBJECT" stale
+	ctl retainers "$pid" --json
+	holds '.[0] | .name == "alpha_root" and .objects == 600'
+	ctl why "$pid" "$(jq -r '.[0].commonest[0].example' "$OUT")" --json
+	holds '.[0].name == "alpha_root"'
+}
+
 test_stack_is_named_by_its_thread() {
 	start kgcctl run --attach -- guile --no-auto-compile -c '
 		(simple-format #t "pid=~a\n" (getpid)) (force-output) (let wait () (sleep 1000) (wait))'
@@ -123,6 +131,7 @@ test_damaged_or_foreign_result_is_refused() {
 	ctl histogram "$pid" -o "$dir/histogram"
 	ctl profile "$pid" -o "$dir/profile"
 	: >"$dir/empty"
+	printf '\x32\xff\xff\xff\x7f' >"$dir/overlong"
 	echo hello >"$dir/text"
 	head -c 60 "$dir/histogram" >"$dir/half"
 	head -c -20 "$dir/profile" >"$dir/short"
@@ -136,7 +145,7 @@ test_damaged_or_foreign_result_is_refused() {
 		refused $FAILED "${case#*:}" kgcctl histogram "$pid" --since "$dir/${case%%:*}"
 	done
 	for case in "histogram:is not what" "text:is damaged" "short:cut short" "torn:is damaged" \
-		"later-profile:of version 2"; do
+		"overlong:is damaged" "later-profile:of version 2"; do
 		refused $FAILED "${case#*:}" kgcctl profile "$pid" --since "$dir/${case%%:*}"
 	done
 }

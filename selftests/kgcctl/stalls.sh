@@ -63,6 +63,35 @@ test_walk_is_made_in_a_copy_that_leaves_nothing_behind() {
 	ctl verify "$pid"
 }
 
+test_confined_program_is_not_asked_to_fork() {
+	start env KGC_ATTACH=1 "$SUBJECT" confined
+	ctl retainers "$pid"
+	prints " 600  alpha_root"
+	ctl stat "$pid" --json
+	holds '.stats | .walks == 1 and .forks == 0'
+}
+
+has_walked() {
+	[[ $(kgcctl stat "$pid" --json | jq .stats.walks) == 1 ]]
+}
+
+test_program_gives_up_on_a_reader_that_stalls() {
+	local status=0
+
+	start env KGC_ATTACH=1 "$SUBJECT" known
+	kill -STOP "$pid"
+	spawn kgcctl dump "$pid" -o /dev/null --in-place --timeout 100
+	eventually grep -q "FLOCK .* $! " /proc/locks
+	# It asks just after it locks, and then sleeps.
+	eventually grep -q '^State:.S' "/proc/$!/status"
+	kill -STOP $!
+	kill -CONT "$pid"
+	eventually has_walked
+	kill -CONT $!
+	wait $! || status=$?
+	((status == TIMEOUT))
+}
+
 test_second_walk_is_refused_while_one_is_open() {
 	start "$SUBJECT" graph
 	spawn kgcctl dump "$pid" -o /dev/null --timeout 100

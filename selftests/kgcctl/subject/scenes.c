@@ -2,10 +2,14 @@
 /* Heaps whose true figures are known, and programs that treat their panel badly. */
 #include <err.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/panel.h"
@@ -122,6 +126,36 @@ static void fork_once(void)
 	printf("child=%d ", child);
 }
 
+static _Noreturn void hold_on_the_stack_too(void)
+{
+	void *volatile stale;
+
+	hold_known_amounts();
+	kgc_detach(thread);
+	thread = kgc_attach(heap, 0);
+	stale = alpha_root;
+	ready();
+	while (stale)
+		pause();
+	exit(1);
+}
+
+static void forbid_forks(void)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog filter = { sizeof(rules) / sizeof(*rules), rules };
+
+	hold_known_amounts();
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	    syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter))
+		err(1, "cannot install a filter");
+}
+
 static void run_out(void)
 {
 	void **root = kgc_handle_new(heap, NULL), **node;
@@ -214,6 +248,10 @@ bool play_scene(const char *mode, const char *argument)
 		allocate_known_amounts();
 	else if (!strcmp(mode, "held"))
 		hold_known_amounts();
+	else if (!strcmp(mode, "stale"))
+		hold_on_the_stack_too();
+	else if (!strcmp(mode, "confined"))
+		forbid_forks();
 	else if (!strcmp(mode, "moving"))
 		move_samples();
 	else if (!strcmp(mode, "forks"))
