@@ -131,7 +131,8 @@ test_damaged_or_foreign_result_is_refused() {
 	ctl histogram "$pid" -o "$dir/histogram"
 	ctl profile "$pid" -o "$dir/profile"
 	: >"$dir/empty"
-	printf '\x32\xff\xff\xff\x7f' >"$dir/overlong"
+	# A length that wraps round to the field's own start.
+	printf '\x12\xf5\xff\xff\xff\xff\xff\xff\xff\xff\x01' >"$dir/overlong"
 	echo hello >"$dir/text"
 	head -c 60 "$dir/histogram" >"$dir/half"
 	head -c -20 "$dir/profile" >"$dir/short"

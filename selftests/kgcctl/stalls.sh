@@ -71,6 +71,14 @@ test_confined_program_is_not_asked_to_fork() {
 	holds '.stats | .walks == 1 and .forks == 0'
 }
 
+test_few_large_buffers_are_walked_without_a_fork() {
+	start env KGC_ATTACH=1 "$SUBJECT" buffers
+	ctl dump "$pid" -o /dev/null --json
+	holds '.objects == 16'
+	ctl stat "$pid" --json
+	holds '.stats | .walks == 1 and .forks == 0'
+}
+
 has_walked() {
 	[[ $(kgcctl stat "$pid" --json | jq .stats.walks) == 1 ]]
 }

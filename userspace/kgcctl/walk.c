@@ -148,11 +148,29 @@ static int receive_from_module(struct receiver *receiver)
 	return error;
 }
 
+/* A fork costs about as much for each page as a walk does for each record. */
+static bool walk_beats_fork(struct heap *heap)
+{
+	json_t *rows = heap->transport->census(heap), *row;
+	uint64_t records = 0, pages = 0;
+	size_t i;
+
+	json_array_foreach(rows, i, row) {
+		records += number_of(row, "objects");
+		if (strcmp(string_of(row, "scan"), "none") != 0)
+			records += number_of(row, "bytes") / sizeof(uint64_t);
+		pages += number_of(row, "bytes") / KGC_PAGE_SIZE;
+	}
+	json_decref(rows);
+	return records < pages;
+}
+
 static int receive_from_panel(struct heap *heap, struct recording *recording,
 			      struct program *program)
 {
 	struct receiver *receiver = recording->data;
-	bool in_place = receiver->args->in_place || !tour_may_copy(heap->process);
+	bool in_place = receiver->args->in_place || !tour_may_copy(heap->process) ||
+			walk_beats_fork(heap);
 	int error = tour_take(heap, in_place, recording, program);
 
 	if (!error || error == ESRCH || in_place)

@@ -15,7 +15,7 @@ struct client {
 struct inbox {
 	int error; /* of a refusal, a dump, or a read */
 	int ended; /* acknowledgements, refusals and ends of dumps */
-	int messages[KGC_CMD_DONE_NTF + 1];
+	int messages[KGC_CMD_STOP_NTF + 1];
 	int done_error; /* of the last KGC_CMD_DONE_NTF */
 	size_t records;
 };

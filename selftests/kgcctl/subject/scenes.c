@@ -100,6 +100,12 @@ static void hold_known_amounts(void)
 	kgc_enable(heap);
 }
 
+static void keep_buffers(void)
+{
+	for (int i = 0; i < 16; i++)
+		kgc_handle_new(heap, kgc_alloc(thread, KGC_KIND_POINTER_FREE, 1 << 20));
+}
+
 static void move_samples(void)
 {
 	void **root = kgc_handle_new(heap, NULL), *before;
@@ -252,6 +258,8 @@ bool play_scene(const char *mode, const char *argument)
 		hold_on_the_stack_too();
 	else if (!strcmp(mode, "confined"))
 		forbid_forks();
+	else if (!strcmp(mode, "buffers"))
+		keep_buffers();
 	else if (!strcmp(mode, "moving"))
 		move_samples();
 	else if (!strcmp(mode, "forks"))

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * usage: subject graph|busy|corrupt | many COUNT | lie HOW
- *        subject known|held|stale|confined|moving|forks|full | scribble HOW
+ *        subject known|held|stale|confined|buffers|moving|forks|full | scribble HOW
  * A process for kgcctl to look at. It prints one line of NAME=VALUE words when it is ready, and
  * takes its name from $SUBJECT_NAME.
  */
