@@ -24,7 +24,7 @@ ARM64_TESTS := $(call programs,$(BUILD)/arm64,$(CORE_SUITES))
 
 # These test the collector or kgcctl and not the kernel beneath, so `make test` gives each to only
 # one of its two guests, unless TESTS asks for it. The lists even out the guests' times.
-OLDEST_ONLY := $(addprefix %/collector/,boxing compaction concurrent_references cycle_policy finalizers \
+OLDEST_ONLY := $(addprefix %/collector/,boxing compaction concurrent_references cycle_policy finalizers hashes \
 	marking model moving nursery reference_work references reuse unloading verify walk weak_slots) \
 	%/libgc/linking.sh
 NEWEST_ONLY := $(addprefix %/kgcctl/,inspect.sh leaks.sh observe.sh profile.sh stalls.sh steer.sh) \

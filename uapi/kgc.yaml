@@ -34,7 +34,7 @@ definitions:
               evacuation-failure, update-pointers, sweep, merge, verify, assist-marker, cool]
   - name: check
     type: enum
-    entries: [none, card, pointer, lost, accounts, unit]
+    entries: [none, card, pointer, lost, accounts, unit, undescribed, poison, scribble]
   - name: cycle
     type: enum
     entries: [idle, marking, marked, sweeping]

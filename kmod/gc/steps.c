@@ -121,6 +121,8 @@ static const struct step steps[] = {
 	{ KGC_PHASE_PIN,            kgc_pin_all,                    ANY, IF_COPYING | ALONE },
 	{ KGC_PHASE_OBJECT_COPY,    kgc_evacuate_copy,              ANY, IF_COPYING },
 	{ KGC_PHASE_UPDATE,         kgc_forward_all,                ANY, IF_COPYING | ALONE },
+	{ KGC_PHASE_WEAK_TABLES,    kgc_forward_weak_ranges,        ANY, 0 },
+	{ KGC_PHASE_VERIFY,         kgc_verify_freed,               ANY, 0 },
 	{ KGC_PHASE_SWEEP,          kgc_cycle_start,                YOUNG | START, ALONE },
 	{ KGC_PHASE_SWEEP,          kgc_sweep_now,                  ANY, 0 },
 	{ KGC_PHASE_MERGE,          kgc_sweep_merge,                ANY, ALONE },

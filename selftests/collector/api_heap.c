@@ -27,6 +27,7 @@ TEST(variables_set_options)
 	EXPECT_EQ(512 * KIB, option_from("KGC_NURSERY", ".5 MB ", KGC_OPT_NURSERY));
 	EXPECT_EQ(3, option_from("KGC_WORKERS", "3", KGC_OPT_WORKERS));
 	EXPECT_EQ(1, option_from("KGC_VERIFY", "1", KGC_OPT_VERIFY));
+	EXPECT_EQ(KGC_VERIFY_STRICT, option_from("KGC_VERIFY", "strict", KGC_OPT_VERIFY));
 	EXPECT_EQ(16, option_from("KGC_MARK_STACK", "16", KGC_OPT_MARK_STACK));
 	EXPECT_EQ(7000, option_from("KGC_PAUSE_GOAL", "7ms", KGC_OPT_PAUSE_GOAL_US));
 	EXPECT_EQ(1500000, option_from("KGC_PAUSE_GOAL", "1.5s", KGC_OPT_PAUSE_GOAL_US));
@@ -46,7 +47,7 @@ TEST(bad_variable_is_named_with_its_fault)
 		{ "KGC_NURSERY", "99999999999999999999", "is too large" },
 		{ "KGC_WORKERS", "0", "from 1 to 64" },
 		{ "KGC_WORKERS", "2 ", "from 1 to 64" },
-		{ "KGC_VERIFY", "yes", "neither 0 nor 1" },
+		{ "KGC_VERIFY", "yes", "not 0, 1 or strict" },
 		{ "KGC_DONATE", "2", "neither 0 nor 1" },
 		{ "KGC_PAUSE_GOAL", "10", "such as 500us" },
 		{ "KGC_PAUSE_GOAL", "0.1us", "between a microsecond and a year" },

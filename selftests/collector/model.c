@@ -97,6 +97,15 @@ TEST_F(model, concurrent_cycles_lose_nothing)
 	run(_metadata, self);
 }
 
+TEST_F(model, strict_verifier_finds_no_fault_and_poisons_nothing_alive)
+{
+	self->config.seed += 4000;
+	self->config.rounds /= 2;
+	self->config.cycles = cycles() / 4;
+	self->config.strict = true;
+	run(_metadata, self);
+}
+
 TEST_F(model, pauses_at_any_moment_lose_nothing)
 {
 	self->config.seed += 3000;

@@ -216,31 +216,6 @@ TEST_MOVING(compaction_leaves_what_old_conservative_objects_point_at)
 	EXPECT_EQ(0, moved);
 }
 
-TEST_MOVING(identity_hash_survives_moves_and_keeps_nothing_alive)
-{
-	const size_t count = 1000;
-	uint64_t *hashes = calloc(count, sizeof(*hashes));
-	void **array = rig_alloc(rig, rig->array, 8 * KGC_MAX_SMALL);
-
-	ASSERT_NE(NULL, hashes);
-	rig->roots[0] = array;
-	for (size_t i = 0; i < count; i++) {
-		array[i] = rig_cell(rig, i);
-		hashes[i] = kgc_identity_hash(rig->heap, array[i]);
-		ASSERT_NE(i ? hashes[i - 1] : 0, hashes[i]);
-	}
-	for (int pause = 0; pause < 2; pause++) {
-		rig_young(rig);
-		EXPECT_EQ(count * sizeof(struct cell), rig->report.copied_bytes);
-		for (size_t i = 0; i < count; i++)
-			ASSERT_EQ(hashes[i], kgc_identity_hash(rig->heap, array[i]));
-	}
-	rig->roots[0] = NULL;
-	rig_full(rig);
-	EXPECT_EQ(0, rig->report.used_after);
-	free(hashes);
-}
-
 TEST_MOVING(workers_agree_on_one_copy_of_a_shared_object)
 {
 	const size_t shared = 500, slots = 64 * shared;

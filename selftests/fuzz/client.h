@@ -21,6 +21,7 @@
 /* The owner's memory outside the heap. Between its actions, it knows objects only by @registers. */
 struct user {
 	u64 registers[NR_REGISTERS];
+	u64 weak[NR_REGISTERS];
 	u64 stack[NR_REGISTERS];
 	u64 globals[NR_IDS][OWNED_WORDS];
 	u64 owned[NR_IDS][OWNED_WORDS];

@@ -25,7 +25,7 @@ static void act_set(void)
 	case 1:
 		return set(KGC_OPT_MAX_HEAP, value % HEAP_CHUNKS * KGC_CHUNK_SIZE);
 	case 2:
-		return set(KGC_OPT_VERIFY, value % 4 != 0);
+		return set(KGC_OPT_VERIFY, min(value % 4, KGC_VERIFY_STRICT));
 	case 3:
 		return set(KGC_OPT_CONCURRENT, value % (KGC_CONCURRENT_ALWAYS + 1));
 	case 4:

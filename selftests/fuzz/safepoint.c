@@ -91,11 +91,13 @@ static struct kgc_safepoint stop_world(bool retire)
 	}
 	user->ranges[0] = range_of(user->registers, sizeof(user->registers), KGC_RANGE_PRECISE);
 	user->ranges[1] = range_of(user->stack, sizeof(user->stack), KGC_RANGE_THREAD);
+	memcpy(user->weak, user->registers, sizeof(user->weak));
+	user->ranges[2] = range_of(user->weak, sizeof(user->weak), KGC_RANGE_WEAK);
 	return (struct kgc_safepoint){
 		.log = address_of(user->log),
 		.nr_log = client.nr_log,
 		.ranges = address_of(user->ranges),
-		.nr_ranges = 2,
+		.nr_ranges = 3,
 	};
 }
 
@@ -144,6 +146,10 @@ static void judge(const struct kgc_failure *failure)
 	static const char *const checks[] = { KGC_CHECKS(KGC_NAME) };
 	bool dangling = failure->check == KGC_CHECK_POINTER || failure->check == KGC_CHECK_CARD;
 
+	/* The client leaves weak links' slots behind as plain words, and frees what it still uses. */
+	if (failure->check == KGC_CHECK_UNDESCRIBED)
+		return;
+	dangling |= failure->check == KGC_CHECK_POISON || failure->check == KGC_CHECK_SCRIBBLE;
 	if (client.careless || (client.freed && dangling))
 		return;
 	fprintf(stderr, "%s at point %u of a pause of kind %u: object %#llx, slot %#llx = %#llx\n",
@@ -184,6 +190,9 @@ void act_pause(void)
 		judge(&client.user.report.failure);
 	if (!err && arg.out_nr_batch)
 		give_up();
+	/* What the registers keep alive is where they say. */
+	if (!err && !arg.out_nr_batch && !client.careless && !client.freed)
+		require(!memcmp(client.user.weak, client.user.registers, sizeof(client.user.weak)));
 	if (world.os->status.collections != collections)
 		client.pending = arg.out_pending;
 	start_world();

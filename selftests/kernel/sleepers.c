@@ -23,12 +23,20 @@ static long ready, cut_short, progress;
 static bool stop;
 static int wake[2];
 
+#define TAG (1UL << 63)
 #define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_SEQ_CST)
 #define COUNT(variable) __atomic_add_fetch(&(variable), 1, __ATOMIC_SEQ_CST)
 
 static void start_heap(void)
 {
-	heap = kgc_heap_create(&(struct kgc_config){ .backend = KGC_BACKEND_KERNEL });
+	heap = kgc_heap_create(&(struct kgc_config){
+		.backend = KGC_BACKEND_KERNEL,
+		.flags = KGC_HEAP_TAG_RANGE,
+		.root_tag_mask = TAG,
+		.root_tag = TAG,
+		.root_last_tag = TAG,
+		.root_address_mask = ~TAG,
+	});
 	CHECK(heap && !pipe(wake));
 	own = kgc_attach(heap, 0);
 }
@@ -132,7 +140,7 @@ static __attribute__((noinline)) void wipe_stack(void)
 	explicit_bzero(unused, sizeof(unused));
 }
 
-/* While it sleeps, each address is only in a general register, a vector register or the red zone. */
+/* While it sleeps, each address is only in a register or the red zone. The fourth has a tag. */
 static void *sleep_with_registers(void *arg)
 {
 	struct kgc_thread *thread = kgc_attach(heap, 0);
@@ -140,24 +148,26 @@ static void *sleep_with_registers(void *arg)
 	long call = SYS_read;
 	char byte;
 
-	for (int i = 0; i < 4; i++)
+	for (int i = 0; i < 5; i++)
 		disguised[i] = new_disguised(thread);
 	progress = gettid();
 	wipe_stack();
 	COUNT(ready);
 	__asm__ volatile("mov 8(%[all]), %%r12; xor %[key], %%r12; movq %%r12, %%xmm9\n"
+			 "mov 24(%[all]), %%r12; xor %[key], %%r12\n"
+			 "bts $63, %%r12; movq %%r12, %%xmm10\n"
 			 "mov 16(%[all]), %%r12; xor %[key], %%r12; mov %%r12, -120(%%rsp)\n"
 			 "mov (%[all]), %%r12; xor %[key], %%r12; syscall"
 			 : "+a"(call)
 			 : [all] "b"(disguised), [key] "r"(DISGUISE), "D"(wake[0]), "S"(&byte),
 			   "d"(1)
-			 : "r12", "xmm9", "rcx", "r11", "memory");
+			 : "r12", "xmm9", "xmm10", "rcx", "r11", "memory");
 	return NULL;
 }
 
 TEST_F(hold, registers_of_a_sleeper_are_roots)
 {
-	static uintptr_t disguised[4];
+	static uintptr_t disguised[5];
 	pthread_t thread = start(sleep_with_registers, disguised);
 	char path[64], text[256];
 
@@ -165,9 +175,9 @@ TEST_F(hold, registers_of_a_sleeper_are_roots)
 	ASSERT_TRUE(EVENTUALLY(read_file(path, text, sizeof(text)) && !strncmp(text, "0 ", 2)));
 	for (int i = 0; i < 2; i++)
 		ASSERT_EQ(0, kgc_collect(own, KGC_PAUSE_FULL, 0));
-	for (int i = 0; i < 3; i++)
+	for (int i = 0; i < 4; i++)
 		EXPECT_TRUE(is_alive(disguised[i]));
-	EXPECT_FALSE(is_alive(disguised[3]));
+	EXPECT_FALSE(is_alive(disguised[4]));
 	end_all(&thread, 1);
 }
 #endif

@@ -141,7 +141,7 @@ struct kgc_mailbox {
  * @KGC_OPT_MIN_HEAP: bytes that may be used before a collection is due
  * @KGC_OPT_PAUSE_GOAL_US: young pauses longer than this shrink the nursery
  * @KGC_OPT_SOFT_MS_PER_MIB: how long an unused soft reference lasts for each free MiB
- * @KGC_OPT_VERIFY: 1 to verify around every collection
+ * @KGC_OPT_VERIFY: 1 to verify around every collection, or KGC_VERIFY_STRICT
  * @KGC_OPT_CONCURRENT: an enum kgc_concurrency
  * @KGC_OPT_NURSERY: bytes between collections; 0 lets the policy choose
  * @KGC_OPT_GROWTH_PERCENT: room left above the live data by a collection of the whole heap
@@ -169,6 +169,23 @@ enum kgc_option {
 	KGC_NR_OPTIONS,
 	KGC_OPT_TEST = KGC_STATUS_OPTIONS - 1,
 };
+
+/*
+ * Also looks for addresses in words that are not described as pointers, and fills the memory that a
+ * pause frees or vacates with poison. That memory is not used again before the next pause.
+ */
+#define KGC_VERIFY_STRICT 2
+
+/*
+ * Poison is an address below the heap, where nothing should be mapped. It says which kind of object
+ * was there, and whether it moved; so do the addresses of small offsets from it. In a word that is
+ * described as a pointer, it has the kind's first tag.
+ */
+#define KGC_POISON_STRIDE 512ULL
+#define KGC_POISON_SIZE (2 * KGC_MAX_KINDS * KGC_POISON_STRIDE)
+#define KGC_POISON_START(base) ((base)-KGC_POISON_SIZE)
+#define KGC_POISON(base, kind, moved) \
+	(KGC_POISON_START(base) + (2 * (kind) + (moved)) * KGC_POISON_STRIDE + 2ULL * KGC_GRANULE)
 
 enum kgc_concurrency {
 	KGC_CONCURRENT_NEVER,
@@ -433,6 +450,13 @@ struct kgc_log_record {
 #define KGC_RANGE_PRECISE 0x4 /* pointers or other values, by the root tag; follows moves */
 /* Only for KGC_IOC_RESUME: callback objects that the others lead to, and whose pointers they include. */
 #define KGC_RANGE_TRACED 0x8
+/*
+ * Only for the ranges of a call that stops the world: bare addresses that are no roots. A pause makes
+ * them follow moves, and sets those of the dead to 0, after finalization. With KGC_RANGE_OLD, young
+ * pauses take the caller's word that all are of old objects, and pass over them.
+ */
+#define KGC_RANGE_WEAK 0x10
+#define KGC_RANGE_OLD 0x20
 
 /* Only the aligned words that lie wholly inside a range are read. */
 struct kgc_range {

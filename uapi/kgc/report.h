@@ -77,7 +77,10 @@
 	X(POINTER, "precise pointer to no live object")				\
 	X(LOST, "reachable object was not kept")				\
 	X(ACCOUNTS, "block accounts do not add up")				\
-	X(UNIT, "object of a running code unit was not marked")
+	X(UNIT, "object of a running code unit was not marked")		\
+	X(UNDESCRIBED, "undescribed pointer to an object that was freed or moved") \
+	X(POISON, "value was read through a stale pointer")			\
+	X(SCRIBBLE, "freed memory was written through a stale pointer")
 
 #define KGC_PAUSE_KIND_ID(id, name) KGC_PAUSE_##id,
 #define KGC_CAUSE_ID(id, name) KGC_CAUSE_##id,

@@ -15,7 +15,7 @@
 #define TABLE_BYTES (64UL << 20)
 
 /* Kept small, because a library that dlopen() loads has little static thread-local storage. */
-static __thread char message[224];
+static __thread char message[384];
 
 const char *kgc_error(void)
 {

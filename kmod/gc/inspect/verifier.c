@@ -14,7 +14,8 @@ void kgc_verify_fail(struct kgc_gc *gc, enum kgc_check check, u64 object, u64 sl
 		.value = value,
 		.card = kgc_in_heap(&gc->space, slot) ? kgc_page_of(slot - gc->space.base) : 0,
 	};
-	kgc_job_fail(gc, -EUCLEAN);
+	if (!gc->verifier->deferring)
+		kgc_job_fail(gc, -EUCLEAN);
 }
 
 void kgc_verify_fail_edge(struct kgc_gc *gc, enum kgc_check check, const struct kgc_obj *holder,

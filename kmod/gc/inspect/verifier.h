@@ -38,6 +38,8 @@ struct kgc_promise {
  * @roots: reads the roots
  * @point: where in the pause the verifier is
  * @failed: a worker is filling in the failure
+ * @strict: the pause is checked as KGC_VERIFY_STRICT asks
+ * @deferring: a failure has to wait, as the heap is whole again only after the sweep
  * @incremental: the pause inherited marks from a concurrent cycle
  * @current_shadows: no pause has changed the heap since the shadows were taken
  * @complete: every page with old objects had a shadow after the last look
@@ -55,6 +57,8 @@ struct kgc_verifier {
 	struct kgc_root_walk roots;
 	enum kgc_verify_point point;
 	atomic_t failed;
+	bool strict;
+	bool deferring;
 	bool incremental;
 	bool current_shadows;
 	bool complete;
@@ -74,6 +78,12 @@ struct kgc_verify_page {
 	u32 end;
 	bool young; /* the block may have young objects */
 };
+
+/* The states of the objects that the pause keeps, once it has marked. */
+static inline u8 kgc_verify_kept_bits(const struct kgc_gc *gc)
+{
+	return gc->plan.major ? KGC_STATE_MARK : KGC_STATE_MARK | KGC_STATE_OLD;
+}
 
 /* All three are addresses. Any worker may fail the pause, and the first is believed. */
 void kgc_verify_fail(struct kgc_gc *gc, enum kgc_check check, u64 object, u64 slot, u64 value);

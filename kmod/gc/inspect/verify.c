@@ -6,6 +6,8 @@
 #include "gc/inspect/verify_cards.h"
 #include "gc/inspect/verify_marks.h"
 #include "gc/inspect/verify_pointers.h"
+#include "gc/inspect/verify_poison.h"
+#include "gc/inspect/verify_strays.h"
 #include "gc/reclaim/sweep.h"
 
 /* Runs @checks until one fails. Their time is the verifier's, whichever phase the pause was in. */
@@ -28,6 +30,7 @@ static void begin_pause(struct kgc_gc *gc)
 
 	verifier->roots.gc = gc;
 	atomic_set(&verifier->failed, 0);
+	verifier->strict = kgc_option(gc->status, KGC_OPT_VERIFY) == KGC_VERIFY_STRICT;
 	verifier->incremental = kgc_cycle_has_marks(gc->status);
 	if (!verifier->incremental)
 		memcpy(verifier->displacements, gc->space.displacements,
@@ -42,8 +45,13 @@ static void begin_pause(struct kgc_gc *gc)
 void kgc_verify_before(struct kgc_gc *gc)
 {
 	static kgc_step_fn *const checks[] = {
-		begin_pause,	     kgc_verify_accounts,   kgc_verify_cards,
-		kgc_verify_pointers, kgc_verify_note_roots, NULL,
+		begin_pause,
+		kgc_verify_accounts,
+		kgc_verify_cards,
+		kgc_verify_pointers,
+		kgc_verify_note_roots,
+		kgc_verify_quarantine,
+		NULL,
 	};
 
 	/* A pause that is not watched cleans cards behind the shadows' back. */
@@ -77,11 +85,29 @@ void kgc_verify_marked(struct kgc_gc *gc)
 	gc->verifier->current_shadows = kgc_job_stopped(gc);
 }
 
+void kgc_verify_freed(struct kgc_gc *gc)
+{
+	static kgc_step_fn *const checks[] = { kgc_verify_strays, kgc_verify_poison, NULL };
+
+	if (!gc->plan.verify || !gc->verifier->strict)
+		return;
+	gc->verifier->deferring = true;
+	run(gc, KGC_VERIFY_AFTER, checks);
+	gc->verifier->deferring = false;
+}
+
+static void fail_if_deferred(struct kgc_gc *gc)
+{
+	if (atomic_read(&gc->verifier->failed))
+		kgc_job_fail(gc, -EUCLEAN);
+}
+
 void kgc_verify_after(struct kgc_gc *gc)
 {
 	/* What a remark left unswept is dead, and would pass for alive. */
 	static kgc_step_fn *const checks[] = {
-		kgc_sweep_finish, kgc_verify_accounts, kgc_verify_cards, kgc_verify_pointers, NULL,
+		kgc_sweep_finish, fail_if_deferred,    kgc_verify_accounts,
+		kgc_verify_cards, kgc_verify_pointers, NULL,
 	};
 
 	/* Roots that could not be updated dangle, and EFAULT is the better word for that. */

@@ -7,14 +7,9 @@
 #include "gc/inspect/verify_cards.h"
 #include "gc/inspect/verify_marks.h"
 
-static u8 kept_bits(const struct kgc_gc *gc)
-{
-	return gc->plan.major ? KGC_STATE_MARK : KGC_STATE_MARK | KGC_STATE_OLD;
-}
-
 static bool is_kept(const struct kgc_gc *gc, const struct kgc_obj *object)
 {
-	return *object->state & kept_bits(gc);
+	return *object->state & kgc_verify_kept_bits(gc);
 }
 
 static bool address_is_kept(const struct kgc_gc *gc, u64 address)
@@ -234,7 +229,7 @@ static u32 check_page(struct kgc_gc *gc, u32 page)
 	old_too = gc->plan.major || kgc_verify_pointed_at_young(gc, page);
 	if (!old_too && !at.young)
 		return 0;
-	bits = old_too ? kept_bits(gc) : KGC_STATE_MARK;
+	bits = old_too ? kgc_verify_kept_bits(gc) : KGC_STATE_MARK;
 	for (u32 i = at.first; (i = kgc_span_find(&at.span, i, at.end, bits)) < at.end; i++) {
 		if (!kgc_span_object(&at.span, i, &object) ||
 		    (!old_too && *object.state & KGC_STATE_OLD))

@@ -18,7 +18,7 @@
 int kgc_roots_init(struct kgc_gc *gc)
 {
 	struct kgc_root_queue *queues[] = { &gc->roots->threads, &gc->roots->others,
-					    &gc->roots->answers };
+					    &gc->roots->answers, &gc->roots->weak };
 
 	for (u32 i = 0; i < ARRAY_SIZE(queues); i++) {
 		spin_lock_init(&queues[i]->lock);
@@ -33,6 +33,7 @@ void kgc_roots_destroy(struct kgc_gc *gc)
 	kgc_os_free(gc->roots->threads.ranges.items);
 	kgc_os_free(gc->roots->others.ranges.items);
 	kgc_os_free(gc->roots->answers.ranges.items);
+	kgc_os_free(gc->roots->weak.ranges.items);
 }
 
 static void empty(struct kgc_root_queue *queue)
@@ -49,6 +50,9 @@ static int check(const struct kgc_range *range, u32 more_flags)
 		    ~(KGC_RANGE_THREAD | KGC_RANGE_INTERIOR | KGC_RANGE_PRECISE | more_flags) ||
 	    range->__reserved)
 		return -EOPNOTSUPP;
+	if (range->flags & (KGC_RANGE_WEAK | KGC_RANGE_OLD) &&
+	    (range->flags & ~KGC_RANGE_OLD) != KGC_RANGE_WEAK)
+		return -EINVAL;
 	return range->start > range->end || range->end > S64_MAX ? -EINVAL : 0;
 }
 
@@ -65,13 +69,15 @@ static int add(struct kgc_gc *gc, struct kgc_root_queue *queue, struct kgc_range
 	range.end = round_down(range.end, sizeof(u64));
 	if (range.start >= range.end)
 		return 0;
-	if (!queue)
+	if (range.flags & KGC_RANGE_WEAK)
+		queue = &gc->roots->weak;
+	else if (!queue)
 		queue = range.flags & KGC_RANGE_THREAD ? &gc->roots->threads : &gc->roots->others;
 	added = kgc_vec_append(gc->os, &queue->ranges);
 	if (!added)
 		return -ENOMEM;
 	*added = range;
-	if (queue != &gc->roots->answers)
+	if (queue != &gc->roots->answers && queue != &gc->roots->weak)
 		gc->root_bytes += range.end - range.start;
 	return 0;
 }
@@ -80,6 +86,7 @@ static int add(struct kgc_gc *gc, struct kgc_root_queue *queue, struct kgc_range
 static int gather(struct kgc_gc *gc, struct kgc_root_queue *queue, const struct kgc_safepoint *at)
 {
 	struct kgc_range batch[GATHER_BATCH];
+	u32 more_flags = queue ? KGC_RANGE_TRACED : KGC_RANGE_WEAK | KGC_RANGE_OLD;
 	int err = at->nr_ranges > KGC_MAX_ROOTS ? -ENOSPC : 0;
 
 	for (u64 done = 0; !err && done < at->nr_ranges; done += GATHER_BATCH) {
@@ -88,8 +95,7 @@ static int gather(struct kgc_gc *gc, struct kgc_root_queue *queue, const struct 
 		err = kgc_os_read(batch, at->ranges + done * sizeof(*batch),
 				  count * sizeof(*batch));
 		for (size_t i = 0; !err && i < count; i++)
-			err = check(&batch[i], queue ? KGC_RANGE_TRACED : 0) ?:
-				      add(gc, queue, batch[i]);
+			err = check(&batch[i], more_flags) ?: add(gc, queue, batch[i]);
 		cond_resched();
 	}
 	return err;
@@ -103,6 +109,7 @@ int kgc_roots_gather(struct kgc_gc *gc, const struct kgc_safepoint *at)
 	empty(&gc->roots->threads);
 	empty(&gc->roots->others);
 	empty(&gc->roots->answers);
+	empty(&gc->roots->weak);
 	gc->root_bytes = 0;
 	err = gather(gc, NULL, at);
 	gc->roots->first_registered = gc->roots->others.ranges.len;
@@ -172,7 +179,8 @@ void kgc_roots_read_queue(struct kgc_gc *gc, const struct kgc_root_queue *queue,
 	const struct kgc_range *range;
 
 	kgc_vec_for_each(range, &queue->ranges)
-		read_range(gc->workers[0], *range, fn);
+		if (gc->plan.major || !(range->flags & KGC_RANGE_OLD))
+			read_range(gc->workers[0], *range, fn);
 }
 
 /* A piece of one large range, or several small ones. */

@@ -18,6 +18,7 @@ struct kgc_roots {
 	struct kgc_root_queue threads;
 	struct kgc_root_queue others; /* those of the call, then the registered ones */
 	struct kgc_root_queue answers; /* what user space found in callback objects */
+	struct kgc_root_queue weak; /* no roots: see KGC_RANGE_WEAK */
 	size_t first_registered;
 };
 
@@ -37,6 +38,7 @@ int kgc_roots_gather_answers(struct kgc_gc *gc, const struct kgc_safepoint *at);
 void kgc_roots_destroy(struct kgc_gc *gc);
 /* For worker 0 alone: reads the ambiguous ranges, or with KGC_RANGE_PRECISE the precise ones. */
 void kgc_roots_read(struct kgc_gc *gc, u32 precise, kgc_root_fn *fn);
+/* Likewise, all the ranges of @queue that matter to this pause. */
 void kgc_roots_read_queue(struct kgc_gc *gc, const struct kgc_root_queue *queue, kgc_root_fn *fn);
 void kgc_roots_scan(struct kgc_worker *worker, struct kgc_root_queue *queue);
 void kgc_roots_pay_debts(struct kgc_worker *worker);

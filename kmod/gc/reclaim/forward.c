@@ -111,6 +111,14 @@ static void forward_entries(struct kgc_worker *worker)
 	kgc_table_work_reported(worker, KGC_TABLE_LINKS, forward_link);
 }
 
+static void write_back(struct kgc_gc *gc, u64 address, const u64 *words, size_t size)
+{
+	for (u32 tries = 0; tries < KGC_LATE_TRIES; tries++)
+		if (!kgc_os_write(address, words, size))
+			return;
+	kgc_job_fault(gc, address);
+}
+
 static void forward_root(struct kgc_worker *worker, u64 address, u64 word)
 {
 	u64 from = kgc_untag(&worker->gc->root_tags, word), to = from;
@@ -119,10 +127,7 @@ static void forward_root(struct kgc_worker *worker, u64 address, u64 word)
 		return;
 	word = kgc_retag(word, from, to);
 	kgc_worker_count(worker, 1);
-	for (u32 tries = 0; tries < KGC_LATE_TRIES; tries++)
-		if (!kgc_os_write(address, &word, sizeof(word)))
-			return;
-	kgc_job_fault(worker->gc, address);
+	write_back(worker->gc, address, &word, sizeof(word));
 }
 
 static void forward_piece(struct kgc_worker *worker, const struct kgc_range *piece, u64 *words)
@@ -165,4 +170,32 @@ void kgc_forward_all(struct kgc_gc *gc)
 	kgc_forward_list_pages(gc);
 	kgc_job_run(gc, forward_cards);
 	kgc_job_run(gc, forward_entries);
+}
+
+static void forward_weak_piece(struct kgc_worker *worker, const struct kgc_range *piece, u64 *words)
+{
+	size_t count = (piece->end - piece->start) / sizeof(u64);
+	bool changed = false;
+
+	for (size_t i = 0; i < count; i++) {
+		if (forward(worker->gc, &words[i])) {
+			changed = true;
+		} else if (kgc_address_is_dead(worker, words[i])) {
+			words[i] = 0;
+			changed = true;
+		}
+	}
+	if (changed)
+		write_back(worker->gc, piece->start, words, count * sizeof(u64));
+	kgc_worker_count(worker, count);
+	worker->credit -= count;
+}
+
+void kgc_forward_weak_ranges(struct kgc_gc *gc)
+{
+	if (!gc->roots->weak.ranges.len)
+		return;
+	kgc_worker_enter(gc->workers[0], KGC_PHASE_WEAK_TABLES);
+	kgc_roots_read_queue(gc, &gc->roots->weak, forward_weak_piece);
+	kgc_worker_enter(gc->workers[0], KGC_NO_PHASE);
 }

@@ -112,7 +112,9 @@ static void merge_block(struct kgc_gc *gc, const struct kgc_span *span, struct k
 	struct kgc_accounts *bytes = &gc->space.bytes;
 	s64 old = ((s64)block->swept_old - block->old) * (s64)span->size;
 	s64 young = ((s64)block->swept_young - block->young) * (s64)span->size;
+	bool held = block->quarantine == KGC_QUARANTINE_WANTED;
 
+	block->quarantine = held ? KGC_QUARANTINE_HELD : KGC_QUARANTINE_NONE;
 	kgc_block_unpool(&gc->space, span);
 	block->epoch = gc->space.epoch;
 	bytes->old += old;
@@ -121,19 +123,20 @@ static void merge_block(struct kgc_gc *gc, const struct kgc_span *span, struct k
 		bytes->pointer_free += old + young;
 	block->old = block->swept_old;
 	block->young = block->swept_young;
-	if (!block->old && !block->young) {
+	if (!block->old && !block->young && !held) {
 		kgc_block_free(&gc->space, span);
 		return;
 	}
 
 	if (span->fresh)
 		kgc_block_set_fresh(&gc->space, span, 0);
-	kgc_pages_assign(&gc->space, KGC_SET_YOUNG, block->page, 1, block->young);
+	kgc_pages_assign(&gc->space, KGC_SET_YOUNG, block->page, 1, block->young || held);
 	if ((old || block->tenured) && kgc_span_has_cards(span))
 		note_old_pages(gc, span, block->tenured);
 	if (block->tenured)
 		gc->progress.tenured_bytes += block->tenured * span->size;
-	kgc_block_pool(&gc->space, span, reuse);
+	if (!held)
+		kgc_block_pool(&gc->space, span, reuse);
 }
 
 static u32 merge_chunk(struct kgc_gc *gc, struct kgc_chunk *chunk, enum kgc_set set,

@@ -28,6 +28,7 @@
  * @mark_stack: KGC_OPT_MARK_STACK, or 0
  * @switches: KGC_TEST_* bits
  * @moving: on a moving heap
+ * @strict: under KGC_VERIFY_STRICT, and so with no decoys
  * @unattended: the threads' allocations start pauses too, whenever the policy likes
  */
 struct model_config {
@@ -38,6 +39,7 @@ struct model_config {
 	unsigned int mark_stack;
 	unsigned int switches;
 	bool moving;
+	bool strict;
 	bool unattended;
 };
 

@@ -168,7 +168,7 @@ static struct held allocate(struct mutator *mutator, enum shape shape)
 	new.node->stamp = MODEL_NODES * ++mutator->births + id_of(mutator, new);
 	new.node->address = new.object;
 	new.object[STAMP_WORD] = new.node->stamp;
-	if (shape_is_precise(shape)) {
+	if (shape_is_precise(shape) && !model->config.strict) {
 		new.node->decoy = (uintptr_t)find_object(mutator).object;
 		new.object[DECOY_WORD] = new.node->decoy;
 	}

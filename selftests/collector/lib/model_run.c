@@ -92,6 +92,8 @@ static void set_up(struct model *model)
 	rig_set(rig, KGC_OPT_TEST, config->switches | KGC_TEST_WAKE_ALWAYS);
 	/* Soft references then go only when a pause is told to clear them. */
 	rig_set(rig, KGC_OPT_SOFT_MS_PER_MIB, 1000000);
+	if (config->strict)
+		rig_set(rig, KGC_OPT_VERIFY, KGC_VERIFY_STRICT);
 	if (config->mark_stack)
 		rig_set(rig, KGC_OPT_MARK_STACK, config->mark_stack);
 	if (config->unattended) {

@@ -3,6 +3,7 @@
 #include "libkgc/api/environment.h"
 #include "libkgc/api/fork.h"
 #include "libkgc/api/range.h"
+#include "libkgc/api/trap.h"
 #include "libkgc/entries/eventfd.h"
 #include "libkgc/entries/handle.h"
 #include "libkgc/entries/sample.h"
@@ -106,6 +107,7 @@ static void release(struct kgc_heap *heap)
 		lk_registry_free(&heap->registries[table]);
 	for (int use = 0; use < LK_NR_SLOT_USES; use++)
 		lk_slots_free(&heap->slots[use]);
+	lk_hashes_free(&heap->hashes);
 	lk_vec_free(&heap->journal);
 	lk_vec_free(&heap->freed);
 	lk_vec_free(&heap->ready);
@@ -214,6 +216,8 @@ int kgc_heap_set(struct kgc_heap *heap, enum kgc_option option, uint64_t value)
 		lk_fail_to(error, "set the option");
 	else if (option == KGC_OPT_ATTACHED && heap->world.threads)
 		error = lk_start_watcher(heap);
+	else if (option == KGC_OPT_VERIFY && value == KGC_VERIFY_STRICT)
+		lk_trap_poison();
 	lk_unlock(heap);
 	return error;
 }

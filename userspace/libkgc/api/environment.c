@@ -26,6 +26,12 @@ static const char *parse_concurrency(const char *text, uint64_t *value)
 	return known ? NULL : "is not never, auto or always";
 }
 
+static const char *parse_verify(const char *text, uint64_t *value)
+{
+	return lk_parse_word(text, LK_WORDS("0", "1", "strict"), value) ? NULL :
+									  "is not 0, 1 or strict";
+}
+
 static const char *parse_format(const char *text, uint64_t *value)
 {
 	return lk_parse_word(text, LK_WORDS("text", "json"), value) ? NULL :
@@ -87,7 +93,7 @@ int lk_options_from_environment(struct kgc_heap *heap)
 		{ "KGC_MAX_HEAP", lk_parse_size, KGC_OPT_MAX_HEAP },
 		{ "KGC_MIN_HEAP", lk_parse_size, KGC_OPT_MIN_HEAP },
 		{ "KGC_NURSERY", lk_parse_size, KGC_OPT_NURSERY },
-		{ "KGC_VERIFY", lk_parse_switch, KGC_OPT_VERIFY },
+		{ "KGC_VERIFY", parse_verify, KGC_OPT_VERIFY },
 		{ "KGC_CONCURRENT", parse_concurrency, KGC_OPT_CONCURRENT },
 		{ "KGC_PAUSE_GOAL", parse_microseconds, KGC_OPT_PAUSE_GOAL_US },
 		{ "KGC_MARK_STACK", parse_mark_stack, KGC_OPT_MARK_STACK },

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Weak links, and what is made of them: weak handles and identity hashes. */
+/* Weak links, and the weak handles that are made of them. */
 #include "libkgc/entries/handle.h"
 #include "libkgc/entries/link.h"
 #include "libkgc/heap/heap.h"
@@ -137,8 +137,6 @@ void lk_link_event(struct kgc_heap *heap, struct lk_entry *entry, const struct k
 {
 	uint64_t *slot = (uint64_t *)(uintptr_t)event->b;
 
-	if (!slot)
-		return;
 	if (heap->profile && event->type != KGC_EVENT_MOVED)
 		end_sample(heap->profile, event->b);
 	if (event->type == KGC_EVENT_DIED && !lk_in_heap(heap, event->b))
@@ -168,36 +166,4 @@ void kgc_weak_handle_free(struct kgc_heap *heap, void *const *handle)
 	if (!remove_link(heap, handle, 0))
 		remove_link(heap, handle, KGC_LINK_LONG);
 	lk_slot_free(heap, LK_WEAK_HANDLES, (void **)handle);
-}
-
-/* A bijection that keeps only 0 at 0. */
-static uint64_t scramble(uint64_t value)
-{
-	value *= 0x9e3779b97f4a7c15ULL;
-	return value ^ value >> 32;
-}
-
-/* Where objects move, the hash comes from the id of a link that ends only when the object does. */
-uint64_t kgc_identity_hash(struct kgc_heap *heap, const void *object)
-{
-	struct lk_entry *entry, like = { .op = KGC_LOG_LINK, .flags = KGC_LINK_LONG };
-	struct kgc_object found;
-	uint64_t hash = 0;
-
-	if (!(heap->flags & KGC_HEAP_MOVING)) {
-		if (lk_find_object(heap, object, "the object to hash", &found))
-			return 0;
-		return scramble((uintptr_t)found.base);
-	}
-
-	lk_lock(heap);
-	if (!lk_find_object(heap, object, "the object to hash", &found)) {
-		like.a = (uintptr_t)found.base;
-		entry = lk_registry_find(links_of(heap), &like) ?:
-				lk_registry_add(links_of(heap), &like);
-		if (entry)
-			hash = scramble(lk_registry_id(links_of(heap), entry) + 1ULL);
-	}
-	lk_unlock(heap);
-	return hash;
 }

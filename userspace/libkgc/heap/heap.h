@@ -8,6 +8,7 @@
 #include "base/profile.h"
 #include "base/vec.h"
 #include "libkgc/backend/backend.h"
+#include "libkgc/heap/hashes.h"
 #include "libkgc/heap/pool.h"
 #include "libkgc/heap/registry.h"
 #include "libkgc/heap/run.h"
@@ -110,6 +111,7 @@ struct kgc_heap {
 	bool pressed; /* those finalizers have called for a pause */
 
 	struct lk_registry registries[KGC_NR_TABLES];
+	struct lk_hashes hashes;
 	struct lk_vec journal; /* of struct kgc_log_record */
 	struct lk_vec freed; /* of addresses */
 	struct lk_slots slots[LK_NR_SLOT_USES];

@@ -24,7 +24,8 @@ int kgc_free(struct kgc_heap *heap, void *object)
 	if (!object)
 		return 0;
 	lk_lock(heap);
-	error = lk_check_object_start(heap, object, "the object to free");
+	error = lk_check_object_start(heap, object, "the object to free") ?:
+			lk_hashes_forget(heap, object);
 	if (!error && !lk_vec_push(&heap->freed, (uint64_t)object))
 		error = lk_no_memory();
 	lk_unlock(heap);

@@ -25,17 +25,15 @@ struct lk_entry *lk_registry_entry(const struct lk_registry *registry, uint32_t 
 	return registry->entries.data + (size_t)id * tables[registry->table].entry_size;
 }
 
-uint32_t lk_registry_id(const struct lk_registry *registry, const struct lk_entry *entry)
+static uint32_t id_of(const struct lk_registry *registry, const struct lk_entry *entry)
 {
 	return ((const void *)entry - registry->entries.data) / tables[registry->table].entry_size;
 }
 
-/* Slots and objects are aligned, which leaves the low bits to tell the sorts of link apart. */
+/* Slots are aligned, which leaves the low bits to tell the sorts of link apart. */
 static uint64_t key_of(const struct lk_entry *entry)
 {
-	if (entry->op != KGC_LOG_LINK)
-		return entry->a;
-	return entry->b ? entry->b | entry->flags : entry->a | 2;
+	return entry->op == KGC_LOG_LINK ? entry->b | entry->flags : entry->a;
 }
 
 static uint32_t *bucket_of(const struct lk_registry *registry, const struct lk_entry *entry)
@@ -170,7 +168,7 @@ void lk_registry_move(struct lk_registry *registry, struct lk_entry *entry, uint
 
 void lk_registry_touch(struct lk_registry *registry, struct lk_entry *entry)
 {
-	note_change(registry, entry, lk_registry_id(registry, entry));
+	note_change(registry, entry, id_of(registry, entry));
 }
 
 static struct kgc_log_record record_of(const struct lk_registry *registry, uint32_t id)

@@ -57,7 +57,6 @@ void lk_registry_touch(struct lk_registry *registry, struct lk_entry *entry);
 void lk_registry_forget(struct lk_registry *registry, struct lk_entry *entry);
 
 struct lk_entry *lk_registry_entry(const struct lk_registry *registry, uint32_t id);
-uint32_t lk_registry_id(const struct lk_registry *registry, const struct lk_entry *entry);
 
 /* Appends the changes to @log as struct kgc_log_record, all or none. */
 bool lk_registry_flush(struct lk_registry *registry, struct lk_vec *log);

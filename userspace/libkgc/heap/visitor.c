@@ -58,6 +58,14 @@ void kgc_visit_range(struct kgc_visitor *visitor, const void *start, const void 
 		add_range(visitor, range);
 }
 
+void lk_visit_weak(struct kgc_visitor *visitor, const void *start, const void *end,
+		   unsigned int flags)
+{
+	if (start != end)
+		add_range(visitor, (struct kgc_range){ (uintptr_t)start, (uintptr_t)end,
+						       KGC_RANGE_WEAK | flags, 0 });
+}
+
 int lk_visitor_seal(struct kgc_visitor *visitor, struct kgc_safepoint *at)
 {
 	uintptr_t words = (uintptr_t)visitor->words.data;

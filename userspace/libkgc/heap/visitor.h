@@ -5,6 +5,9 @@
 #include "libkgc/heap/heap.h"
 
 void lk_visitor_reset(struct kgc_visitor *visitor);
+/* A KGC_RANGE_WEAK, with more @flags. */
+void lk_visit_weak(struct kgc_visitor *visitor, const void *start, const void *end,
+		   unsigned int flags);
 /* Points @at to what was visited. */
 int lk_visitor_seal(struct kgc_visitor *visitor, struct kgc_safepoint *at);
 /* Has the object's kind report its pointers to @heap->answers. */

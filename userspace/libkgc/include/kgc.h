@@ -283,7 +283,7 @@ struct kgc_object {
 /* Finds the object that @address points into, with no lock and no system call. */
 bool kgc_lookup(const struct kgc_heap *heap, const void *address, struct kgc_object *object);
 
-/* A hash of the object's identity, which survives moves. Returns 0 only on failure. */
+/* A hash of the object's identity, which survives moves but need not be unique. 0 only on failure. */
 uint64_t kgc_identity_hash(struct kgc_heap *heap, const void *object);
 
 /* Collection */

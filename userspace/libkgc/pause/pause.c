@@ -13,6 +13,7 @@
 #include "libkgc/pause/pause.h"
 #include "libkgc/pause/safepoint.h"
 #include "libkgc/pause/tour.h"
+#include "libkgc/pause/verdict.h"
 #include "libkgc/pause/walk.h"
 #include "libkgc/threads/lock.h"
 #include "libkgc/threads/process.h"
@@ -51,19 +52,11 @@ static int begin(struct lk_safepoint *safepoint)
 
 static int explain(const struct kgc_heap *heap, int error)
 {
-	static const char *const checks[] = { KGC_CHECKS(KGC_NAME) };
-	static const char *const points[] = { "before the pause", "after marking",
-					      "after the pause" };
 	const struct kgc_failure *failure = &heap->report.failure;
 
 	switch (error) {
 	case -EUCLEAN:
-		return lk_fail(
-			error,
-			"the verifier failed %s: %s: object %#llx, slot %#llx, value %#llx, card %llu",
-			points[failure->point],
-			failure->check < KGC_NR_CHECKS ? checks[failure->check] : "unknown",
-			failure->object, failure->slot, failure->value, failure->card);
+		return lk_explain_verdict(heap);
 	case -EFAULT:
 		return lk_fail(error, "cannot collect: the root at %#llx is not accessible",
 			       failure->slot);
@@ -122,6 +115,7 @@ static int collect(struct lk_safepoint *safepoint, struct kgc_safepoint *at)
 	}
 	if (lk_load(&heap->status->collections) != collections) {
 		heap->pending = (void *)(uintptr_t)arg.out_pending;
+		lk_hashes_settle(heap);
 		lk_store(&heap->charged, 0);
 		lk_store(&heap->taken_before, heap->taken);
 		lk_store(&heap->unused, 0);

@@ -75,6 +75,7 @@ static int gather(struct kgc_heap *heap, struct kgc_safepoint *at)
 		return heap->threads_error;
 	lk_visit_handles(heap);
 	lk_visit_ready(heap);
+	lk_hashes_visit(heap);
 	return lk_visitor_seal(visitor, at) ?: lk_journal_seal(heap, at);
 }
 
