@@ -129,6 +129,10 @@ run_test() (
 run_tests() {
 	local names=("$@") name number=0 failures=0 status
 
+	if ((EUID)) && grep -sq '[1-3]' /proc/sys/kernel/yama/ptrace_scope; then
+		echo "1..0 # SKIP Yama keeps kgcctl from the programs' memory"
+		return
+	fi
 	(($#)) || mapfile -t names < <(compgen -A function test_)
 	echo "TAP version 13"
 	echo "1..${#names[@]}"
