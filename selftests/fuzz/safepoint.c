@@ -144,12 +144,8 @@ static struct kgc_safepoint answer(const u64 *addresses, u32 count)
 static void judge(const struct kgc_failure *failure)
 {
 	static const char *const checks[] = { KGC_CHECKS(KGC_NAME) };
-	bool dangling = failure->check == KGC_CHECK_POINTER || failure->check == KGC_CHECK_CARD;
+	bool dangling = failure->check != KGC_CHECK_LOST && failure->check != KGC_CHECK_UNIT;
 
-	/* The client leaves weak links' slots behind as plain words, and frees what it still uses. */
-	if (failure->check == KGC_CHECK_UNDESCRIBED)
-		return;
-	dangling |= failure->check == KGC_CHECK_POISON || failure->check == KGC_CHECK_SCRIBBLE;
 	if (client.careless || (client.freed && dangling))
 		return;
 	fprintf(stderr, "%s at point %u of a pause of kind %u: object %#llx, slot %#llx = %#llx\n",

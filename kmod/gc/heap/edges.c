@@ -50,7 +50,7 @@ bool kgc_edges_next(const struct kgc_space *space, struct kgc_edges *edges, stru
 		u32 word = edges->next++;
 		bool header = kind->scan == KGC_SCAN_REFERENCE && word < KGC_REF_WORDS;
 
-		if (!header && !kgc_kind_pointers(kind, word, word + 1))
+		if (!header && !kind->uniform && !kgc_kind_pointers(kind, word, word + 1))
 			continue;
 		edge->slot = edges->object.offset + word * sizeof(u64);
 		edge->word = kgc_heap_load(space, edge->slot);

@@ -102,6 +102,8 @@ static void describe(struct kgc_kind *kind, const struct kgc_ioc_kind *arg)
 	}
 	if (arg->scan == KGC_SCAN_REFERENCE)
 		kind->fixed_words = max_t(u32, kind->fixed_words, KGC_REF_WORDS);
+	kind->uniform = (arg->scan == KGC_SCAN_CONSERVATIVE || arg->scan == KGC_SCAN_LAYOUT) &&
+			!kind->fixed_words && kind->element_words == 1 && element;
 	kind->words = element ? U32_MAX : kind->fixed_words;
 	for (u32 i = 0; element && i < kind->element_words + 64; i++) {
 		u32 word = kind->fixed_words + i;

@@ -20,6 +20,7 @@ struct kgc_destination {
 
 /**
  * struct kgc_kind - see struct kgc_ioc_kind for the members not named here
+ * @uniform: all words are traced alike, so neighbouring objects can be scanned as one
  * @words: no pointer lies at this word or beyond
  * @tags: of the words in @pointers
  * @pointers: the fixed bitmap, then the element's repeated, so that 64 bits can be read from any
@@ -32,6 +33,7 @@ struct kgc_kind {
 	u8 scan;
 	u8 ref_type;
 	bool ambiguous;
+	bool uniform;
 	bool uncollectable;
 	bool self_contained;
 	u32 fixed_words;

@@ -160,6 +160,13 @@ static noinline u64 *sift_layout(struct kgc_worker *worker, u64 *end, const u64 
 	const struct view view = view_of(worker);
 	u32 to = min(task.to, kind->words);
 
+	if (kind->uniform && view.interior) {
+		const struct kgc_tags tags = kind->tags;
+
+		for (const u64 *last = words + (task.to - task.from); words < last; words++)
+			end = sift(&view, end, kgc_untag(&tags, kgc_load(words)), view.young_pages);
+		return end;
+	}
 	if (kind->scan == KGC_SCAN_REFERENCE)
 		*young |= kgc_refs_scan(worker, KGC_TASK_OFFSET(task));
 	for (u32 from = task.from; from < to; from += 64, words += 64) {
@@ -310,8 +317,7 @@ bool kgc_mark_card(struct kgc_worker *worker, u32 page, u8 states)
 		const u64 *words = kgc_words_at(&gc->space, from);
 
 		/* Neighbours that are scanned alike are scanned together. */
-		while (action == KGC_ACTION_SCAN_ALL && index < last &&
-		       READ_ONCE(span.state[index]) & states)
+		while (span.kind->uniform && index < last && READ_ONCE(span.state[index]) & states)
 			index++;
 		to = min(span.offset + index * span.size, card + KGC_PAGE_SIZE);
 		if (action == KGC_ACTION_SCAN_ALL)

@@ -7,6 +7,16 @@
 #include "gc/reclaim/forward.h"
 #include "gc/work/cards.h"
 
+/* Most pointers on a card are to old objects, and marking has left a map that dismisses those. */
+static bool may_have_moved(const struct kgc_gc *gc, u64 offset)
+{
+	u64 pages = (u64)gc->young_pages.room * BITS_PER_LONG, page = offset >> KGC_PAGE_SHIFT;
+
+	return !gc->progress.young_pages ||
+	       (page < pages &&
+		test_bit(array_index_nospec(page, pages), gc->progress.young_pages));
+}
+
 /* How far the object at @address moved. The owner could have overwritten the word that says. */
 static u64 distance(const struct kgc_gc *gc, u64 address)
 {
@@ -14,7 +24,7 @@ static u64 distance(const struct kgc_gc *gc, u64 address)
 	struct kgc_obj from, copy;
 	struct kgc_span span;
 
-	if (!kgc_span_at(&gc->space, offset, &span))
+	if (!may_have_moved(gc, offset) || !kgc_span_at(&gc->space, offset, &span))
 		return 0;
 	kgc_span_object(&span, kgc_span_index(&span, offset), &from);
 	if (READ_ONCE(*from.state) != KGC_STATE_MOVED)
@@ -34,22 +44,53 @@ static bool forward(const struct kgc_gc *gc, u64 *address)
 	return moved;
 }
 
+static void forward_slot(struct kgc_worker *worker, u64 slot, u64 word, u64 address)
+{
+	u64 to = address;
+
+	if (!forward(worker->gc, &to))
+		return;
+	kgc_heap_store_word(&worker->gc->space, slot, kgc_retag(word, address, to));
+	kgc_worker_count(worker, 1);
+}
+
 static void forward_edge(struct kgc_worker *worker, const struct kgc_obj *holder,
 			 const struct kgc_edge *edge)
 {
-	u64 to = edge->address;
+	/* If such a word hits what has moved, it is an integer, or one that no callback reported. */
+	if (edge->type != KGC_EDGE_AMBIGUOUS)
+		forward_slot(worker, edge->slot, edge->word, edge->address);
+}
 
-	/* If such a word hits what has moved, it is an integer that no callback reported. */
-	if (edge->type == KGC_EDGE_AMBIGUOUS || !forward(worker->gc, &to))
-		return;
-	kgc_heap_store_word(&worker->gc->space, edge->slot,
-			    kgc_retag(edge->word, edge->address, to));
-	kgc_worker_count(worker, 1);
+/* Where every word is a value, only those that may need a change are traced back to an object. */
+static void forward_values(struct kgc_worker *worker, const struct kgc_span *span, u64 card)
+{
+	const struct kgc_gc *gc = worker->gc;
+	u8 states = kgc_span_living(&gc->space, span, kgc_states_reached(worker));
+	const u64 *words = kgc_words_at(&gc->space, card);
+	const struct kgc_tags tags = span->kind->tags;
+
+	for (u32 i = 0; i < KGC_PAGE_WORDS; i++) {
+		u64 word = kgc_load(&words[i]), address = kgc_untag(&tags, word),
+		    slot = card + i * sizeof(u64);
+
+		if (may_have_moved(gc, address - gc->space.base) &&
+		    READ_ONCE(span->state[kgc_span_index(span, slot)]) & states)
+			forward_slot(worker, slot, word, address);
+	}
+	kgc_worker_spend(worker, KGC_PAGE_WORDS / 8);
 }
 
 static void forward_card(struct kgc_worker *worker, u32 page)
 {
-	kgc_page_edges(worker, page, kgc_states_reached(worker), forward_edge);
+	struct kgc_span span;
+
+	if (!kgc_span_at(&worker->gc->space, kgc_page_offset(page), &span))
+		return;
+	if (!span.kind->uniform)
+		kgc_page_edges(worker, page, kgc_states_reached(worker), forward_edge);
+	else if (!span.kind->ambiguous)
+		forward_values(worker, &span, kgc_page_offset(page));
 }
 
 static void forward_cards(struct kgc_worker *worker)
