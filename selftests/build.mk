@@ -14,11 +14,11 @@ programs = $(foreach source,$(call sources,$(2)),$(if \
 CORE_SUITES := kernel/*.c collector/*.c
 LIBGC_SUITE := libgc/*.c libgc/*.cc libgc/*.sh
 SANITIZED_SUITES := collector/*.c policy/*.c
-MODULE_SUITES := $(CORE_SUITES) $(LIBGC_SUITE) kgcctl/*.c kgcctl/*.sh
+MODULE_SUITES := $(CORE_SUITES) $(LIBGC_SUITE) collector/*.sh kgcctl/*.c kgcctl/*.sh
 
 TEST_SAN ?= asan
 NATIVE_TESTS := $(call programs,$(BUILD)/$(TEST_SAN),$(SANITIZED_SUITES)) \
-	$(call programs,$(BUILD),$(LIBGC_SUITE) kgcctl/*.sh fuzz/*.sh)
+	$(call programs,$(BUILD),$(LIBGC_SUITE) collector/*.sh kgcctl/*.sh fuzz/*.sh)
 MODULE_TESTS := $(call programs,$(BUILD),$(MODULE_SUITES))
 ARM64_TESTS := $(call programs,$(BUILD)/arm64,$(CORE_SUITES))
 
@@ -26,7 +26,7 @@ ARM64_TESTS := $(call programs,$(BUILD)/arm64,$(CORE_SUITES))
 # one of its two guests, unless TESTS asks for it. The lists even out the guests' times.
 OLDEST_ONLY := $(addprefix %/collector/,boxing compaction concurrent_references cycle_policy finalizers hashes \
 	marking model moving nursery reference_work references reuse unloading verify walk weak_slots) \
-	%/libgc/linking.sh
+	%/collector/example.sh %/libgc/linking.sh
 NEWEST_ONLY := $(addprefix %/kgcctl/,inspect.sh leaks.sh observe.sh profile.sh stalls.sh steer.sh) \
 	%/kgcctl/panels.sh %/libgc/programs.sh
 
@@ -134,7 +134,7 @@ include selftests/fuzz/build.mk
 include selftests/differential/build.mk
 
 native-tests: $(if $(call sources,fuzz/*.sh),$(FUZZER))
-native-tests: $(call needs,$(call programs,$(BUILD),$(LIBGC_SUITE))) $(HARNESS)
+native-tests: $(call needs,$(call programs,$(BUILD),$(LIBGC_SUITE) collector/*.sh)) $(HARNESS)
 	$(Q)$(MAKE) SAN=$(TEST_SAN) sanitized-tests
 
 # $(call on,PLACE...,PROGRAM...): arguments for selftests/run.

@@ -65,6 +65,7 @@ user: $(if $(CROSS),,$(OUT)/bin/kgcctl)
 
 $(SHIMMED_OBJS): FLAGS = $(SHIM)
 $(LIBGC_OBJS) $(call objects,userspace/libkgc/threads/park.c): FLAGS = -fexceptions
+$(call objects,userspace/examples/main.c): $(wildcard userspace/examples/scripts/*.lisp)
 $(KGCCTL_OBJS): FLAGS = $$(pkg-config --cflags $(KGCCTL_PACKAGES))
 
 $(OUT)/obj/%.o: %.c userspace/build.mk | build-packages

@@ -15,3 +15,14 @@ $(BENCH_LIB): $(call objects,userspace/bench/lib/*.c)
 $(BENCH_PROGRAMS): private LIBS = -Wl,--as-needed -lgc
 $(BENCH_PROGRAMS): $(OUT)/bench/%: $(OUT)/obj/userspace/bench/%.o $(BENCH_LIB)
 	$(link)
+
+# kgc-example, and the same interpreter on libgc.
+LISP_ON_LIBGC := $(filter-out %/memory.c,$(wildcard userspace/examples/*.c)) \
+	userspace/bench/lisp/memory.c
+
+bench-programs: $(OUT)/bin/kgc-example $(OUT)/bench/lisp-on-libgc
+
+$(OUT)/bench/lisp-on-libgc: $(LISP_ON_LIBGC) $(wildcard userspace/examples/*.h userspace/examples/*/*)
+	$(show) CCLD $@
+	@mkdir -p $(@D)
+	$(Q)$(CC) -std=gnu11 $(COMPILE) $(CFLAGS) -DTAG_SHIFT=0 $(LDFLAGS) -o $@ $(LISP_ON_LIBGC) -lgc -lm
