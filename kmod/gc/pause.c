@@ -55,11 +55,14 @@ static void begin(struct kgc_gc *gc, const struct kgc_ioc_pause *arg, u64 start_
 			   choice.cause == KGC_CAUSE_MARKING_DONE),
 		.tenure_all = kgc_nursery_tenures_early(&gc->policy.nursery, &now, choice.kind,
 							choice.cause),
+		.blind = kgc_nursery_goes_blind(&gc->policy.nursery, &now, choice.kind,
+						choice.cause),
 		.unloading = (major || choice.kind == KGC_PAUSE_CONCURRENT_START) &&
 			     now.options[KGC_OPT_UNLOADING],
 		.verify = choice.kind == KGC_PAUSE_VERIFY || arg->flags & KGC_PAUSE_CHECK ||
 			  now.options[KGC_OPT_VERIFY],
 		.soft_age_ms = kgc_policy_soft_age_ms(&gc->policy, &now),
+		.allocated_bytes = now.bytes.fresh,
 		.start_ns = start_ns,
 	};
 	gc->progress = (struct kgc_progress){ .pending = arg->pending };
@@ -81,6 +84,7 @@ static void account(struct kgc_gc *gc, const struct kgc_tally *tally, u64 pause_
 		.kind = gc->plan.kind,
 		.cause = gc->plan.cause,
 		.tenured_all = gc->plan.tenure_all,
+		.blind = gc->plan.blind,
 		.assisted = gc->progress.assisted,
 		.start_ns = gc->plan.start_ns,
 		.pause_ns = pause_ns,
@@ -88,6 +92,7 @@ static void account(struct kgc_gc *gc, const struct kgc_tally *tally, u64 pause_
 		.finalizers = gc->tables[KGC_TABLE_FINALIZERS].count - tally->finalizers_ready,
 		.dirty_cards = gc->progress.dirty_cards,
 		.old_callbacks = gc->progress.old_callbacks,
+		.allocated_bytes = gc->plan.allocated_bytes,
 		.tenured_bytes = gc->progress.tenured_bytes,
 		.copied_bytes = tally->copied_bytes,
 		.wasted_bytes = tally->wasted_bytes,
@@ -180,7 +185,7 @@ static int run(struct kgc_gc *gc, struct kgc_ioc_pause *arg)
 		if (!gc->progress.committed) {
 			arg->out_nr_batch = fill_batch(gc, arg);
 			if (arg->out_nr_batch) {
-				arg->out_traces_old = gc->plan.major;
+				arg->out_traces_old = gc->progress.marking != KGC_MARK_YOUNG;
 				kgc_worker_enter(gc->workers[0], KGC_PHASE_CALLBACKS);
 				kgc_worker_count(gc->workers[0], arg->out_nr_batch);
 				return 0;

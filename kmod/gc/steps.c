@@ -40,7 +40,9 @@ enum mode {
 	ALONE = BIT(1), /* the calling thread has work outside a job, and is timed from the start */
 	IF_FINALIZING = BIT(2),
 	IF_COPYING = BIT(3),
-	AFTERWORD = BIT(4), /* the collection is complete even if this fails */
+	IF_BLIND = BIT(4),
+	UNLESS_BLIND = BIT(5),
+	AFTERWORD = BIT(6), /* the collection is complete even if this fails */
 };
 
 /**
@@ -84,11 +86,12 @@ static const struct step steps[] = {
 	{ KGC_PHASE_VERIFY,         kgc_verify_before,              ANY | VERIFY, 0 },
 
 	/* Find what is strongly reachable. */
+	{ KGC_PHASE_TRACE,          kgc_seeds_keep_young,           YOUNG, IF_BLIND },
 	{ KGC_PHASE_CARD_SCAN,      kgc_cards_take,                 YOUNG | START, ALONE },
 	{ KGC_PHASE_CARD_SCAN,      kgc_cycle_take_over,            REMARK, ALONE },
 	{ KGC_PHASE_CALLBACKS,      kgc_callbacks_list_marked,      YOUNG | REMARK, SHADES },
-	{ KGC_PHASE_THREAD_ROOTS,   kgc_seeds_trace_roots,          ANY, SHADES },
-	{ KGC_PHASE_CALLBACKS,      kgc_callbacks_list_old,         YOUNG | START, 0 },
+	{ KGC_PHASE_THREAD_ROOTS,   kgc_seeds_trace_roots,          ANY, UNLESS_BLIND | SHADES },
+	{ KGC_PHASE_CALLBACKS,      kgc_callbacks_list_old,         YOUNG | START, UNLESS_BLIND },
 	{ KGC_PHASE_PRESERVE,       kgc_refs_preserve,              YOUNG, 0 },
 
 	/* Judge the rest, and keep what is to be finalized. */
@@ -152,6 +155,7 @@ static bool is_needed(const struct kgc_gc *gc, const struct step *step)
 {
 	return step->pauses & BIT(gc->plan.kind) &&
 	       (!(step->mode & IF_FINALIZING) || gc->progress.finalizing) &&
+	       !(step->mode & (gc->plan.blind ? UNLESS_BLIND : IF_BLIND)) &&
 	       (!(step->mode & IF_COPYING) || gc->progress.bytes_to_copy);
 }
 

@@ -302,4 +302,81 @@ TEST_F(heap, soft_references_last_as_long_as_there_is_room)
 	EXPECT_EQ(1000, kgc_policy_soft_age_ms(&self->policy, &self->now));
 }
 
+/* Young pauses that find @alive of every 8 MiB alive, and tenure it, until the policy says otherwise. */
+static unsigned int build_until_major(FIXTURE_DATA(heap) * self, u64 alive)
+{
+	unsigned int pauses = 0;
+
+	for (; kgc_policy_choose(&self->policy, &self->now, KGC_PAUSE_AUTO, 0).kind ==
+	       KGC_PAUSE_YOUNG;
+	     pauses++) {
+		self->now.bytes.blocks = self->now.bytes.old += alive;
+		fill_nursery(self, 100 * MS,
+			     (struct kgc_pause_sample){ .allocated_bytes = 8 * MIB,
+							.tenured_bytes = alive });
+	}
+	return pauses;
+}
+
+TEST_F(heap, heap_that_only_grows_starts_its_cycle_at_the_ceiling)
+{
+	unsigned int growing, steady;
+
+	collect(self, 400 * MIB);
+	build_until_major(self, 4 * MIB);
+	collect(self, 800 * MIB);
+	growing = build_until_major(self, 4 * MIB);
+	EXPECT_GE(self->now.bytes.old, 1180 * MIB);
+	collect(self, 800 * MIB);
+	steady = build_until_major(self, 4 * MIB);
+	EXPECT_LT(steady, growing / 8 * 7);
+}
+
+#define GOES_BLIND()                                                               \
+	kgc_nursery_goes_blind(&self->policy.nursery, &self->now, KGC_PAUSE_YOUNG, \
+			       KGC_CAUSE_NURSERY_FULL)
+
+TEST_F(heap, three_pauses_go_blind_after_one_that_found_all_alive)
+{
+	struct kgc_pause_sample pause = { .tenured_all = true, .allocated_bytes = 8 * MIB };
+
+	collect(self, 400 * MIB);
+	self->policy.nursery.early_pauses = 8;
+	pause.tenured_bytes = 6 * MIB;
+	fill_nursery(self, MS, pause);
+	EXPECT_FALSE(GOES_BLIND());
+	pause.tenured_bytes = 7 * MIB;
+	fill_nursery(self, MS, pause);
+	pause.blind = true;
+	for (int i = 0; i < 3; i++) {
+		EXPECT_TRUE(GOES_BLIND());
+		fill_nursery(self, MS, pause);
+	}
+	EXPECT_FALSE(GOES_BLIND());
+}
+
+TEST_F(heap, nursery_grows_with_the_roots)
+{
+	collect(self, 400 * MIB);
+	self->now.root_bytes = 90 * MIB;
+	EXPECT_EQ(30 * MIB, BUDGET().bytes);
+}
+
+TEST_F(heap, remark_waits_for_what_lies_behind_callbacks_but_not_for_ever)
+{
+	unsigned int waits = 0;
+
+	collect(self, 400 * MIB);
+	self->now.cycle = KGC_CYCLE_MARKED;
+	EXPECT_NEXT(REMARK, MARKING_DONE);
+	self->now.callbacks_await = true;
+	for (; kgc_policy_choose(&self->policy, &self->now, KGC_PAUSE_AUTO, 0).kind ==
+	       KGC_PAUSE_YOUNG;
+	     waits++)
+		take(self, MS,
+		     (struct kgc_pause_sample){ .kind = KGC_PAUSE_YOUNG,
+						.cause = KGC_CAUSE_MARKING_DONE });
+	EXPECT_EQ(16, waits);
+}
+
 TEST_HARNESS_MAIN

@@ -34,7 +34,7 @@ struct lk_stack {
 struct lk_stack lk_stack_of(pthread_t thread);
 
 #define LK_INLINE_KINDS 16
-#define LK_THREAD_ROOM 512
+#define LK_THREAD_ROOM 1152
 
 /*
  * kgc_attach() with flags of 0, for a thread whose kgc_thread.runs end at LK_INLINE_KINDS. @stack
@@ -105,6 +105,9 @@ bool lk_may_suspend(const struct kgc_thread *thread);
 
 /* From now on, objects of this KGC_SCAN_NONE kind are not zeroed. */
 void lk_skip_zeroing(struct kgc_heap *heap, unsigned int kind);
+
+/* Zeroes an object of whole pages, and leaves alone those that were never used. */
+void lk_zero_large(char *object, size_t bytes);
 
 /* For a trace function: its kind is not KGC_KIND_SELF_CONTAINED after all. */
 void lk_distrust_kind(struct kgc_heap *heap, unsigned int kind);

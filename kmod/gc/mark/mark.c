@@ -21,6 +21,7 @@
 /* Objects up to this size are followed within their block, this many deep. */
 #define NEAR_WORDS 32
 #define NEAR_DEPTH 64
+#define NEAR_AHEAD 64 /* words */
 /* Long stretches of words are often mostly not pointers, and are first tested this many at a time. */
 #define STRIDE 8
 
@@ -290,6 +291,24 @@ static noinline bool pass_over_card(struct kgc_worker *worker, u32 page)
 					    KGC_PAGE_WORDS);
 }
 
+/* Sifts a run of objects that need no visit, and so passes over their pointers to one another. */
+static __always_inline u64 *sift_run(const struct view *view, u64 *end, const u64 *words,
+				     u64 offset, u64 bytes)
+{
+	const u64 *last = words + bytes / sizeof(u64);
+	u64 *start = end, *kept = end, run = view->base + offset;
+
+	for (; words < last; words++) {
+		u64 word = kgc_load(words);
+
+		*end = word;
+		end += (word - view->base < view->top) & (word - run >= bytes);
+	}
+	for (; start < end; start++)
+		kept = sift(view, kept, *start, view->young_pages);
+	return kept;
+}
+
 /* Scans what lies on @page of the objects whose state has one of @states. */
 bool kgc_mark_card(struct kgc_worker *worker, u32 page, u8 states)
 {
@@ -320,7 +339,9 @@ bool kgc_mark_card(struct kgc_worker *worker, u32 page, u8 states)
 		while (span.kind->uniform && index < last && READ_ONCE(span.state[index]) & states)
 			index++;
 		to = min(span.offset + index * span.size, card + KGC_PAGE_SIZE);
-		if (action == KGC_ACTION_SCAN_ALL)
+		if (action == KGC_ACTION_SCAN_ALL && span.size <= NEAR_WORDS * sizeof(u64))
+			end = sift_run(&view, end, words, from, to - from);
+		else if (action == KGC_ACTION_SCAN_ALL)
 			end = sift_all(&view, end, words, (to - from) / sizeof(u64));
 		else
 			end = sift_layout(worker, end, words,
@@ -424,9 +445,31 @@ static noinline u64 *flush(struct kgc_worker *worker, const u64 *end)
 	return worker->tracer.sifted;
 }
 
+/* The object of the block that @within leads to, if this has marked it. Sets *@done unless more is due. */
+static __always_inline const u64 *mark_near(const struct view *view, const struct near *near,
+					    u64 within, bool *done)
+{
+	u64 index = array_index_nospec(within, near->bytes) * near->reciprocal >> 32;
+	u8 state = READ_ONCE(near->states[index]);
+
+	*done = (state & view->mask) != view->unmarked;
+	if (*done || unlikely(!kgc_state_exists(state, index, near->fresh) || state & view->rare) ||
+	    (!view->interior && within != index * near->object_words * sizeof(u64)))
+		return NULL;
+	*done = true;
+	WRITE_ONCE(near->states[index], state | KGC_STATE_MARK | KGC_STATE_LIVE);
+	return near->words + index * near->object_words;
+}
+
+static __always_inline u64 distance(const u64 *a, const u64 *b)
+{
+	return a > b ? a - b : b - a;
+}
+
 /*
  * Scans a small conservative object, and depth first all that it leads to in its own block. Lists and
- * trees mostly lie as they were allocated, and a list gives a batch nothing to overlap.
+ * trees mostly lie as they were allocated, and a list gives a batch nothing to overlap. Going to the
+ * nearest object first reads the block in order, whichever way it was filled.
  */
 static noinline u64 *follow_near(struct kgc_worker *worker, u64 *end, struct kgc_task task)
 {
@@ -443,36 +486,32 @@ static noinline u64 *follow_near(struct kgc_worker *worker, u64 *end, struct kgc
 	for (;;) {
 		const u64 *next = NULL;
 
-		for (const u64 *last = words + near.object_words; words < last; words++) {
-			u64 word = kgc_load(words), within = word - near.address, index;
-			u8 state;
+		for (u32 i = 0; i < near.object_words; i++) {
+			u64 word = kgc_load(&words[i]), within = word - near.address;
+			const u64 *found = NULL;
+			bool done = false;
 
-			if (within < near.bytes) {
-				index = array_index_nospec(within, near.bytes) * near.reciprocal >>
-					32;
-				state = READ_ONCE(near.states[index]);
-				if ((state & view.mask) != view.unmarked)
-					continue;
-				if (likely(kgc_state_exists(state, index, near.fresh) &&
-					   !(state & view.rare) && depth < NEAR_DEPTH &&
-					   (view.interior ||
-					    within == index * near.object_words * sizeof(u64)))) {
-					WRITE_ONCE(near.states[index],
-						   state | KGC_STATE_MARK | KGC_STATE_LIVE);
-					pending[depth] = next;
-					depth += !!next;
-					next = near.words + index * near.object_words;
-					marked++;
-					continue;
-				}
+			if (within < near.bytes && depth < NEAR_DEPTH)
+				found = mark_near(&view, &near, within, &done);
+			if (!done)
+				end = sift(&view, end, word, view.young_pages);
+			if (!found)
+				continue;
+			if (next) {
+				if (distance(found, words) > distance(next, words))
+					swap(found, next);
+				pending[depth++] = next;
 			}
-			end = sift(&view, end, word, view.young_pages);
+			next = found;
+			marked++;
 		}
 		if (unlikely(end >= full))
 			end = flush(worker, end);
 		if (!next && !depth)
 			break;
-		words = next ?: pending[--depth];
+		next = next ?: pending[--depth];
+		prefetch(next + (next > words ? NEAR_AHEAD : -NEAR_AHEAD));
+		words = next;
 	}
 	kgc_worker_count(worker, marked);
 	worker->credit -= marked;

@@ -106,6 +106,33 @@ void kgc_seeds_trace_roots(struct kgc_gc *gc)
 	gc->progress.tracing = true;
 }
 
+static void keep_young(struct kgc_worker *worker)
+{
+	struct kgc_chunk *chunk;
+	struct kgc_span span;
+
+	while ((chunk = kgc_job_claim_active(worker->gc))) {
+		kgc_for_each_span(&span, &worker->gc->space, chunk, KGC_SET_YOUNG) {
+			for (u32 i = 0; i < span.slots; i++) {
+				u8 state = READ_ONCE(span.state[i]);
+
+				if (!(state & KGC_STATE_OLD) &&
+				    kgc_state_exists(state, i, span.fresh))
+					WRITE_ONCE(span.state[i],
+						   state | KGC_STATE_MARK | KGC_STATE_LIVE);
+			}
+			kgc_worker_spend(worker, 1 + span.slots / 32);
+		}
+	}
+}
+
+/* With every young object marked, there is nothing for roots and cards to lead to. */
+void kgc_seeds_keep_young(struct kgc_gc *gc)
+{
+	kgc_job_run(gc, keep_young);
+	gc->progress.tracing = true;
+}
+
 static void scan_answers(struct kgc_worker *worker)
 {
 	kgc_roots_scan(worker, &worker->gc->roots->answers);

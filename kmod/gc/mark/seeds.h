@@ -5,6 +5,7 @@
 #include "gc/work/collector.h"
 
 void kgc_seeds_trace_roots(struct kgc_gc *gc);
+void kgc_seeds_keep_young(struct kgc_gc *gc);
 void kgc_seeds_trace_answers(struct kgc_gc *gc);
 
 #endif

@@ -15,6 +15,8 @@
 #define YOUNG_TRIES 4
 /* After this many pauses that tenure early, the next two find out whether that is still right. */
 #define EARLY_PAUSES 14
+/* So many pauses in a row may keep everything, after one that found nearly everything alive. */
+#define BLIND_PAUSES 3
 #define MIN_BUFFER 256
 #define MAX_BUFFER SZ_16K
 
@@ -47,6 +49,14 @@ bool kgc_nursery_tenures_early(const struct kgc_nursery *nursery, const struct k
 {
 	return nursery->early_pauses && kgc_is_young_pause(kind) && is_routine(cause) &&
 	       !now->moving;
+}
+
+/* While a program only builds, marking its young objects finds nothing to free. */
+bool kgc_nursery_goes_blind(const struct kgc_nursery *nursery, const struct kgc_sample *now,
+			    enum kgc_pause_kind kind, enum kgc_cause cause)
+{
+	return nursery->blind_pauses && kind == KGC_PAUSE_YOUNG &&
+	       kgc_nursery_tenures_early(nursery, now, kind, cause);
 }
 
 /*
@@ -125,6 +135,9 @@ static void weigh_cost(struct kgc_nursery *nursery, const struct kgc_sample *now
 static void weigh_ageing(struct kgc_nursery *nursery, const struct kgc_sample *now,
 			 const struct kgc_pause_sample *pause)
 {
+	bool all_alive = pause->tenured_bytes * 8 >= pause->allocated_bytes * 7;
+
+	nursery->blind_pauses = pause->tenured_all && all_alive ? BLIND_PAUSES : 0;
 	if (pause->tenured_all)
 		nursery->early_pauses--;
 	else if (nursery->aged > kgc_nursery_size(nursery, now) / 128 &&
@@ -147,7 +160,9 @@ void kgc_nursery_pause_done(struct kgc_nursery *nursery, const struct kgc_sample
 {
 	const struct kgc_accounts *bytes = &now->bytes;
 
-	if (kgc_is_young_pause(pause->kind)) {
+	if (pause->blind) {
+		nursery->blind_pauses--;
+	} else if (kgc_is_young_pause(pause->kind)) {
 		u64 survivors = pause->tenured_all ? pause->tenured_bytes : bytes->young;
 
 		nursery->callback_cost = pause->old_callbacks * CALLBACK_COST;

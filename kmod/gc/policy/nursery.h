@@ -16,6 +16,7 @@
  * @young_in_a_row: pauses since the last that stood in for one
  * @buffer_bytes: what a worker sets aside at a time for copies
  * @early_pauses: young pauses to come that will tenure all their survivors
+ * @blind_pauses: and that will take all young objects for survivors
  * @survival_percent: of a nursery, in the last young pause
  * @slow: young pauses take over twice their goal, even unassisted
  * @frugal: holes in blocks take much of the heap's room
@@ -30,6 +31,7 @@ struct kgc_nursery {
 	u64 young_in_a_row;
 	u32 buffer_bytes;
 	u32 early_pauses;
+	u32 blind_pauses;
 	u32 survival_percent;
 	bool slow;
 	bool frugal;
@@ -48,6 +50,8 @@ u64 kgc_nursery_size(const struct kgc_nursery *nursery, const struct kgc_sample 
 bool kgc_nursery_is_futile(const struct kgc_nursery *nursery, const struct kgc_sample *now);
 bool kgc_nursery_tenures_early(const struct kgc_nursery *nursery, const struct kgc_sample *now,
 			       enum kgc_pause_kind kind, enum kgc_cause cause);
+bool kgc_nursery_goes_blind(const struct kgc_nursery *nursery, const struct kgc_sample *now,
+			    enum kgc_pause_kind kind, enum kgc_cause cause);
 struct kgc_reuse kgc_nursery_reuse(const struct kgc_nursery *nursery, const struct kgc_sample *now,
 				   bool memory_is_short);
 u32 kgc_nursery_deaths(const struct kgc_nursery *nursery, u32 objects);

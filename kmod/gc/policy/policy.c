@@ -91,7 +91,8 @@ static bool old_is_full(const struct kgc_policy *policy, const struct kgc_sample
 	u64 needed = min(min(kgc_nursery_size(&policy->nursery, now), room / 2),
 			 ceiling(policy, now) / 4);
 
-	if (cycle_pays(policy, now))
+	/* A cycle that starts early saves memory only if it finds garbage. */
+	if (cycle_pays(policy, now) && !policy->growing)
 		needed += min(growth_in_cycle(policy, now), room / 4 * 3);
 	return room_below(policy, ceiling(policy, now)) <= needed;
 }
@@ -155,6 +156,14 @@ static bool finalizers_pile_up(const struct kgc_policy *policy, const struct kgc
 	return now->bytes.fresh >= bytes_until_finalizers(policy, now);
 }
 
+/* The holes in blocks are not all of the sizes that will be asked for. */
+static u64 room_in_min_heap(const struct kgc_policy *policy, const struct kgc_sample *now)
+{
+	u64 room = room_below(policy, now->options[KGC_OPT_MIN_HEAP]);
+
+	return room - min(room, now->bytes.pooled / 2);
+}
+
 static u64 budget(const struct kgc_policy *policy, const struct kgc_sample *now)
 {
 	u64 bytes = kgc_nursery_size(&policy->nursery, now),
@@ -173,7 +182,7 @@ static u64 budget(const struct kgc_policy *policy, const struct kgc_sample *now)
 	else if (old_is_full(policy, now) && !cycle_pays(policy, now))
 		bytes = max(bytes / 4, left);
 	else
-		bytes = max(bytes, room_below(policy, now->options[KGC_OPT_MIN_HEAP]));
+		bytes = max(bytes, room_in_min_heap(policy, now));
 	bytes = min(bytes, bytes_until_finalizers(policy, now));
 	return max_t(u64, min(bytes, room_below(policy, now->limit) / 4 * 3), MIN_BUDGET);
 }
@@ -302,6 +311,7 @@ void kgc_policy_pause_done(struct kgc_policy *policy, const struct kgc_sample *n
 		policy->assisted |= pause->assisted;
 		policy->shadings += pause->cause == KGC_CAUSE_MARKING_DONE;
 		policy->tenured_in_cycle += pause->tenured_bytes;
+		policy->unjudged += pause->tenured_bytes;
 		policy->tenuring_rate =
 			kgc_smooth(policy->tenuring_rate,
 				   rate(pause->tenured_bytes, end_ns - policy->last_end_ns));
@@ -330,10 +340,15 @@ void kgc_policy_swept_all(struct kgc_policy *policy, const struct kgc_sample *no
 	const struct kgc_accounts *bytes = &now->bytes;
 	u64 kept = bytes->old + bytes->young;
 	/* What was tenured during a cycle survived it whether or not it was alive. */
-	u64 doubtful = cycle ? min(policy->tenured_in_cycle, kept / 2) : 0;
+	u64 unjudged = cycle ? min(policy->tenured_in_cycle, kept) : 0;
+	u64 judged = policy->unjudged - min(policy->unjudged, unjudged);
+	u64 doubtful = min(unjudged, kept / 2);
 	u64 to_mark = kgc_bytes_to_mark(now) + now->root_bytes;
 
 	to_mark -= min(doubtful, to_mark / 2);
+	policy->growing = judged && kept - unjudged > policy->live + judged / 4 * 3;
+	policy->live = kept - unjudged;
+	policy->unjudged = unjudged;
 	policy->marked_at_major = kgc_bytes_to_mark(now);
 	policy->allocated_at_major = bytes->allocated - bytes->fresh;
 	policy->occupied = occupied(now);

@@ -17,13 +17,16 @@
  * @cycle_start_ns: the end of the last concurrent start
  * @occupied_at_start: @occupied then
  * @tenured_in_cycle: since then
- * @marked_at_major: what the last collection of the whole heap had to mark, less the roots
+ * @live: what the last collection of the whole heap found alive
+ * @unjudged: what has been tenured since it began
+ * @marked_at_major: what that collection had to mark, less the roots
  * @allocated_at_major: all that had been allocated by then
  * @finalizers: those that outlasted the last pause
  * @fewest_finalizers: the least that this has been since that collection
  * @shadings: young pauses in this cycle that have put its remark off
  * @remark_is_slow: one has exceeded the pause goal
  * @assisted: a pause has had to help the marker since then
+ * @growing: the live data grew by most of what had been tenured before that collection
  * @fragmented: the last cycle left a moving heap sparse
  */
 struct kgc_policy {
@@ -37,6 +40,8 @@ struct kgc_policy {
 	u64 cycle_start_ns;
 	u64 occupied_at_start;
 	u64 tenured_in_cycle;
+	u64 live;
+	u64 unjudged;
 	u64 marked_at_major;
 	u64 allocated_at_major;
 	u32 finalizers;
@@ -44,6 +49,7 @@ struct kgc_policy {
 	u32 shadings;
 	bool remark_is_slow;
 	bool assisted;
+	bool growing;
 	bool fragmented;
 };
 

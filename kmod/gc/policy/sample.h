@@ -46,6 +46,7 @@ struct kgc_sample {
  * @kind: never KGC_PAUSE_AUTO
  * @cause: why it came
  * @tenured_all: it left no object young
+ * @blind: nor did it find out which were alive
  * @assisted: it marked for the concurrent cycle
  * @start_ns: when it began
  * @pause_ns: its length
@@ -53,6 +54,7 @@ struct kgc_sample {
  * @finalizers: those that outlasted it
  * @dirty_cards: those that it scanned
  * @old_callbacks: old objects that the owner had to trace for it
+ * @allocated_bytes: since the pause before
  * @tenured_bytes: of the objects that it made old
  * @copied_bytes: of those that it moved
  * @wasted_bytes: set aside for copies, and not used
@@ -61,6 +63,7 @@ struct kgc_pause_sample {
 	enum kgc_pause_kind kind;
 	enum kgc_cause cause;
 	bool tenured_all;
+	bool blind;
 	bool assisted;
 	u64 start_ns;
 	u64 pause_ns;
@@ -68,6 +71,7 @@ struct kgc_pause_sample {
 	u32 finalizers;
 	u64 dirty_cards;
 	u64 old_callbacks;
+	u64 allocated_bytes;
 	u64 tenured_bytes;
 	u64 copied_bytes;
 	u64 wasted_bytes;

@@ -13,9 +13,11 @@
  * @major: it decides the fate of old objects too
  * @shades: it hands the marker the old objects that roots and young objects point at
  * @tenure_all: it leaves no object young
+ * @blind: it keeps every young object, without asking which are alive
  * @unloading: units and groups are weak in it
  * @verify: the verifier is on
  * @soft_age_ms: soft references unused for longer than this may be cleared
+ * @allocated_bytes: since the last collection
  * @start_ns: when it was asked for
  */
 struct kgc_plan {
@@ -25,9 +27,11 @@ struct kgc_plan {
 	bool major;
 	bool shades;
 	bool tenure_all;
+	bool blind;
 	bool unloading;
 	bool verify;
 	u64 soft_age_ms;
+	u64 allocated_bytes;
 	u64 start_ns;
 };
 

@@ -128,8 +128,10 @@ static inline void *bump(struct kgc_thread *thread, unsigned int native, unsigne
 static inline void *bump_next_run(struct kgc_thread *thread, unsigned int native,
 				  unsigned int size_class, size_t bytes)
 {
-	if (!lk_run_advance(thread, native, size_class))
-		return NULL;
+	void *object = lgc_reuse_small(&lgc_self->bins, native, size_class);
+
+	if (object || !lk_run_advance(thread, native, size_class))
+		return object;
 	return bump(thread, native, size_class, bytes);
 }
 
@@ -147,6 +149,10 @@ void *lgc_alloc_native(unsigned int native, size_t bytes)
 			object = bump_next_run(thread, native, size_class, size);
 		object = kgc_defer_end(thread, object);
 		if (likely(object))
+			return object;
+	} else if (thread && bytes) {
+		object = lgc_reuse_large(native, bytes);
+		if (object)
 			return object;
 	}
 	object = allocate(native, bytes, NULL);

@@ -8,11 +8,12 @@
 
 #include <string.h>
 
-/* The next young pause finds such an object dead by itself, and no disclaim procedure sees it. */
-static bool dies_unaided(const struct kgc_object *object)
+/* A disclaim procedure has to see each object die, and so has the profiler. */
+static bool may_recycle(const struct kgc_object *object)
 {
-	return object->kind <= KGC_KIND_CONSERVATIVE && object->size <= KGC_MAX_SMALL &&
-	       !(object->state & KGC_STATE_OLD) && !lgc_needs_disclaimer(lgc_owners[object->kind]);
+	return object->kind <= KGC_KIND_CONSERVATIVE &&
+	       !lgc_needs_disclaimer(lgc_owners[object->kind]) &&
+	       !kgc_heap_status(lgc_heap)->options[KGC_OPT_PROFILE];
 }
 
 static void release(const struct kgc_object *object)
@@ -22,7 +23,8 @@ static void release(const struct kgc_object *object)
 
 	if (likely(self))
 		self->freed_bytes += object->size;
-	if (likely(dies_unaided(object)))
+	if (likely(lgc_bumper && may_recycle(object) &&
+		   lgc_recycle(lgc_bumper, &self->bins, object)))
 		return;
 	if (kind == LGC_UNCOLLECTABLE || kind == LGC_ATOMIC_UNCOLLECTABLE)
 		__atomic_fetch_sub(&GC_non_gc_bytes, object->size, __ATOMIC_RELAXED);

@@ -66,6 +66,7 @@ static void before_stop(void)
 	lgc_follow_divisor();
 	kgc_scan_data_segments(lgc_heap, !GC_no_dls);
 	announce(GC_EVENT_PRE_STOP_WORLD);
+	lgc_free_large_recycled();
 }
 
 static void visit_roots(struct kgc_visitor *visitor, void *unused)
@@ -84,6 +85,8 @@ static void visit_roots(struct kgc_visitor *visitor, void *unused)
 /* Guile looks for cleared links when the count changes, so no thread may see one without the other. */
 static void before_restart(const struct kgc_report *report)
 {
+	lgc_for_each_thread(thread)
+		lgc_empty_bins(&thread->bins);
 	if (report->kind != KGC_PAUSE_VERIFY) {
 		GC_gc_no++;
 		lgc_count_collection(report);

@@ -30,6 +30,7 @@ static uint64_t default_growth;
 static uint64_t full_ns;
 static bool measuring;
 static size_t declared_freed;
+static size_t recycled_before;
 
 static size_t effective_limit(void)
 {
@@ -131,6 +132,7 @@ void lgc_count_collection(const struct kgc_report *report)
 	if (measuring && report->kind == KGC_PAUSE_FULL)
 		full_ns += report->pause_ns;
 	declared_freed = 0;
+	__atomic_store_n(&recycled_before, lgc_recycled_bytes(NULL), __ATOMIC_RELAXED);
 	lgc_for_each_thread(thread)
 		thread->freed_bytes = 0;
 }
@@ -145,14 +147,21 @@ unsigned long GC_get_full_gc_total_time(void)
 	return full_ns / 1000000;
 }
 
+static size_t recycled(void)
+{
+	return lgc_recycled_bytes(lgc_self ? &lgc_self->bins : NULL);
+}
+
 size_t GC_get_bytes_since_gc(void)
 {
-	return lgc_heap ? lk_bytes_since_collection(lgc_heap) : 0;
+	size_t before = __atomic_load_n(&recycled_before, __ATOMIC_ACQUIRE);
+
+	return lgc_heap ? lk_bytes_since_collection(lgc_heap) + (recycled() - before) : 0;
 }
 
 size_t GC_get_total_bytes(void)
 {
-	return lgc_heap ? lk_bytes_ever(lgc_heap) : 0;
+	return lgc_heap ? lk_bytes_ever(lgc_heap) + recycled() : 0;
 }
 
 size_t GC_get_memory_use(void)

@@ -78,6 +78,7 @@ void lgc_forget_thread(struct kgc_thread *kgc)
 		link = &(*link)->next;
 	if (*link)
 		*link = thread->next;
+	lgc_empty_bins(&thread->bins);
 	if (thread == primordial)
 		primordial = NULL;
 }

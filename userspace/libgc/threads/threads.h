@@ -3,6 +3,7 @@
 #define LIBGC_THREADS_THREADS_H
 
 #include "libgc/core/state.h"
+#include "libgc/objects/recycling.h"
 #include "libgc/objects/spares.h"
 
 #pragma GCC visibility push(hidden)
@@ -23,6 +24,7 @@
  * @stop_func: that of the explicit collection under way, or NULL
  * @freed_bytes: what it has passed to GC_free() since the last collection
  * @spare: uncollectable objects that it has freed, by size class
+ * @bins: other small objects that it has freed
  */
 struct lgc_thread {
 	struct lgc_thread *next;
@@ -39,6 +41,7 @@ struct lgc_thread {
 	GC_stop_func stop_func;
 	size_t freed_bytes;
 	struct lgc_spares spare[LGC_SPARE_CLASSES];
+	struct lgc_bins bins;
 };
 
 extern struct lgc_thread *lgc_threads;

@@ -98,7 +98,7 @@ static int check_request(const struct kgc_heap *heap, unsigned int kind, size_t 
 }
 
 /* Reading a page that was never written does not make it resident. */
-static void zero_large(char *object, size_t bytes)
+void lk_zero_large(char *object, size_t bytes)
 {
 	if (bytes < SPARSE_BYTES) {
 		memset(object, 0, bytes);
@@ -136,7 +136,7 @@ static void *alloc_large(struct kgc_thread *thread, unsigned int kind, size_t si
 	if (!guest)
 		lk_unlock(heap);
 	if (!zeroed)
-		zero_large((void *)(uintptr_t)grant.address, order.bytes);
+		lk_zero_large((void *)(uintptr_t)grant.address, order.bytes);
 	if (guest)
 		lk_unlock(heap);
 	object = kgc_defer_end(thread, (void *)(uintptr_t)grant.address);
