@@ -22,6 +22,18 @@ static struct kgc_exit_watch *watch_of(struct mmu_notifier *notifier)
 }
 
 /* Whoever drops the last use of an mm may hold a lock that the trim is waiting for. */
+static bool lock_soon(struct kgc_os *os)
+{
+	unsigned long deadline = jiffies + HZ / 2;
+
+	while (!mutex_trylock(&os->lock)) {
+		if (time_after(jiffies, deadline))
+			return false;
+		schedule_timeout_uninterruptible(1);
+	}
+	return true;
+}
+
 static void owner_ends(struct mmu_notifier *notifier, struct mm_struct *mm)
 {
 	struct kgc_os *os;
@@ -34,7 +46,7 @@ static void owner_ends(struct mmu_notifier *notifier, struct mm_struct *mm)
 	if (!os)
 		return;
 	WRITE_ONCE(os->status->lost, 1);
-	if (mutex_trylock(&os->lock)) {
+	if (lock_soon(os)) {
 		kgc_gc_rest(os->gc, kgc_settle_retired);
 		mutex_unlock(&os->lock);
 	}

@@ -138,9 +138,13 @@ void kgc_loan_lose(struct kgc_os *os)
 		kgc_resident_hide_all(os);
 		/* The pieces are not taken until they are unmapped; see kgc_hold_next_borrower(). */
 		smp_store_release(&area->lost, true);
-		pr_notice_ratelimited(
-			"kgc: process %d lost its heap: no memory to copy it after a fork\n",
-			READ_ONCE(os->id) ? pid_nr(os->pid) : 0);
+		if (READ_ONCE(os->id))
+			pr_notice_ratelimited(
+				"kgc: process %d lost its heap: no memory to copy it after a fork\n",
+				pid_nr(os->pid));
+		else
+			pr_notice_ratelimited(
+				"kgc: a new process lost its heap: no memory to copy it after its fork\n");
 	}
 	up_write(&area->lock);
 	kgc_heap_settle_soon(os, 0);

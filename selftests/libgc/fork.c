@@ -206,10 +206,6 @@ TEST(child_inherits_links_and_finalizers)
 	EXPECT_TRUE(clears_and_finalizes());
 }
 
-static void ignore(void)
-{
-}
-
 /* Every fork drops the parent's mappings of the heap, or write-protects them, to copy it. */
 static long faults_in_writing(char *area, size_t size)
 {
@@ -224,7 +220,7 @@ static long faults_in_writing(char *area, size_t size)
 TEST(spawning_copies_nothing)
 {
 	char name[] = "true", *argv[] = { name, NULL };
-	char *area = GC_malloc_atomic(32 * MIB), text[8];
+	char *area = GC_malloc_atomic(32 * MIB);
 	int pid;
 
 	faults_in_writing(area, 32 * MIB);
@@ -236,8 +232,14 @@ TEST(spawning_copies_nothing)
 		_exit(0);
 	ASSERT_EQ(0, reap(pid));
 	EXPECT_LT(faults_in_writing(area, 32 * MIB), 4);
-	ASSERT_EQ(0, run_captured(ignore, text, sizeof(text)));
+
+	/* A real child does cost faults, for as long as it lives. */
+	pid = fork();
+	if (!pid)
+		_exit(pause());
 	EXPECT_GE(faults_in_writing(area, 32 * MIB), 4);
+	ASSERT_EQ(0, kill(pid, SIGKILL));
+	EXPECT_EQ(128 + SIGKILL, reap(pid));
 }
 
 static void fork_over_the_quota(void)
@@ -251,11 +253,16 @@ static void fork_over_the_quota(void)
 	plant();
 	GC_reachable_here(forest[0] = GC_malloc_atomic(QUOTA * 2 / 3));
 	pid = fork();
+	if (!pid)
+		_exit(0);
+	if (reap(pid))
+		_exit(2);
+	pid = fork();
 	if (!pid) {
-		*generation = 1;
+		memset(forest[0], 1, QUOTA * 2 / 3);
 		_exit(0);
 	}
-	_exit(!reap(pid) || *generation);
+	_exit(!reap(pid) || *(char *)forest[0] == 1);
 }
 
 static bool exchange(const char *path, char *text, size_t size)
@@ -269,7 +276,7 @@ static bool exchange(const char *path, char *text, size_t size)
 	return done;
 }
 
-TEST(fork_without_memory_shares_nothing_and_says_so)
+TEST(child_that_cannot_have_its_copy_ends_and_says_so)
 {
 	char quota[32], text[512];
 
@@ -278,7 +285,7 @@ TEST(fork_without_memory_shares_nothing_and_says_so)
 	snprintf(quota, sizeof(quota), "%lu", QUOTA);
 	ASSERT_TRUE(exchange(QUOTA_PATH, quota, sizeof(quota)));
 	EXPECT_EQ(0, run_captured(fork_over_the_quota, text, sizeof(text)));
-	EXPECT_NE(NULL, strstr(text, "child of a fork"));
+	EXPECT_NE(NULL, strstr(text, "has lost its heap"));
 	EXPECT_TRUE(exchange(QUOTA_PATH, quota, sizeof(quota)));
 }
 
