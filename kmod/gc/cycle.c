@@ -128,6 +128,12 @@ void kgc_cycle_assist(struct kgc_gc *gc)
 	put_references_aside(gc);
 }
 
+static bool sweep_may_run(const struct kgc_gc *gc)
+{
+	return kgc_cycle_state(gc->status) == KGC_CYCLE_SWEEPING &&
+	       !kgc_testing(gc->status, KGC_TEST_HOLD_SWEEP);
+}
+
 static void sweep_in_background(struct kgc_gang_job *gang, unsigned int id)
 {
 	struct kgc_gc *gc = container_of(gang, struct kgc_gc, job.gang);
@@ -145,7 +151,7 @@ void kgc_cycle_unpark(struct kgc_gc *gc)
 	bool marking = marker_may_run(gc);
 	u32 helpers = marking ? max(gc->nr_workers / 2, 1U) : 1;
 
-	if (gc->cycle->running || (!marking && kgc_cycle_state(gc->status) != KGC_CYCLE_SWEEPING))
+	if (gc->cycle->running || !(marking || sweep_may_run(gc)))
 		return;
 	helpers = kgc_workers_prepare(gc, helpers + 1) - 1;
 	if (!helpers)

@@ -138,10 +138,10 @@ static const char *status_of_other(const char *field)
 	return strstr(text, field) + strlen(field);
 }
 
-/* Whatever it was going to do by itself, it has done by then. */
+/* Whatever it was going to do by itself, it has done by then. The module holds it as idle. */
 static void wait_until_other_sleeps(void)
 {
-	while (*status_of_other("State:\t") != 'S')
+	while (!strchr("SI", *status_of_other("State:\t")))
 		sched_yield();
 }
 

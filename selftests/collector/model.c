@@ -22,6 +22,7 @@ FIXTURE_VARIANT(model)
 };
 
 FIXTURE_VARIANT_ADD(model, in_place){ 0 };
+FIXTURE_VARIANT_ADD(model, cold){ .switches = KGC_TEST_COOL_EAGERLY };
 FIXTURE_VARIANT_ADD(model, moving){ .moving = true };
 FIXTURE_VARIANT_ADD(model, failing_copies){ .moving = true, .switches = KGC_TEST_FAIL_COPIES };
 

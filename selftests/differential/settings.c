@@ -35,6 +35,7 @@ void event_setting(struct dice *dice)
 		{ "KGC_CONCURRENT", "never", 0 },
 		{ "KGC_MARK_STACK", "64", 0 },
 		{ "KGC_VERIFY", "1", 0 },
+		{ "KGC_PAUSE_GOAL", "100us", 0 },
 		{ "KGC_LOG", "/dev/null", 0 },
 	};
 	const struct setting *setting = pick(dice, settings);

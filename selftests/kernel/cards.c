@@ -24,10 +24,13 @@ FIXTURE(cards)
 FIXTURE_VARIANT(cards)
 {
 	const char *harvest;
+	bool cold;
 };
 
 FIXTURE_VARIANT_ADD(cards, by_default){ "auto" };
 FIXTURE_VARIANT_ADD(cards, by_unmapping){ "unmap" };
+FIXTURE_VARIANT_ADD(cards, cold){ "auto", true };
+FIXTURE_VARIANT_ADD(cards, cold_by_unmapping){ "unmap", true };
 
 FIXTURE_SETUP(cards)
 {
@@ -36,7 +39,14 @@ FIXTURE_SETUP(cards)
 	self->old = heap_alloc(&self->heap, KGC_KIND_CONSERVATIVE, OLD_BYTES);
 	ASSERT_NE(NULL, self->old);
 	self->heap.roots.objects[0] = self->old;
+	/* Keeps young objects out of the old one's chunks, which could not be cold with them. */
+	self->heap.roots.objects[1] = heap_alloc(&self->heap, KGC_KIND_POINTER_FREE,
+						 2 * KGC_CHUNK_SIZE - OLD_BYTES);
+	if (variant->cold)
+		ASSERT_EQ(0, heap_set(&self->heap, KGC_OPT_TEST, KGC_TEST_COOL_EAGERLY));
 	ASSERT_EQ(0, heap_settle(&self->heap));
+	ASSERT_EQ(0, heap_pause(&self->heap, KGC_PAUSE_YOUNG));
+	ASSERT_EQ(variant->cold, !self->heap.report.phases[KGC_PHASE_HARVEST].work);
 
 	self->slot = (void **)(self->old + 2 * MIB + 5 * (size_t)getpagesize() + 64);
 	self->young = heap_alloc(&self->heap, KGC_KIND_POINTER_FREE, 32);
@@ -195,6 +205,8 @@ TEST_F(cards, scattered_writes_give_as_many_cards_and_no_faults_or_mappings)
 	const size_t cards = writes * (page / KGC_PAGE_SIZE);
 	long mappings = count_mappings();
 
+	if (variant->cold)
+		SKIP(return, "a cold chunk takes a fault");
 	ASSERT_EQ(0, heap_settle(&self->heap));
 	for (size_t round = 0; round < 3; round++) {
 		long faults = count_faults();
@@ -209,6 +221,26 @@ TEST_F(cards, scattered_writes_give_as_many_cards_and_no_faults_or_mappings)
 	ASSERT_EQ(0, heap_pause(&self->heap, KGC_PAUSE_YOUNG));
 	EXPECT_EQ(0, self->heap.report.dirty_cards);
 	EXPECT_EQ(mappings, count_mappings());
+}
+
+TEST_F(cards, chunk_that_is_written_all_over_takes_one_fault_at_most)
+{
+	const size_t page = getpagesize();
+	long faults = count_faults();
+
+	for (size_t offset = 0; offset < KGC_CHUNK_SIZE; offset += page)
+		self->old[offset] = 1;
+	EXPECT_LE(count_faults() - faults, variant->cold);
+	ASSERT_EQ(0, heap_pause(&self->heap, KGC_PAUSE_YOUNG));
+	EXPECT_EQ(KGC_CHUNK_PAGES, self->heap.report.written_cards);
+}
+
+TEST_F(cards, write_after_mprotect_is_seen)
+{
+	ASSERT_EQ(0, mprotect(chunk_of(self->slot), KGC_CHUNK_SIZE, PROT_READ));
+	ASSERT_EQ(0, mprotect(chunk_of(self->slot), KGC_CHUNK_SIZE, PROT_READ | PROT_WRITE));
+	*self->slot = self->young;
+	expect_survival(_metadata, self);
 }
 
 static bool stop;

@@ -204,7 +204,8 @@ enum kgc_concurrency {
 #define KGC_TEST_WAKE_ALWAYS 0x10 /* call the gang in on even the smallest job */
 #define KGC_TEST_HOLD_MARKER 0x20 /* the concurrent marker does nothing */
 #define KGC_TEST_COOL_EAGERLY 0x40 /* cool every chunk that can be, in every young pause */
-#define KGC_TEST_ALL 0x7f
+#define KGC_TEST_HOLD_SWEEP 0x80 /* no helper sweeps after a remark */
+#define KGC_TEST_ALL 0xff
 
 /**
  * struct kgc_ioc_set - KGC_IOC_SET
