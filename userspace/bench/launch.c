@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Runs a command several times, and writes each run's nanoseconds and peak resident KiB to a file.
- * The runner cannot do that itself: its children start out with its own, larger, peak.
+ * Runs a command several times, and writes each run's elapsed and CPU nanoseconds and peak resident
+ * KiB to a file. The runner cannot do that itself: its children start out with its own, larger, peak.
  */
 #include <err.h>
 #include <spawn.h>
@@ -21,6 +21,11 @@ static void join_cgroup(const char *procs_path)
 		err(125, "%s", procs_path);
 }
 
+static long long ns_of(struct timeval time)
+{
+	return time.tv_sec * 1000000000LL + time.tv_usec * 1000LL;
+}
+
 /* Returns the exit status as a shell would. */
 static int run(char **command, FILE *results)
 {
@@ -37,9 +42,9 @@ static int run(char **command, FILE *results)
 		err(125, "wait4");
 	clock_gettime(CLOCK_MONOTONIC, &end);
 
-	fprintf(results, "%lld %ld\n",
+	fprintf(results, "%lld %lld %ld\n",
 		(end.tv_sec - start.tv_sec) * 1000000000LL + end.tv_nsec - start.tv_nsec,
-		usage.ru_maxrss);
+		ns_of(usage.ru_utime) + ns_of(usage.ru_stime), usage.ru_maxrss);
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 

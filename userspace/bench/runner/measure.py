@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from . import memory, plan
-from .places import BUILD, PROGRAMS, WORKLOADS
+from .places import BUILD, PROGRAMS
 
 MIN_PATIENCE_S = 10
 
@@ -51,12 +51,16 @@ class Bench:
             variables["GC_ENABLE_INCREMENTAL"] = "1"
         if peer == "limit":
             variables["BENCH_LIMIT"] = "1"
+        if job.one_cpu:
+            del variables["GC_MARKERS"], variables["KGC_WORKERS"]
         if job.log_pauses:
             variables.update(KGC_LOG=str(self.scratch / "pauses"), KGC_LOG_FORMAT="json")
         return variables
 
     def launch(self, job, peer, cgroup, timeout):
         command = job.command
+        if job.one_cpu:
+            command = ["taskset", "-c", str(min(os.sched_getaffinity(0))), *command]
         if job.count_syscalls:
             # The programs read the clock themselves, which is a system call on some machines.
             command = ["strace", "-fqc", "-U", "calls", "-e", "trace=!clock_gettime",
@@ -92,13 +96,13 @@ class Bench:
             stdout = self.launch(job, peer, cgroup, timeout)
             sample = {"peak_bytes": memory.peak_bytes(cgroup)} if cgroup else {}
 
-        wall_ns, resident_kib = zip(*(map(int, line.split()) for line in self.take("runs")))
-        sample["wall_ns"] = wall_ns
+        runs = (map(int, line.split()) for line in self.take("runs"))
+        sample["wall_ns"], sample["cpu_ns"], resident_kib = zip(*runs)
         if not by_cgroup:
             sample["peak_bytes"] = max(resident_kib) * 1024
         if job.output == "json":
             sample.update(json.loads(stdout))
-        if job.output == "expected" and stdout != (WORKLOADS / f"{job.row}.expected").read_text():
+        if job.output == "expected" and stdout != job.expected():
             raise Failure("wrong output")
         if job.log_pauses:
             sample["pauses"] = self.logged_pauses(sample["start_ns"])

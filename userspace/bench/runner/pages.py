@@ -75,7 +75,7 @@ SUMMARY = (
     (False, "The same on two", lambda at: at.speed("trees-2: time")),
     (False, "A full pause of 256 MiB", lambda at: at.stall("full: pause")),
     (True, "Real programs: throughput, geometric mean",
-     lambda at: at.speed(f"{len(REAL)} real workloads")),
+     lambda at: at.speed("Real programs: geometric mean")),
     (True, "The worst throughput of any row",
      lambda at: at.extreme(min, [name for name in at.rows if name.endswith(": time, s")])),
     (False, "The most memory that a real program takes, against libgc",

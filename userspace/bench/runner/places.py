@@ -9,6 +9,7 @@ ROOT = Path(__file__).resolve().parents[3]
 BUILD = ROOT / os.environ.get("KGC_BUILD", "build")
 PROGRAMS = BUILD / "bench"
 WORKLOADS = ROOT / "selftests/libgc/workloads"
+APPLICATIONS = ROOT / "userspace/bench/applications"
 
 
 @dataclass(frozen=True)
@@ -32,18 +33,21 @@ class Place:
     full_collections: int
     workers_mib: int
     old_mib: int
+    vast_mib: int
     fork_mib: int
     large_fork_mib: int
 
     cache_speed: float
     cache_stall_divisor: int
-    turnover_speed: float
+    real_speed: float
+    real_worst_speed: float
+    vast_pause: float
     full_pause: float
 
     def shrunk(self, divisor):
         sizes = ("cache_mib", "cache_requests", "turnover_requests", "trees_mib",
                  "trees_mib_per_height", "full_mib", "workers_mib", "old_mib", "fork_mib",
-                 "large_fork_mib")
+                 "large_fork_mib", "vast_mib")
         return replace(self, **{size: max(getattr(self, size) // divisor, 1) for size in sizes})
 
 
@@ -52,16 +56,19 @@ NATIVE = Place(
     repetitions=5, stall_us=100, timeout_s=120, patience=4,
     cache_mib=256, cache_requests=2_000_000, turnover_requests=1_200_000,
     trees_mib=16, trees_mib_per_height=256, full_mib=256, full_collections=3,
-    workers_mib=256, old_mib=64, fork_mib=100, large_fork_mib=1024,
-    cache_speed=1.7, cache_stall_divisor=20, turnover_speed=0.9, full_pause=0.75)
+    workers_mib=256, old_mib=64, vast_mib=4096, fork_mib=100, large_fork_mib=1024,
+    cache_speed=2, cache_stall_divisor=20, real_speed=1.35, real_worst_speed=0.97,
+    vast_pause=1.5, full_pause=0.6)
 
-MODULE = replace(NATIVE, name="module", title="Native, with the module", backend="kernel")
+MODULE = replace(NATIVE, name="module", title="Native, with the module", backend="kernel",
+                 vast_mib=1280, real_speed=1.15, real_worst_speed=0.95, vast_pause=1.2,
+                 full_pause=1)
 
 GUEST = replace(
     MODULE, name="guest", title="Emulated, with the module", emulated=True,
     repetitions=2, stall_us=1000, timeout_s=400, patience=2,
     cache_mib=64, cache_requests=250_000, turnover_requests=160_000,
     trees_mib=4, trees_mib_per_height=32, workers_mib=64,
-    cache_speed=1.5, cache_stall_divisor=10, turnover_speed=1, full_pause=1)
+    cache_speed=1.5, cache_stall_divisor=10)
 
 PLACES = {place.name: place for place in (NATIVE, GUEST, MODULE)}

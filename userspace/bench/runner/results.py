@@ -11,7 +11,7 @@ import textwrap
 from pathlib import Path
 
 from .places import PROGRAMS, ROOT
-from .plan import ROWS
+from .plan import ROWS, runs_at
 from .pages import RESULTS, replace_section, summarize
 from .plot import stall_plot
 from .samples import Samples
@@ -67,7 +67,7 @@ def save(place, samples):
 
 def publish(place):
     samples = load(place)
-    missing = [row for row in ROWS if not Samples(samples).has(row)]
+    missing = [row for row in ROWS if runs_at(row, place) and not Samples(samples).has(row)]
     section = (f"## {place.title}\n\n```sh\nmake bench BENCH='--place {place.name} --publish'\n```"
                f"\n\n{report(place, samples)}")
     if missing:

@@ -19,11 +19,12 @@ def place_of(request):
     return PLACES[request["place"]].shrunk(request["shrink"])
 
 
-def repetitions(request, row, place):
-    counts = {peer: plan.default_repetitions(row, peer, place) for peer in plan.PEERS}
+def repetitions(request, job, place):
+    counts = {peer: plan.default_repetitions(job, peer, place) for peer in plan.PEERS}
+    wanted = request["repetitions"]
     if request["peers"]:
-        counts = {peer: counts[peer] or 1 for peer in request["peers"]}
-    return {peer: count and (request["repetitions"] or count) for peer, count in counts.items()}
+        return {peer: wanted or counts[peer] or 1 for peer in request["peers"]}
+    return {peer: wanted if wanted and count > 1 else count for peer, count in counts.items()}
 
 
 def run_here(request):
@@ -35,7 +36,7 @@ def run_here(request):
         for row in request["rows"]:
             memory.warm(request["files"].get(row, ()))
             for job in plan.jobs_of(row, place):
-                for sample in bench.run_job(job, repetitions(request, row, place)):
+                for sample in bench.run_job(job, repetitions(request, job, place)):
                     yield {**sample, "conditions": conditions}
 
 
@@ -66,7 +67,8 @@ def run_in_guest(request):
 def run(request):
     """Yields samples as they are taken."""
     place = place_of(request)
-    request = {**request, "files": {}}
-    for row in set(request["rows"]) & set(plan.REAL):
+    rows = [row for row in request["rows"] if plan.runs_at(row, place)]
+    request = {**request, "rows": rows, "files": {}}
+    for row in set(rows) & set(plan.REAL):
         request["files"][row] = sorted(memory.files_read_by(plan.jobs_of(row, place)[0].command))
     yield from run_in_guest(request) if place.emulated else run_here(request)

@@ -4,18 +4,23 @@
 import operator
 import statistics
 
-from .plan import COLLECTORS, GROUPS, GROWTH, REAL, TIGHT_PERCENT
+from .plan import (COLLECTORS, ENTRIES, GROUPS, GROWTH, REAL, SHAPES, SLEEPERS, TIGHT_PERCENT,
+                   runs_at)
 from .samples import Series, number, typical_stall
 
 MIB = 1 << 20
 RELATIONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt, ">": operator.gt}
-TREES_SPEED = 1.3
-REAL_SPEED, REAL_WORST_SPEED = 1.15, 0.95
-MEMORY_FACTOR, MEMORY_SLACK_MIB = 1.15, 8
+TREES_SPEED, TURNOVER_SPEED, ONE_CPU_SPEED = 1.4, 1.1, 1.15
+SHAPE_CPU, SHAPE_GROWTH = 1.15, 12
+MEMORY_FACTOR, MEMORY_SLACK_MIB = 1.1, 4
 
 
 def seconds(sample):
     return sample.get("elapsed_ns", sum(sample["wall_ns"])) / 1e9
+
+
+def cpu_seconds(sample):
+    return sum(sample["cpu_ns"]) / 1e9
 
 
 def milliseconds(field):
@@ -37,6 +42,10 @@ def logged(kind, field, divisor=1):
 
 def times(ratio, suffix=""):
     return "-" if ratio is None else f"{number(ratio)}×{suffix}"
+
+
+def geometric_mean(ratios):
+    return None if None in ratios else statistics.geometric_mean(ratios)
 
 
 def judge(value, relation, bound, text=None):
@@ -79,13 +88,13 @@ class Tables:
         return line + judge(ratio, "≥", target)
 
     def server_lines(self, row):
-        yield self.speed(row, getattr(self.place, f"{row}_speed"))
+        yield self.speed(row, self.place.cache_speed if row == "cache" else TURNOVER_SPEED)
         line, ratio = self.compare(row, "median stall, ms", summary_ms(typical_stall))
         divisor = self.place.cache_stall_divisor
         yield line + (judge(ratio, "≤", 1 / divisor) if row == "cache" else [])
         yield self.compare(row, "median stall by count, ms", summary_ms(statistics.median))[0]
         line, ratio = self.compare(row, "longest stall, ms", summary_ms(max))
-        yield line + (judge(ratio, "≤", 1 / 3, "≤ 0.333×") if row == "turnover" else [])
+        yield line + (judge(ratio, "≤", 0.1) if row == "turnover" else [])
 
     def start_up_line(self):
         line, ratio = self.compare("start-up", "ms", summary_ms(statistics.median, "wall_ns"))
@@ -94,15 +103,42 @@ class Tables:
         _, kgc, libgc, *_ = line
         return line + judge(ratio and kgc.median - libgc.median, "≤", 1, "≤ 1 ms more")
 
+    def pair(self, row, quantity, variant=""):
+        return [self.samples.series(row, peer, quantity, variant) for peer in ("kgc", "libgc")]
+
     def real_lines(self):
         rows = list(filter(self.samples.has, REAL))
         for row in rows:
-            yield self.speed(row, REAL_WORST_SPEED)
-        if rows == REAL:
-            ratios = [self.compare(row, "", seconds, speed=True)[1] for row in rows]
-            mean = None if None in ratios else statistics.geometric_mean(ratios)
-            yield [f"{len(rows)} real workloads: geometric mean", "", "", "", times(mean, " speed"),
-                   "", *judge(mean, "≥", REAL_SPEED)]
+            yield self.speed(row, self.place.real_worst_speed)
+        if rows != [row for row in REAL if runs_at(row, self.place)]:
+            return
+        means = [("geometric mean", "", self.place.real_speed)]
+        if not self.place.emulated:
+            means.append(("the same on one CPU", "one-cpu", ONE_CPU_SPEED))
+        for name, variant, target in means:
+            pairs = [self.pair(row, seconds, variant) for row in rows]
+            mean = geometric_mean([libgc.over(kgc) for kgc, libgc in pairs])
+            yield [f"Real programs: {name}", "", "", "", times(mean, " speed"), "",
+                   *judge(mean, "≥", target)]
+
+    def cpu_lines(self):
+        for row in filter(self.samples.has, GROUPS["synthetic"][:-1] + REAL):
+            kgc, libgc = self.pair(row, cpu_seconds)
+            yield [f"{row}: CPU", kgc, libgc, times(kgc.over(libgc))]
+
+    def shape_lines(self):
+        for row in filter(self.samples.has, SHAPES):
+            (small, small_libgc), (large, large_libgc) = (
+                self.pair(row, cpu_seconds, str(scale)) for scale in (1, GROWTH))
+            kgc_mib, libgc_mib = self.pair(row, peak_mib, str(GROWTH))
+            ratios = [small.over(small_libgc), large.over(large_libgc)]
+            checks = {"CPU": None if None in ratios else max(ratios) <= SHAPE_CPU,
+                      "growth": large.over(small) and large.over(small) <= SHAPE_GROWTH,
+                      "memory": kgc_mib and libgc_mib and
+                      kgc_mib.median <= libgc_mib.median * MEMORY_FACTOR + MEMORY_SLACK_MIB}
+            missed = ", ".join(name for name, met in checks.items() if not met)
+            yield [row, large, large_libgc, *map(times, ratios), times(large.over(small)),
+                   times(kgc_mib.over(libgc_mib)), f"**missed**: {missed}" if missed else "met"]
 
     def time_lines(self):
         has = self.samples.has
@@ -159,6 +195,46 @@ class Tables:
                *(judge(max(faults.values, default=None), "≤", 0, "none")
                  if self.place.backend == "kernel" else [])]
 
+    def brisk_lines(self):
+        def line(name, quantity, relation, bound):
+            kgc = self.samples.series("cache", "kgc", quantity, "brisk")
+            libgc = self.samples.series("cache", "libgc", quantity)
+            return [f"With a pause goal of 1 ms, cache's {name}", f"{kgc} (libgc: {libgc})",
+                    times(kgc.over(libgc)), *judge(kgc.over(libgc), relation, bound)]
+
+        yield line("median stall, ms", summary_ms(typical_stall), "≤", 1 / 200)
+        yield line("time, s", seconds, "≤", 1)
+
+    def beside_lines(self):
+        def young(variant):
+            pauses = self.samples.series("beside", "kgc", logged("young", "pause_us", 1000), variant)
+            return Series([pauses.median]) if pauses else pauses
+
+        def line(name, before, after, bound=None):
+            ratio = young(after).over(young(before))
+            return [f"Young pause {name}, ms", f"{young(before)}, {young(after)}", times(ratio),
+                    *(judge(ratio, "≤", bound) if bound else [])]
+
+        place = self.place
+        yield line(f"beside {place.old_mib} and {place.vast_mib} MiB, 16 of them written",
+                   "nothing", "vast", place.vast_pause)
+        yield line(f"among frees, without and with {ENTRIES:,} links and finalizers",
+                   "frees", "entries", 1.5)
+        if place.emulated:
+            yield line(f"with {SLEEPERS} sleeping threads, signalled and held",
+                       "signalled", "sleepers", 0.2)
+        else:
+            yield line(f"without and with {SLEEPERS} sleeping threads", "nothing", "sleepers")
+        cut = self.samples.series("beside", "kgc", operator.itemgetter("cut_short"), "sleepers")
+        yield ["Their sleeps that were cut short", cut, "",
+               *(judge(cut.median if cut else None, "≤", 0, "none")
+                 if place.backend == "kernel" else [])]
+
+    def profile_line(self):
+        off, on = (self.samples.series("profile", "kgc", seconds, state) for state in ("off", "on"))
+        return ["Time of cache without and with the profiler, s", f"{off}, {on}",
+                times(on.over(off)), *judge(on.over(off), "<", 1.02)]
+
     def workers_line(self):
         one, two = (self.samples.series("workers", "kgc", milliseconds("stalls_ns"), workers)
                     for workers in "12")
@@ -193,6 +269,12 @@ class Tables:
                 "succeeds", "met" if tight else "**missed**"]
 
     def cost_lines(self):
+        if self.samples.has("cache"):
+            yield from self.brisk_lines()
+        if self.samples.has("beside"):
+            yield from self.beside_lines()
+        if self.samples.has("profile"):
+            yield self.profile_line()
         if self.samples.has("growth"):
             yield from self.growth_lines()
         if self.samples.has("workers"):
@@ -207,6 +289,10 @@ class Tables:
         tables = (
             markdown(["Figure", *COLLECTORS, "Against libgc", "Against incremental", *verdict],
                      self.time_lines()),
+            markdown(["CPU time, s", "kgc", "libgc", "Against libgc"], self.cpu_lines()),
+            markdown(["Shape", f"kgc at {GROWTH}×, CPU s", "libgc", "Against libgc at 1×",
+                      f"At {GROWTH}×", "Against itself", "Peak memory", "Verdict"],
+                     self.shape_lines()),
             markdown(["Distance from the limit", "Limit, s", "kgc takes", "libgc takes"],
                      self.limit_lines()),
             markdown(["Peak memory, MiB", *COLLECTORS, "Against libgc", *verdict],
