@@ -77,6 +77,32 @@ void event_fork(struct dice *dice)
 	go_on(after_libc_fork(fork()), dice);
 }
 
+/* The child looks at its heap only when the parent has changed, collected and trimmed its own. */
+void event_late_child(struct dice *dice)
+{
+	int *woken = mmap(NULL, sizeof(*woken), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+			  -1, 0);
+	pid_t child;
+
+	expect(woken != MAP_FAILED, "mmap: %m");
+	child = after_libc_fork(fork());
+	expect(child >= 0, "no child: %m");
+	if (!child) {
+		transcript_enter_child();
+		threads_forget();
+		while (!__atomic_load_n(woken, __ATOMIC_ACQUIRE))
+			usleep(1000);
+		grove_prove(main_grove);
+		_exit(0);
+	}
+	grove_tend(main_grove, (1 + roll(dice, 8)) * MIB);
+	GC_gcollect_and_unmap();
+	__atomic_store_n(woken, 1, __ATOMIC_RELEASE);
+	grove_tend(main_grove, MIB);
+	await(child);
+	munmap(woken, sizeof(*woken));
+}
+
 /* Without fork handlers, libgc's child would find its locks held and its other threads missing. */
 void event__Fork(struct dice *dice)
 {

@@ -12,6 +12,24 @@ void event_churn(struct dice *dice)
 	grove_tend(main_grove, (1 + roll(dice, 12)) * MIB);
 }
 
+/* A table that lies unwritten for long enough to leave kgc's pauses, and then gets new objects. */
+void event_cold_table(struct dice *dice)
+{
+	const size_t count = 24, stride = 2 * MIB / sizeof(struct ref);
+	struct ref *table = allocate(count * stride * sizeof(*table));
+
+	for (int pauses = 0; pauses < 8; pauses++)
+		grove_tend(main_grove, 16 * MIB);
+	for (size_t i = 0; i < count; i++)
+		tree_grow(&table[i * stride], 1, dice);
+	grove_prove(main_grove);
+	for (size_t i = 0; i < count; i++) {
+		tree_check(&table[i * stride]);
+		tree_drop(&table[i * stride], dice);
+	}
+	GC_free(table);
+}
+
 static void collect_a_little(void)
 {
 	GC_collect_a_little();

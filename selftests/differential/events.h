@@ -35,9 +35,11 @@ enum phase {
 	X(drop_finalizable,	RUNNING,	2, 0, 0),				\
 	X(add_roots,		RUNNING,	2, 0, 0),				\
 	X(large_object,		RUNNING,	2, 0, 0),				\
+	X(cold_table,		RUNNING,	1, 0, MEMORY_LIMITED),			\
 	X(rest,			RUNNING,	2, 0, 0),				\
 	/* children.c */								\
 	X(fork,			RUNNING,	6, 0, NO_CLONE),			\
+	X(late_child,		RUNNING,	2, 0, NO_CLONE),			\
 	X(_Fork,		RUNNING,	2, 0, NO_CLONE),			\
 	X(clone,		RUNNING,	2, 0, NO_CLONE),			\
 	X(clone3,		RUNNING,	2, 0, NO_CLONE3),			\

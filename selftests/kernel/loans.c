@@ -245,6 +245,22 @@ TEST_F(loan, system_call_writes_to_one_side_only)
 	EXPECT_EQ(0, dismiss(self, child));
 }
 
+TEST_F(loan, direct_read_writes_to_one_side_only)
+{
+	int fd = open("/proc/self/exe", O_RDONLY | O_DIRECT);
+	static char expected[16 * KIB];
+	pid_t child;
+
+	if (fd < 0)
+		SKIP(return, "this program's file system has no direct I/O");
+	ASSERT_EQ(sizeof(expected),
+		  read(open("/proc/self/exe", O_RDONLY), expected, sizeof(expected)));
+	child = spawn_witness(self, variant);
+	ASSERT_EQ(sizeof(expected), read(fd, self->middle, sizeof(expected)));
+	EXPECT_EQ(0, memcmp(self->middle, expected, sizeof(expected)));
+	EXPECT_EQ(0, dismiss(self, child));
+}
+
 TEST_F(loan, debugger_writes_to_the_child_only)
 {
 	pid_t child = borrow(self, variant);
