@@ -145,7 +145,7 @@ static void meddle(void)
 		heap_set(&heap, KGC_OPT_MARK_STACK, 4 << below(8));
 		break;
 	default:
-		heap_set(&heap, KGC_OPT_VERIFY, !below(4));
+		heap_set(&heap, KGC_OPT_VERIFY, below(4) ? 0 : 1 + below(KGC_VERIFY_STRICT));
 	}
 	usleep(20000);
 }

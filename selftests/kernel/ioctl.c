@@ -299,6 +299,29 @@ TEST(values_out_of_range_get_their_documented_errors)
 	EXPECT_TRUE(heap_lists_intact(&heap));
 }
 
+TEST(weak_range_is_cleared_and_takes_no_flag_of_a_root)
+{
+	void **word = shared(sizeof(*word));
+	struct kgc_range range = { .start = (uintptr_t)word, .end = (uintptr_t)(word + 1) };
+	struct heap heap;
+
+	ASSERT_EQ(0, heap_create(&heap, RESERVED, 0));
+	*word = heap_alloc(&heap, KGC_KIND_POINTER_FREE, 16);
+	ASSERT_NE(NULL, *word);
+	range.flags = KGC_RANGE_OLD;
+	EXPECT_EQ(-EINVAL, heap_pause_with(&heap, KGC_PAUSE_FULL, 0, &range, 1));
+	range.flags = KGC_RANGE_WEAK | KGC_RANGE_PRECISE;
+	EXPECT_EQ(-EINVAL, heap_pause_with(&heap, KGC_PAUSE_FULL, 0, &range, 1));
+	range.flags = KGC_RANGE_WEAK;
+	EXPECT_EQ(0, heap_pause_with(&heap, KGC_PAUSE_FULL, 0, &range, 1));
+	EXPECT_EQ(NULL, *word);
+
+	*word = heap_alloc(&heap, KGC_KIND_POINTER_FREE, 16);
+	ASSERT_EQ(0, mprotect(word, sizeof(*word), PROT_READ));
+	EXPECT_EQ(-EFAULT, heap_pause_with(&heap, KGC_PAUSE_FULL, 0, &range, 1));
+	EXPECT_EQ(0, heap_pause(&heap, KGC_PAUSE_FULL));
+}
+
 TEST(poll_reports_a_wanted_remark)
 {
 	struct pollfd wanted = { .events = POLLPRI };
