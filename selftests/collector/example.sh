@@ -5,11 +5,12 @@
 set -u
 . "$(dirname "$0")/../libgc/lib/tap.sh"
 EXAMPLE=$LIBDIR/../../bin/kgc-example
+NURSERY=${KGC_GUEST:+1m}
 
 # scripts_pass HEAP FLAG...
 scripts_pass() {
-	KGC_VERIFY=strict KGC_NURSERY=256k KGC_CONCURRENT=always KGC_LOG=$LOG KGC_LOG_FORMAT=json \
-		"$EXAMPLE" "${@:2}" >"$SCRATCH/said" || return
+	KGC_VERIFY=strict KGC_NURSERY=${NURSERY:-256k} KGC_CONCURRENT=always \
+		KGC_LOG=$LOG KGC_LOG_FORMAT=json "$EXAMPLE" "${@:2}" >"$SCRATCH/said" || return
 	logged young && logged full &&
 		diff - <(sed -E 's/[0-9]+ collections/N collections/' "$SCRATCH/said") <<-EOF
 			closures: 500 accounts hold 514125

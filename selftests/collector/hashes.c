@@ -44,7 +44,8 @@ TEST_MOVING(pauses_visit_only_the_entries_that_can_change)
 	rig_young(rig);
 	EXPECT_EQ(1, rig_work(rig, KGC_PHASE_WEAK_TABLES));
 	rig->roots[0] = NULL;
-	rig_full(rig);
+	rig_start_cycle(rig);
+	rig_finish_cycle(rig);
 	EXPECT_EQ(100, rig_work(rig, KGC_PHASE_WEAK_TABLES));
 	rig_full(rig);
 	EXPECT_EQ(0, rig_work(rig, KGC_PHASE_WEAK_TABLES));

@@ -178,6 +178,36 @@ TEST_F(strict, value_read_through_an_unreported_root_is_named)
 	EXPECT_NE(NULL, strstr(kgc_error(), "word 2 of kind 2 (cell)"));
 }
 
+TEST_F(strict, poison_in_a_root_or_in_garbage_is_found_without_collecting)
+{
+	struct rig *rig = &self->rig;
+	struct cell *stale = stale_cell(rig, variant->flags);
+
+	rig->roots[3] = stale->next;
+	EXPECT_FAULT(rig, KGC_PAUSE_VERIFY, KGC_CHECK_POISON, "a root, read from");
+	rig->roots[3] = NULL;
+	*(void **)rig_alloc(rig, KGC_KIND_POINTER_FREE, 16) = stale->next;
+	EXPECT_EQ(0, kgc_heap_verify(rig->thread));
+	rig_cell(rig, 0)->next = stale->next;
+	EXPECT_FAULT(rig, KGC_PAUSE_VERIFY, KGC_CHECK_POISON, "word 0 of");
+}
+
+TEST_F(strict, integer_in_an_old_conservative_object_is_no_fault)
+{
+	struct rig *rig = &self->rig;
+	char *garbage = rig_alloc(rig, KGC_KIND_POINTER_FREE, MIB);
+
+	rig->roots[0] = rig_alloc(rig, KGC_KIND_CONSERVATIVE, MIB);
+	rig_tenure(rig);
+	*(void **)rig->roots[0] = garbage + MIB / 2;
+	rig_tenure(rig);
+	/* With no other room, the page that the integer has black-listed is used after all. */
+	rig_set(rig, KGC_OPT_MAX_HEAP, 2 * MIB + MIB / 2);
+	ASSERT_EQ(garbage, rig_alloc(rig, KGC_KIND_POINTER_FREE, MIB));
+	rig_young(rig);
+	EXPECT_FALSE(rig_is_live(rig, garbage));
+}
+
 TEST_F(strict, write_through_an_unreported_root_is_named)
 {
 	stale_cell(&self->rig, variant->flags)->value++;

@@ -108,6 +108,8 @@ enum shape {
 
 void memory_start(bool moving);
 void memory_finish(void);
+/* For when something has gone wrong, and the collector may know why. */
+void memory_explain(void);
 void *allocate(enum shape shape, size_t size);
 void store_weakly(value *slot, value v);
 uint64_t identity_hash(const void *object);

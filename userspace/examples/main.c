@@ -27,6 +27,7 @@ void die(const char *format, ...)
 	vfprintf(stderr, format, args);
 	fputc('\n', stderr);
 	va_end(args);
+	memory_explain();
 	exit(1);
 }
 

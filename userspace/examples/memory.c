@@ -2,6 +2,7 @@
 /* The interpreter's side of the collector. docs/embedding.md explains each step. */
 #include <kgc.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "lisp.h"
 
@@ -15,8 +16,10 @@ static bool moves;
 
 static void check(bool done)
 {
-	if (!done)
-		die("%s", kgc_error());
+	if (done)
+		return;
+	fprintf(stderr, "kgc-example: %s\n", kgc_error());
+	exit(1);
 }
 
 static void visit_roots(struct kgc_visitor *visitor, void *data)
@@ -77,6 +80,13 @@ void memory_finish(void)
 	       kgc_heap_backend(heap));
 	kgc_detach(thread);
 	check(!kgc_heap_destroy(heap));
+}
+
+/* A value of the wrong type may be the verifier's poison. */
+void memory_explain(void)
+{
+	if (kgc_heap_status(heap)->options[KGC_OPT_VERIFY])
+		kgc_heap_verify(thread);
 }
 
 void *allocate(enum shape shape, size_t size)

@@ -45,13 +45,10 @@ static void begin_pause(struct kgc_gc *gc)
 void kgc_verify_before(struct kgc_gc *gc)
 {
 	static kgc_step_fn *const checks[] = {
-		begin_pause,
-		kgc_verify_accounts,
-		kgc_verify_cards,
-		kgc_verify_pointers,
-		kgc_verify_note_roots,
-		kgc_verify_quarantine,
-		NULL,
+		begin_pause,	       kgc_verify_accounts,
+		kgc_verify_cards,      kgc_verify_pointers,
+		kgc_verify_note_roots, kgc_verify_quarantine,
+		kgc_verify_strays,     NULL,
 	};
 
 	/* A pause that is not watched cleans cards behind the shadows' back. */

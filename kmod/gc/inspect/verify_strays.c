@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Looking for pointers that the runtime did not describe, and for poison that it has copied.
+ * Looking at every word for what its description does not show.
  *
- * This comes when the pause has cleared and updated every pointer that it knows of, and the states
- * still show what died or moved. Any word of a survivor that then leads to such an object is suspect.
+ * Before a pause that is poison, which even a dead object can have got only through a stale pointer.
+ * Later, when the pause has cleared and updated every pointer that it knows of and the states still
+ * show what died or moved, it is any word of a survivor that leads to such an object.
  */
 #include "gc/inspect/verifier.h"
 #include "gc/inspect/verify_strays.h"
@@ -35,16 +36,20 @@ static bool is_gone(const struct kgc_gc *gc, u64 address)
 	return *object.state == KGC_STATE_MOVED;
 }
 
+static bool is_before(const struct kgc_gc *gc)
+{
+	return gc->verifier->point == KGC_VERIFY_BEFORE;
+}
+
 static enum kgc_check judge(const struct kgc_gc *gc, const struct kgc_tags *tags, u64 word)
 {
 	u64 bits = kgc_address_bits(gc->space.base, gc->space.reserved), address = word & bits;
-	bool poison = address - KGC_POISON_START(gc->space.base) < KGC_POISON_SIZE;
+	bool hit = is_before(gc) ? address - KGC_POISON_START(gc->space.base) < KGC_POISON_SIZE :
+				   is_gone(gc, address);
 
-	if ((!poison && !kgc_in_heap(&gc->space, address)) || !may_be_pointer(gc, tags, word, bits))
+	if (!hit || !may_be_pointer(gc, tags, word, bits))
 		return KGC_CHECK_NONE;
-	if (poison)
-		return KGC_CHECK_POISON;
-	return is_gone(gc, address) ? KGC_CHECK_UNDESCRIBED : KGC_CHECK_NONE;
+	return is_before(gc) ? KGC_CHECK_POISON : KGC_CHECK_UNDESCRIBED;
 }
 
 /* The other checks have had such a word. It may be an integer, or lie in an old object that is dead. */
@@ -62,9 +67,7 @@ static void check_words(struct kgc_gc *gc, const struct kgc_obj *object, u64 fro
 		u64 word = kgc_heap_load(&gc->space, slot);
 		enum kgc_check check = judge(gc, &kind->tags, word);
 
-		/* The owner need not zero an object that has no pointers. */
-		if (!check || (check == KGC_CHECK_POISON && kind->scan == KGC_SCAN_NONE) ||
-		    is_described(gc, kind, (slot - object->offset) / sizeof(u64), word))
+		if (!check || is_described(gc, kind, (slot - object->offset) / sizeof(u64), word))
 			continue;
 		kgc_verify_fail(gc, check, gc->space.base + object->offset, gc->space.base + slot,
 				word);
@@ -80,12 +83,15 @@ static void check_page(struct kgc_worker *worker, u32 page)
 	struct kgc_span span;
 	u32 last;
 
-	if (!kgc_span_at(&gc->space, start, &span))
+	/* The owner need not zero an object that has no pointers. */
+	if (!kgc_span_at(&gc->space, start, &span) ||
+	    (is_before(gc) && span.kind->scan == KGC_SCAN_NONE))
 		return;
 	last = kgc_span_page_end(&span, page);
-	for (u32 i = kgc_span_index(&span, start);
-	     (i = kgc_span_find(&span, i, last, kgc_verify_kept_bits(gc))) < last; i++) {
-		kgc_span_object(&span, i, &object);
+	for (u32 i = kgc_span_index(&span, start); i < last; i++) {
+		if (!kgc_span_object(&span, i, &object) ||
+		    !(is_before(gc) || *object.state & kgc_verify_kept_bits(gc)))
+			continue;
 		check_words(gc, &object, max(start, object.offset),
 			    min(end, object.offset + object.size));
 		kgc_worker_count(worker, 1);
@@ -120,8 +126,8 @@ static void check_roots(struct kgc_worker *worker, const struct kgc_range *piece
 
 void kgc_verify_strays(struct kgc_gc *gc)
 {
-	/* Then roots dangle through no fault of their description. */
-	if (gc->progress.late_error)
+	/* After a late error, roots dangle through no fault of their description. */
+	if (!gc->verifier->strict || gc->progress.late_error)
 		return;
 	kgc_roots_read(gc, KGC_RANGE_PRECISE, check_roots);
 	kgc_job_run(gc, check_heap);

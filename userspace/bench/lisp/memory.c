@@ -23,6 +23,11 @@ void memory_finish(void)
 	printf("ok: %lu collections by libgc\n", (unsigned long)GC_get_gc_no());
 }
 
+void memory_explain(void)
+{
+	/* libgc has no verifier to ask. */
+}
+
 void *allocate(enum shape shape, size_t size)
 {
 	void *object = shape == SHAPE_WEAK_VECTOR ? GC_malloc_atomic(size) : GC_malloc(size);
