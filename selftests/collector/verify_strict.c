@@ -198,6 +198,7 @@ TEST_F(strict, integer_in_an_old_conservative_object_is_no_fault)
 	char *garbage = rig_alloc(rig, KGC_KIND_POINTER_FREE, MIB);
 
 	rig->roots[0] = rig_alloc(rig, KGC_KIND_CONSERVATIVE, MIB);
+	rig_pause(rig, KGC_PAUSE_YOUNG, KGC_PAUSE_RELEASE);
 	rig_tenure(rig);
 	*(void **)rig->roots[0] = garbage + MIB / 2;
 	rig_tenure(rig);
@@ -247,15 +248,36 @@ TEST_F(strict, crash_through_an_unreported_root_is_explained)
 }
 #endif
 
-TEST_F(strict, quarantine_ends_with_the_next_pause_and_yields_to_the_limit)
+TEST_F(strict, object_that_a_lenient_pause_frees_is_no_fault_later)
 {
 	struct rig *rig = &self->rig;
 
-	rig_list(rig, 10000);
+	rig_cell(rig, 0);
+	rig->roots[0] = rig_cell(rig, 1);
 	rig_young(rig);
-	EXPECT_GT(rig_status(rig, block_bytes), 0);
+	rig->roots[0] = NULL;
+	rig_set(rig, KGC_OPT_VERIFY, 0);
 	rig_young(rig);
-	EXPECT_EQ(0, rig_status(rig, block_bytes));
+	rig_set(rig, KGC_OPT_VERIFY, KGC_VERIFY_STRICT);
+	EXPECT_EQ(0, rig_try_pause(rig, KGC_PAUSE_YOUNG, 0));
+}
+
+static int pauses_in_quarantine(struct rig *rig, size_t bytes)
+{
+	int pauses = 0;
+
+	rig_alloc(rig, KGC_KIND_POINTER_FREE, bytes);
+	for (rig_young(rig); rig_status(rig, block_bytes) && pauses < 100; rig_young(rig))
+		pauses++;
+	return pauses;
+}
+
+TEST_F(strict, quarantine_is_shorter_for_more_garbage_and_yields_to_the_limit)
+{
+	struct rig *rig = &self->rig;
+
+	EXPECT_EQ(32, pauses_in_quarantine(rig, 16));
+	EXPECT_EQ(1, pauses_in_quarantine(rig, 5 * MIB));
 
 	rig_set(rig, KGC_OPT_MAX_HEAP, 2 * MIB);
 	kgc_enable(rig->heap);

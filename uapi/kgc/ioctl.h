@@ -172,7 +172,7 @@ enum kgc_option {
 
 /*
  * Also looks for addresses in words that are not described as pointers, and fills the memory that a
- * pause frees or vacates with poison. That memory is not used again before the next pause.
+ * pause frees or vacates with poison. That memory is not used again for 1 to 32 pauses.
  */
 #define KGC_VERIFY_STRICT 2
 

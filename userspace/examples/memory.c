@@ -31,19 +31,20 @@ static void visit_roots(struct kgc_visitor *visitor, void *data)
 /* @fields says which of the first two words hold values, unless it is ALL_WORDS. */
 static void describe(enum shape shape, const char *name, enum kgc_scan scan, uint64_t fields)
 {
-	int kind = kgc_add_kind(heap, &(struct kgc_layout){
-					      .scan = scan,
-					      .flags = KGC_KIND_TAG_RANGE,
-					      .fixed_words = fields ? 2 : 0,
-					      .fixed = { fields },
-					      .element_words = !fields,
-					      .element = !fields,
-					      .tag_mask = ~PAYLOAD_MASK,
-					      .tag = TAG(PAIR),
-					      .last_tag = TAG(VECTOR),
-					      .address_mask = PAYLOAD_MASK,
-					      .tombstone = NIL,
-				      });
+	const struct kgc_layout layout = {
+		.scan = scan,
+		.flags = KGC_KIND_TAG_RANGE,
+		.fixed_words = fields ? 2 : 0,
+		.fixed = { fields },
+		.element_words = !fields,
+		.element = !fields,
+		.tag_mask = ~PAYLOAD_MASK,
+		.tag = TAG(PAIR),
+		.last_tag = TAG(VECTOR),
+		.address_mask = PAYLOAD_MASK,
+		.tombstone = NIL,
+	};
+	int kind = kgc_add_kind(heap, &layout);
 
 	check(kind >= 0 && !kgc_name_kind(heap, kind, name));
 	kinds[shape] = kind;

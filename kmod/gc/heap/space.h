@@ -57,13 +57,6 @@ enum kgc_set {
 	KGC_NR_SETS,
 };
 
-/* The strict verifier keeps a block that it has poisoned out of use until the next pause. */
-enum kgc_quarantine {
-	KGC_QUARANTINE_NONE,
-	KGC_QUARANTINE_WANTED,
-	KGC_QUARANTINE_HELD,
-};
-
 /* Kept for a block's first page. The counts are of objects, as of its last sweep. */
 struct kgc_block {
 	struct list_head pool;
@@ -74,7 +67,7 @@ struct kgc_block {
 	u16 swept_young;
 	u16 tenured;
 	bool epoch; /* differs from the space's while it awaits the sweep */
-	u8 quarantine; /* an enum kgc_quarantine */
+	u8 quarantine; /* sweeps until its poisoned slots may be used; see verify_poison.c */
 };
 
 /**

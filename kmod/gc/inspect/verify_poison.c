@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Poisoning what a pause frees or vacates. The sweep keeps such a block out of use until the next
- * pause, so that a stale pointer meets the poison and not a new object.
+ * Poisoning what a pause frees or vacates. The sweep keeps such a block out of use for a
+ * while, so that a stale pointer meets the poison and not a new object.
  */
 #include "gc/heap/store.h"
 #include "gc/inspect/verifier.h"
 #include "gc/inspect/verify_poison.h"
+
+/* That is for as many pauses as it would take to allocate this much at the present rate. */
+#define QUARANTINE_BYTES (4 * SZ_1M)
+#define MAX_QUARANTINE 32
 
 /* What belongs in word @index of an object that has gone. */
 static u64 poison_for(const struct kgc_gc *gc, const struct kgc_kind *kind, u32 index, bool moved)
@@ -56,8 +60,8 @@ static void poison_block(struct kgc_worker *worker, const struct kgc_span *span)
 		if (!(*slot.state & kgc_verify_kept_bits(gc)) && !poison_slot(worker, &slot))
 			return;
 	}
-	if (!kgc_memory_is_short(gc) && !(gc->plan.flags & KGC_PAUSE_RELEASE))
-		kgc_block_at(&gc->space, span->offset)->quarantine = KGC_QUARANTINE_WANTED;
+	kgc_block_at(&gc->space, span->offset)->quarantine =
+		1 + clamp_t(u64, QUARANTINE_BYTES / (gc->space.bytes.fresh + 1), 1, MAX_QUARANTINE);
 }
 
 static void poison_work(struct kgc_worker *worker)
@@ -111,8 +115,7 @@ static void check_work(struct kgc_worker *worker)
 
 	while ((chunk = kgc_job_claim_active(gc))) {
 		kgc_for_each_span(&span, &gc->space, chunk, KGC_SET_YOUNG) {
-			if (kgc_block_at(&gc->space, span.offset)->quarantine !=
-			    KGC_QUARANTINE_HELD)
+			if (!kgc_block_at(&gc->space, span.offset)->quarantine)
 				continue;
 			for (u32 i = 0; i < span.slots; i++) {
 				/* An object that the owner has freed since has a state. */

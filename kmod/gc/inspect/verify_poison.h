@@ -6,7 +6,7 @@
 
 /* Once nothing needs the forwarding words. */
 void kgc_verify_poison(struct kgc_gc *gc);
-/* Checks that the last pause's poison is as it was left. */
+/* Checks that the poison in quarantined blocks is as it was left. */
 void kgc_verify_quarantine(struct kgc_gc *gc);
 
 #endif

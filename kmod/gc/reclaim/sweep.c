@@ -106,15 +106,24 @@ static void note_old_pages(struct kgc_gc *gc, const struct kgc_span *span, bool 
 		kgc_pages_assign(&gc->space, KGC_SET_WRITTEN, first, span->pages, true);
 }
 
+/* A pause that is not strict may free more in the block, and leaves no poison. */
+static bool stays_in_quarantine(const struct kgc_gc *gc, struct kgc_block *block)
+{
+	bool over = kgc_memory_is_short(gc) || gc->plan.flags & KGC_PAUSE_RELEASE ||
+		    kgc_option(gc->status, KGC_OPT_VERIFY) != KGC_VERIFY_STRICT;
+
+	block->quarantine = over ? 0 : block->quarantine - 1;
+	return block->quarantine;
+}
+
 static void merge_block(struct kgc_gc *gc, const struct kgc_span *span, struct kgc_reuse reuse)
 {
 	struct kgc_block *block = kgc_block_at(&gc->space, span->offset);
 	struct kgc_accounts *bytes = &gc->space.bytes;
 	s64 old = ((s64)block->swept_old - block->old) * (s64)span->size;
 	s64 young = ((s64)block->swept_young - block->young) * (s64)span->size;
-	bool held = block->quarantine == KGC_QUARANTINE_WANTED;
+	bool held = block->quarantine && stays_in_quarantine(gc, block);
 
-	block->quarantine = held ? KGC_QUARANTINE_HELD : KGC_QUARANTINE_NONE;
 	kgc_block_unpool(&gc->space, span);
 	block->epoch = gc->space.epoch;
 	bytes->old += old;
