@@ -5,7 +5,7 @@
 set -u
 . "$(dirname "$0")/../libgc/lib/tap.sh"
 EXAMPLE=$LIBDIR/../../bin/kgc-example
-NURSERY=${KGC_GUEST:+1m}
+NURSERY=${KGC_GUEST:+4m}
 
 # scripts_pass HEAP FLAG...
 scripts_pass() {

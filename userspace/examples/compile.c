@@ -9,6 +9,7 @@
 #include "lisp.h"
 
 #define MAX_ARGS 16
+#define MAX_CODE_WORDS 65536
 #define MAX_NESTING 100
 #define SPACE " \t\r\n"
 #define PRIMITIVE(op, name, operands) { OP_##op, name, operands },
@@ -49,7 +50,7 @@ static bool take(const char *token)
 {
 	size_t length = strlen(token);
 
-	if (!peek() || strncmp(next, token, length) ||
+	if (!peek() || strncmp(next, token, length) != 0 ||
 	    (!strchr("()'", *token) && strcspn(next, SPACE "();") != length))
 		return false;
 	next += length;
@@ -68,10 +69,13 @@ static value take_name(void)
 
 static struct node *make(enum op op, unsigned int count, const struct node *const *args)
 {
-	struct node *node = calloc(1, sizeof(*node) + count * sizeof(struct node *));
+	static uint64_t code[MAX_CODE_WORDS];
+	static size_t used;
+	struct node *node = (struct node *)&code[used];
 
-	if (!node)
-		die("out of memory");
+	used += sizeof(*node) / sizeof(*code) + count;
+	if (used > MAX_CODE_WORDS)
+		die("the scripts need more than %d words of code", MAX_CODE_WORDS);
 	node->op = op;
 	for (; node->count < count; node->count++)
 		node->args[node->count] = args[node->count];
@@ -126,7 +130,7 @@ static const struct node *body(const struct scope *scope)
 	return node->count == 1 ? node->args[0] : node;
 }
 
-static const struct node *function(const struct scope *scope)
+static const struct node *lambda(const struct scope *scope)
 {
 	struct scope inner = { .outer = scope };
 	struct node *node;
@@ -158,7 +162,7 @@ static const struct node *form(const struct scope *scope)
 	} primitives[] = { PRIMITIVES(PRIMITIVE) };
 
 	if (take("fn"))
-		return function(scope);
+		return lambda(scope);
 	if (take("if"))
 		return counted(rest(OP_IF, NULL, scope), "if", 3);
 	if (take("do"))

@@ -131,10 +131,12 @@ INLINE value apply(enum op op, value *args)
 	}
 }
 
+/* A case for each primitive, in which the compiler keeps only its own part of apply(). */
 #define APPLY(op, name, operands)                                              \
-	case OP_##op:                                                          \
+	case OP_##op: {                                                        \
 		result = apply(OP_##op, push_operands(node, operands, frame)); \
-		break;
+		break;                                                         \
+	}
 
 static value primitive(const struct node *node, const value *frame)
 {
