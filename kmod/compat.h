@@ -135,6 +135,17 @@ static inline void kgc_mm_add_resident(struct mm_struct *mm, long pages)
 #endif
 }
 
+/* Before Linux 6.2 a thread keeps its changes to itself for 64 faults, which can be 64 chunks. */
+static inline void kgc_mm_flush_resident(struct mm_struct *mm)
+{
+#ifdef SPLIT_RSS_COUNTING
+	if (current->mm == mm) {
+		kgc_mm_add_resident(mm, current->rss_stat.count[MM_FILEPAGES]);
+		current->rss_stat.count[MM_FILEPAGES] = 0;
+	}
+#endif
+}
+
 /* It has none once its process has exited. */
 static inline bool kgc_mm_has_cgroup(struct mm_struct *mm)
 {

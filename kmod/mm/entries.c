@@ -27,6 +27,7 @@ static int insert(struct vm_area_struct *vma, unsigned long start, void *memory,
 			int err;
 
 			err = vm_insert_pages(vma, address + done * PAGE_SIZE, pages + done, &left);
+			kgc_mm_flush_resident(vma->vm_mm);
 			if (err == -EBUSY)
 				left--;
 			else if (err)

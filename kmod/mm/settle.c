@@ -5,17 +5,17 @@
 #include "compat.h"
 #include "heap.h"
 
-static bool is_mischarged(struct kgc_os *os, u32 index, enum kgc_part part)
+static bool is_lent_and(struct kgc_os *os, u32 index, enum kgc_part part,
+			bool (*test)(struct kgc_hold *hold))
 {
 	struct kgc_backing *backing;
-	bool wrong;
+	bool found;
 
 	down_read(&os->area.lock);
 	backing = xa_load(&os->area.chunks, index);
-	wrong = backing && backing->holds[part]->lent &&
-		kgc_hold_is_mischarged(backing->holds[part]);
+	found = backing && backing->holds[part]->lent && test(backing->holds[part]);
 	up_read(&os->area.lock);
-	return wrong;
+	return found;
 }
 
 static void review(struct kgc_os *os)
@@ -27,9 +27,16 @@ static void review(struct kgc_os *os)
 	xa_for_each_marked(chunks, index, backing, KGC_CHUNK_TO_REVIEW) {
 		xa_clear_mark(chunks, index, KGC_CHUNK_TO_REVIEW);
 		kgc_for_each_part(part) {
-			if (!kgc_loan_take_back(os, index, part, NULL) &&
-			    is_mischarged(os, index, part))
+			if (kgc_loan_take_back(os, index, part, NULL) ||
+			    READ_ONCE(os->status->lost))
+				continue;
+			if (is_lent_and(os, index, part, kgc_hold_is_mischarged)) {
 				xa_set_mark(chunks, index, KGC_CHUNK_TO_MOVE);
+			} else if (is_lent_and(os, index, part, kgc_hold_is_alone)) {
+				/* A page is still referenced, and nobody will say when that ends. */
+				xa_set_mark(chunks, index, KGC_CHUNK_TO_REVIEW);
+				kgc_heap_settle_soon(os, HZ / 10);
+			}
 		}
 		cond_resched();
 	}
@@ -60,7 +67,7 @@ static void tidy(struct kgc_os *os)
 	if (xa_find(chunks, &index, ULONG_MAX, KGC_CHUNK_TO_MOVE)) {
 		xa_clear_mark(chunks, index, KGC_CHUNK_TO_MOVE);
 		kgc_for_each_part(part) {
-			if (is_mischarged(os, index, part))
+			if (is_lent_and(os, index, part, kgc_hold_is_mischarged))
 				kgc_gc_own(os->gc, index, part, true);
 		}
 		kgc_heap_settle_soon(os, 0);
