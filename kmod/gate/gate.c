@@ -82,9 +82,11 @@ static bool is_shut(const struct kgc_gate *gate)
 	return READ_ONCE(gate->round) == READ_ONCE(gate->os->gates.round);
 }
 
-static bool is_ending(void)
+/* An exec kills the holder, and the file may never be released to open the gates. */
+static bool is_leaving(const struct kgc_gate *gate)
 {
-	return fatal_signal_pending(current) || current->flags & PF_EXITING;
+	return fatal_signal_pending(current) || current->flags & PF_EXITING ||
+	       current->mm != gate->os->mm;
 }
 
 static bool must_stop(void)
@@ -97,7 +99,7 @@ static bool must_stop(void)
  * The holder may be stopped already, and whoever stopped it waiting for this thread. That can stop only
  * past the gate, where the signal's handler will be the first and only code that it runs.
  */
-static void hand_over(int signal)
+static void block_all_but(int signal)
 {
 	sigset_t others;
 
@@ -109,6 +111,14 @@ static void hand_over(int signal)
 	sigdelset(&others, signal);
 	sigdelsetmask(&others, sigmask(SIGKILL) | sigmask(SIGSTOP));
 	sigprocmask(SIG_SETMASK, &others, NULL);
+}
+
+/* io_uring and a tracer run task work in mid-call, and the call would take that mask for its own. */
+static void hand_over(int signal)
+{
+	if (!kgc_registers_in_ring_call(current) &&
+	    !(current->ptrace && test_syscall_work(SYSCALL_TRACE)))
+		block_all_but(signal);
 	send_sig(signal, current, 0);
 }
 
@@ -122,7 +132,7 @@ static bool wait_until_open(struct kgc_gate *gate)
 	while (!leaving) {
 		prepare_to_wait(&gates->opened, &wait,
 				TASK_KILLABLE | TASK_NOLOAD | TASK_FREEZABLE);
-		leaving = is_ending();
+		leaving = is_leaving(gate);
 		if (leaving || !is_shut(gate))
 			break;
 		leaving = !schedule_timeout(YIELD_JIFFIES) && must_stop();
@@ -146,7 +156,7 @@ static void pass(struct callback_head *work)
 			break;
 		mutex_unlock(&gates->lock);
 	}
-	if (is_shut(gate) && !is_ending())
+	if (is_shut(gate) && !is_leaving(gate))
 		hand_over(gates->signal);
 	xa_erase(&gates->armed, gate->key);
 	mutex_unlock(&gates->lock);

@@ -4,6 +4,7 @@
 #include <linux/regset.h>
 #include <linux/sched/task_stack.h>
 #include <linux/slab.h>
+#include <linux/unistd.h>
 
 #include "compat.h"
 #include "gate/registers.h"
@@ -20,6 +21,20 @@
 bool kgc_registers_in_syscall(struct task_struct *task)
 {
 	return (long)READ_ONCE(task_pt_regs(task)->orig_ax) >= 0;
+}
+
+bool kgc_registers_in_ring_call(struct task_struct *task)
+{
+	return READ_ONCE(task_pt_regs(task)->orig_ax) == __NR_io_uring_enter;
+}
+
+/* Inside KVM_RUN the thread has a guest's vector registers, which can be freed while we read. */
+static bool may_be_in_ioctl(struct task_struct *task)
+{
+	int call = READ_ONCE(task_pt_regs(task)->orig_ax);
+
+	return call == __NR_ioctl || call >= __X32_SYSCALL_BIT ||
+	       READ_ONCE(task_thread_info(task)->status) & TS_COMPAT;
 }
 
 static const struct user_regset *find_regset(struct task_struct *task, unsigned int note)
@@ -66,6 +81,8 @@ int kgc_registers_read(struct kgc_os *os, struct task_struct *task, struct kgc_h
 	unsigned long sp = READ_ONCE(regs->sp), alternate = READ_ONCE(task->sas_ss_sp);
 	size_t alternate_size = READ_ONCE(task->sas_ss_size);
 
+	if (may_be_in_ioctl(task))
+		return -EBUSY;
 	/* From r15 down to the instruction pointer; the rest are selectors and flags. */
 	out->out_nr_words = offsetofend(struct pt_regs, ip) / sizeof(u64);
 	memcpy(out->out_words, regs, offsetofend(struct pt_regs, ip));

@@ -14,11 +14,13 @@
 /* Must not sleep. Returns whether the chunk was cold. */
 bool kgc_cold_stir(struct kgc_os *os, struct kgc_backing *backing)
 {
-	if (!READ_ONCE(backing->cold))
+	if (atomic_read(&backing->warmth) == KGC_WARM)
 		return false;
-	WRITE_ONCE(backing->cold, false);
+	/* Nobody may find it warm, and so keep quiet, before the collector has been told. */
+	atomic_cmpxchg(&backing->warmth, KGC_COLD, KGC_STIRRING);
 	/* Pairs with the exchange in kgc_os_find_stirred(). */
-	atomic_set_release(&os->area.stirred, 1);
+	atomic_xchg(&os->area.stirred, 1);
+	atomic_cmpxchg(&backing->warmth, KGC_STIRRING, KGC_WARM);
 	return true;
 }
 
@@ -115,7 +117,7 @@ bool kgc_os_cool(struct kgc_os *os, u32 index, unsigned long *written)
 	kgc_harvest_protect_chunk(os, backing);
 	WRITE_ONCE(backing->to_reopen, false);
 	/* Pairs with kgc_cold_written(). */
-	smp_store_mb(backing->cold, true);
+	atomic_xchg(&backing->warmth, KGC_COLD);
 	kgc_harvest_take_cards(backing, written);
 	up_write(&os->area.lock);
 	mmap_read_unlock(os->mm);
@@ -154,7 +156,7 @@ int kgc_os_find_stirred(struct kgc_os *os, const unsigned long *cold, unsigned l
 	for_each_set_bit(index, cold, nr) {
 		struct kgc_backing *backing = xa_load(&os->area.chunks, index);
 
-		if (!READ_ONCE(backing->cold))
+		if (atomic_read(&backing->warmth) != KGC_COLD)
 			set_bit(index, active);
 	}
 	return 0;

@@ -69,6 +69,12 @@ struct kgc_hold {
 	bool revoked;
 };
 
+enum kgc_warmth {
+	KGC_WARM,
+	KGC_STIRRING,
+	KGC_COLD,
+};
+
 /**
  * struct kgc_backing - the memory of one chunk
  * @index: the chunk
@@ -76,7 +82,7 @@ struct kgc_hold {
  * @hidden: by enum kgc_part; it is not in the page tables, and is counted as resident by other
  *	    means. Under the lock of kgc_area.chunks.
  * @warm: it had been written when the latest fork protected it
- * @cold: every write to it will call kgc_dirty_folio() or end in kgc_cold_stir()
+ * @warmth: an enum kgc_warmth. While it is cold, every write to it will call kgc_dirty_folio() or end in kgc_cold_stir()
  * @to_reopen: it was cold, and its entries are still read-only
  * @cards: frames whose writes have no dirty bit to show for them, or have lost it
  * @rcu: for kgc_dirty_folio()
@@ -86,7 +92,7 @@ struct kgc_backing {
 	struct kgc_hold *holds[KGC_NR_PARTS];
 	bool hidden[KGC_NR_PARTS];
 	bool warm;
-	bool cold;
+	atomic_t warmth;
 	bool to_reopen;
 	DECLARE_BITMAP(cards, KGC_CHUNK_FRAMES);
 	struct rcu_head rcu;

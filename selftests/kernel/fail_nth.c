@@ -77,8 +77,9 @@ static int end_loans(struct heap *heap)
 	int ends[2], err;
 	pid_t child;
 
+	/* That is its word for having no memory for an inode. */
 	if (pipe(ends))
-		return -errno;
+		return errno == ENFILE ? -ENOMEM : -errno;
 	child = fork();
 	if (!child) {
 		close(ends[1]);

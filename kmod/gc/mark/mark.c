@@ -467,11 +467,13 @@ static __always_inline u64 distance(const u64 *a, const u64 *b)
 }
 
 /*
- * Scans a small conservative object, and depth first all that it leads to in its own block. Lists and
+ * Scans a small object whose words are all alike, and depth first all that it leads to in its own block. Lists and
  * trees mostly lie as they were allocated, and a list gives a batch nothing to overlap. Going to the
  * nearest object first reads the block in order, whichever way it was filled.
+ * Returns NULL, with nothing done, if the task is part of a larger object.
  */
-static noinline u64 *follow_near(struct kgc_worker *worker, u64 *end, struct kgc_task task)
+static __always_inline u64 *follow_near(struct kgc_worker *worker, u64 *end, struct kgc_task task,
+					const struct kgc_tags *tags)
 {
 	const u64 *const full = worker->tracer.sifted + ARRAY_SIZE(worker->tracer.sifted) / 2;
 	const struct view view = view_of(worker);
@@ -479,15 +481,16 @@ static noinline u64 *follow_near(struct kgc_worker *worker, u64 *end, struct kgc
 	u32 depth = 0, marked = 0;
 	struct near near;
 
-	words = words_of(&view, task);
 	if (!find_near(&view, KGC_TASK_OFFSET(task), &near))
-		return sift_all(&view, end, words, task.to - task.from);
+		return NULL;
 	words = near.words + (view.base + KGC_TASK_OFFSET(task) - near.address) / sizeof(u64);
 	for (;;) {
 		const u64 *next = NULL;
 
 		for (u32 i = 0; i < near.object_words; i++) {
-			u64 word = kgc_load(&words[i]), within = word - near.address;
+			u64 word = tags ? kgc_untag(tags, kgc_load(&words[i])) :
+					  kgc_load(&words[i]);
+			u64 within = word - near.address;
 			const u64 *found = NULL;
 			bool done = false;
 
@@ -518,19 +521,27 @@ static noinline u64 *follow_near(struct kgc_worker *worker, u64 *end, struct kgc
 	return end;
 }
 
-static __always_inline u64 *scan_conservative(struct kgc_worker *worker, const struct view *view,
-					      u64 *end, struct kgc_task task, const u64 *words)
+static noinline u64 *follow_plain(struct kgc_worker *worker, u64 *end, struct kgc_task task)
 {
-	u64 *start = end, offset = KGC_TASK_OFFSET(task);
-	u32 count = task.to - task.from;
+	return follow_near(worker, end, task, NULL);
+}
 
-	if (unlikely(count > NEAR_WORDS))
-		return sift_sparse(view, end, words, count);
-	end = sift_all(view, end, words, count);
-	/* One look is cheap, and the last word is where a list keeps its link as often as the first. */
-	if (end > start && min(*start ^ offset, end[-1] ^ offset) < KGC_PAGE_SIZE)
-		return follow_near(worker, start, task);
-	return end;
+static noinline u64 *follow_tagged(struct kgc_worker *worker, u64 *end, struct kgc_task task)
+{
+	const struct kgc_kind *kind = worker->gc->space.kinds[KGC_TASK_KIND(task)];
+	const struct kgc_tags tags = kind->tags;
+
+	if (!kind->uniform || worker->gc->space.flags & KGC_HEAP_BASE_POINTERS)
+		return NULL;
+	return follow_near(worker, end, task, &tags);
+}
+
+/* One look is cheap, and the last word is where a list keeps its link as often as the first. */
+static __always_inline bool leads_near(const u64 *start, const u64 *end, struct kgc_task task)
+{
+	u64 offset = KGC_TASK_OFFSET(task);
+
+	return end > start && min(*start ^ offset, end[-1] ^ offset) < KGC_PAGE_SIZE;
 }
 
 static __always_inline void scan(struct kgc_worker *worker, const struct view *view,
@@ -540,12 +551,21 @@ static __always_inline void scan(struct kgc_worker *worker, const struct view *v
 	bool young = false;
 
 	for (u32 i = 0; i < batch->count; i++) {
-		const struct kgc_task *task = &batch->tasks[i];
+		const struct kgc_task task = batch->tasks[i];
+		u32 count = task.to - task.from;
+		u64 *start = end;
 
-		if (likely(view->actions[KGC_TASK_KIND(*task)] == KGC_ACTION_SCAN_ALL))
-			end = scan_conservative(worker, view, end, *task, batch->words[i]);
-		else
-			end = sift_layout(worker, end, batch->words[i], *task, &young);
+		if (unlikely(view->actions[KGC_TASK_KIND(task)] != KGC_ACTION_SCAN_ALL)) {
+			end = sift_layout(worker, end, batch->words[i], task, &young);
+			if (count <= NEAR_WORDS && leads_near(start, end, task))
+				end = follow_tagged(worker, start, task) ?: end;
+		} else if (unlikely(count > NEAR_WORDS)) {
+			end = sift_sparse(view, end, batch->words[i], count);
+		} else {
+			end = sift_all(view, end, batch->words[i], count);
+			if (leads_near(start, end, task))
+				end = follow_plain(worker, start, task) ?: end;
+		}
 	}
 	visit_batch(worker, view, end, view->interior);
 }

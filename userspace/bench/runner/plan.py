@@ -4,7 +4,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .places import APPLICATIONS, PROGRAMS, WORKLOADS
+from .places import APPLICATIONS, BUILD, PROGRAMS, ROOT, WORKLOADS
 
 COLLECTORS = ("kgc", "libgc", "incremental")
 PEERS = COLLECTORS + ("limit",)
@@ -15,6 +15,7 @@ SHAPES = ["finalizers", "roots", "large-objects", "free-buffers", "free-sizes", 
           "descriptors", "list", "queue", "graph", "vectors", "strings", "threads"]
 GROUPS = {
     "synthetic": ["cache", "turnover", "trees-1", "trees-2", "full", "start-up"],
+    "native-api": ["lisp"],
     "real": REAL,
     "shapes": SHAPES,
     "costs": ["growth", "beside", "workers", "syscalls", "fork", "profile"],
@@ -53,7 +54,8 @@ def program(name, *arguments):
 
 def runs_at(row, place):
     """Emulation would take hours over the rest."""
-    return not place.emulated or not (row in SHAPES or APPLICATIONS / f"{row}.sh" in SCRIPTS.values())
+    return not place.emulated or not (
+        row in SHAPES + ["lisp"] or APPLICATIONS / f"{row}.sh" in SCRIPTS.values())
 
 
 def beside_jobs(place):
@@ -78,6 +80,10 @@ def jobs_of(row, place):
             command = program(row, place.cache_mib, getattr(place, f"{row}_requests"))
             brisk = Job(row, command, kgc, "brisk", environment={"KGC_PAUSE_GOAL": "1ms"})
             return [Job(row, command, PEERS)] + [brisk] * (row == "cache")
+        case "lisp":
+            script = str(ROOT / "userspace/bench/lisp/sessions.lisp")
+            return [Job(row, [str(BUILD / "bin/kgc-example"), script], kgc, output="none"),
+                    Job(row, program("lisp-on-libgc", script), ("libgc",), output="none")]
         case "beside":
             return beside_jobs(place)
         case "profile":

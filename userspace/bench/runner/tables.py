@@ -10,7 +10,7 @@ from .samples import Series, number, typical_stall
 
 MIB = 1 << 20
 RELATIONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt, ">": operator.gt}
-TREES_SPEED, TURNOVER_SPEED, ONE_CPU_SPEED = 1.4, 1.1, 1.15
+TREES_SPEED, TURNOVER_SPEED, ONE_CPU_SPEED, LISP_SPEED = 1.4, 1.1, 1.15, 1.5
 SHAPE_CPU, SHAPE_GROWTH = 1.15, 12
 MEMORY_FACTOR, MEMORY_SLACK_MIB = 1.1, 4
 
@@ -122,7 +122,7 @@ class Tables:
                    *judge(mean, "≥", target)]
 
     def cpu_lines(self):
-        for row in filter(self.samples.has, GROUPS["synthetic"][:-1] + REAL):
+        for row in filter(self.samples.has, GROUPS["synthetic"][:-1] + ["lisp"] + REAL):
             kgc, libgc = self.pair(row, cpu_seconds)
             yield [f"{row}: CPU", kgc, libgc, times(kgc.over(libgc))]
 
@@ -151,6 +151,8 @@ class Tables:
             yield line + judge(ratio, "≤", self.place.full_pause)
         if has("start-up"):
             yield self.start_up_line()
+        if has("lisp"):
+            yield self.speed("lisp", LISP_SPEED)
         yield from self.real_lines()
 
     def limit_lines(self):
@@ -161,11 +163,12 @@ class Tables:
                 yield [row, limit, times(kgc.over(limit)), times(libgc.over(limit))]
 
     def memory_lines(self):
-        for row in filter(self.samples.has, GROUPS["synthetic"] + REAL):
+        for row in filter(self.samples.has, GROUPS["synthetic"] + ["lisp"] + REAL):
             kgc, libgc, incremental = self.collectors(row, peak_mib)
             line = [row, kgc, libgc, incremental, times(kgc.over(libgc))]
             if libgc:
-                bound = libgc.median * MEMORY_FACTOR + MEMORY_SLACK_MIB
+                bound = (libgc.median if row == "lisp" else
+                         libgc.median * MEMORY_FACTOR + MEMORY_SLACK_MIB)
                 line += judge(kgc.median if kgc else None, "≤", bound, f"≤ {number(bound)}")
             yield line
 

@@ -150,7 +150,7 @@ void *lgc_alloc_native(unsigned int native, size_t bytes)
 		object = kgc_defer_end(thread, object);
 		if (likely(object))
 			return object;
-	} else if (thread && bytes) {
+	} else if (thread && bytes && lgc_self->registered) {
 		object = lgc_reuse_large(native, bytes);
 		if (object)
 			return object;
