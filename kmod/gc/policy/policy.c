@@ -18,10 +18,13 @@
 /* Up to this many finalizers, each may hold something scarce, such as a descriptor. */
 #define FEW_FINALIZERS 1024
 
-/* Pinned memory is dearer: all of it is resident, and none can be swapped. */
+/*
+ * Pinned memory is dearer: all of it is resident, and none can be swapped. Blocks that were once used
+ * may stay so, and must not come to fill a small limit.
+ */
 static u64 min_room(const struct kgc_sample *now)
 {
-	return now->pinned ? 6 * SZ_1M : SZ_8M;
+	return min_t(u64, now->pinned ? 6 * SZ_1M : SZ_8M, now->limit / 4);
 }
 
 void kgc_policy_init(struct kgc_policy *policy, const struct kgc_sample *now, u64 start_ns)
