@@ -71,7 +71,7 @@ static bool is_alive(uintptr_t disguised)
 	return kgc_lookup(heap, (void *)(disguised ^ DISGUISE), &object);
 }
 
-static __attribute__((noinline)) uintptr_t new_disguised(struct kgc_thread *thread)
+static __attribute__((noinline, unused)) uintptr_t new_disguised(struct kgc_thread *thread)
 {
 	return (uintptr_t)kgc_alloc(thread, KGC_KIND_POINTER_FREE, 64) ^ DISGUISE;
 }
