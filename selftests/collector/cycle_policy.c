@@ -70,7 +70,10 @@ TEST_RIG(steady_turnover_needs_no_full_pause)
 	       (__u64)workload.pauses[KGC_PAUSE_REMARK], rig_status(rig, committed_bytes) >> 20);
 	EXPECT_EQ(0, workload.pauses[KGC_PAUSE_FULL]);
 	EXPECT_GE(workload.pauses[KGC_PAUSE_REMARK], 3);
-	EXPECT_EQ(workload.pauses[KGC_PAUSE_REMARK], workload.causes[KGC_CAUSE_MARKING_DONE]);
+	/* Once a remark has exceeded the goal, a young pause with that cause precedes each. */
+	EXPECT_LE(workload.pauses[KGC_PAUSE_REMARK], workload.causes[KGC_CAUSE_MARKING_DONE]);
+	EXPECT_GE(2 * workload.pauses[KGC_PAUSE_REMARK] + 1,
+		  workload.causes[KGC_CAUSE_MARKING_DONE]);
 	EXPECT_LE(rig_status(rig, committed_bytes), 6 * ENTRIES * ENTRY_SIZE);
 	EXPECT_TRUE(entries_are_whole(rig));
 }

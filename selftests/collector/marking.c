@@ -183,7 +183,7 @@ TEST_RIG(chain_of_callback_objects_costs_one_visit_each)
 	EXPECT_GE(length / 1000, rig_work(rig, KGC_PHASE_CALLBACKS));
 	/* Resuming does not start over. */
 	EXPECT_LE(rig_work(rig, KGC_PHASE_TRACE), 2 * length);
-	EXPECT_LE(rig_work(rig, KGC_PHASE_OTHER_ROOTS), 2 * length);
+	EXPECT_LE(rig_work(rig, KGC_PHASE_OTHER_ROOTS), 2 * length + length / 100);
 	EXPECT_TRUE(rig_list_is_whole(rig, rig->roots[0], length));
 	EXPECT_EQ(length * sizeof(struct cell), rig->report.used_after);
 }

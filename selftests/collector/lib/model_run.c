@@ -90,7 +90,8 @@ static void set_up(struct model *model)
 	rig_open(rig, config->moving ? KGC_HEAP_MOVING : 0);
 	rig_set(rig, KGC_OPT_WORKERS, config->workers);
 	rig_set(rig, KGC_OPT_TEST, config->switches | KGC_TEST_WAKE_ALWAYS);
-	/* Soft references then go only when a pause is told to clear them. */
+	/* Soft references then go only when a pause is told to, even if poison fills the heap's room. */
+	rig_set(rig, KGC_OPT_MAX_HEAP, 1024 * MIB);
 	rig_set(rig, KGC_OPT_SOFT_MS_PER_MIB, 1000000);
 	if (config->strict)
 		rig_set(rig, KGC_OPT_VERIFY, KGC_VERIFY_STRICT);
