@@ -55,8 +55,9 @@ void kgc_entries_allow_writes(struct kgc_os *os, struct kgc_backing *backing, si
 			      size_t size)
 {
 	unsigned long start = os->area.base + kgc_chunk_offset(backing->index) + skip;
-	VMA_ITERATOR(vmi, os->mm, start);
 	struct vm_area_struct *vma;
+
+	VMA_ITERATOR(vmi, os->mm, start);
 
 	mmap_assert_locked(os->mm);
 	lockdep_assert_held(&os->area.lock);
@@ -77,9 +78,10 @@ int kgc_entries_fill(struct kgc_os *os, struct kgc_backing *backing, enum kgc_pa
 	unsigned long offset = kgc_part_offset(&os->area, backing->index, part) + skip;
 	unsigned long start = os->area.base + offset;
 	struct kgc_hold *hold = backing->holds[part];
-	VMA_ITERATOR(vmi, os->mm, start);
 	struct vm_area_struct *vma;
 	int err = 0;
+
+	VMA_ITERATOR(vmi, os->mm, start);
 
 	mmap_assert_locked(os->mm);
 	lockdep_assert_held(&os->area.lock);

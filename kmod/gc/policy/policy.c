@@ -85,7 +85,8 @@ static bool cycle_pays(const struct kgc_policy *policy, const struct kgc_sample 
 	if (now->options[KGC_OPT_CONCURRENT] == KGC_CONCURRENT_NEVER)
 		return false;
 	return now->options[KGC_OPT_NURSERY] || is_large(now) ||
-	       growth_in_cycle(policy, now) < policy->room / 2;
+	       (growth_in_cycle(policy, now) < policy->room / 2 &&
+		policy->ceiling < now->limit / 4);
 }
 
 static bool old_is_full(const struct kgc_policy *policy, const struct kgc_sample *now)
