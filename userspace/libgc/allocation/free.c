@@ -24,7 +24,7 @@ static void release(const struct kgc_object *object)
 	if (likely(self))
 		self->freed_bytes += object->size;
 	/* A pause may go ahead without a thread that has not registered. */
-	if (likely(lgc_bumper && self->registered && may_recycle(object) &&
+	if (likely(self && self->registered && lgc_bumper && may_recycle(object) &&
 		   lgc_recycle(lgc_bumper, &self->bins, object)))
 		return;
 	if (kind == LGC_UNCOLLECTABLE || kind == LGC_ATOMIC_UNCOLLECTABLE)
