@@ -4,21 +4,11 @@
 
 #define COUNT 4096
 
-static void trace_counting(struct kgc_visitor *visitor, void *object, size_t size, void *data)
-{
-	const struct cell *cell = object;
-	struct rig *rig = data;
-
-	rig->traced++;
-	kgc_visit(visitor, cell->next);
-	kgc_visit(visitor, cell->other);
-}
-
 static unsigned int self_contained(struct rig *rig)
 {
 	return rig_kind(rig, &(struct kgc_layout){ .scan = KGC_SCAN_CALLBACK,
 						   .flags = KGC_KIND_SELF_CONTAINED,
-						   .trace = trace_counting,
+						   .trace = rig_trace_cell,
 						   .data = rig });
 }
 

@@ -4,7 +4,7 @@
 
 #include "rig.h"
 
-static void trace_cell(struct kgc_visitor *visitor, void *object, size_t size, void *data)
+void rig_trace_cell(struct kgc_visitor *visitor, void *object, size_t size, void *data)
 {
 	const struct cell *cell = object;
 	struct rig *rig = data;
@@ -19,7 +19,7 @@ static void add_kinds(struct rig *rig)
 	struct kgc_layout cell = { .scan = KGC_SCAN_LAYOUT, .fixed_words = 4, .fixed = { 0x3 } };
 	struct kgc_layout array = { .scan = KGC_SCAN_LAYOUT, .element_words = 1, .element = 1 };
 	struct kgc_layout callback = { .scan = KGC_SCAN_CALLBACK,
-				       .trace = trace_cell,
+				       .trace = rig_trace_cell,
 				       .data = rig };
 	struct kgc_layout ref = { .scan = KGC_SCAN_REFERENCE, .fixed_words = 4, .fixed = { 0x8 } };
 

@@ -82,6 +82,8 @@ size_t rig_scaled(size_t native, size_t guest);
 uint64_t rig_variable(const char *name, uint64_t fallback);
 uint64_t rig_random(uint64_t *state);
 
+/* The trace function of the callback kind. @data is the rig. */
+void rig_trace_cell(struct kgc_visitor *visitor, void *object, size_t size, void *data);
 unsigned int rig_kind(struct rig *rig, const struct kgc_layout *layout);
 /* A kind in which every word is a boxed value. */
 unsigned int rig_boxed_kind(struct rig *rig, enum kgc_scan scan, unsigned int flags);
