@@ -11,6 +11,7 @@
 #include "gc/cycle.h"
 #include "gc/gc.h"
 #include "gc/mark/refs.h"
+#include "gc/mark/survey.h"
 #include "gc/mark/trace.h"
 #include "gc/reclaim/sweep.h"
 #include "gc/work/cards.h"
@@ -49,7 +50,9 @@ static bool next_pass(struct kgc_worker *worker)
 static void lead(struct kgc_worker *worker)
 {
 	struct kgc_gc *gc = worker->gc;
+	bool complete;
 
+	kgc_survey_roots(worker);
 	for (;;) {
 		kgc_trace_work(worker);
 		if (kgc_job_stopped(gc) || !next_pass(worker))
@@ -58,12 +61,15 @@ static void lead(struct kgc_worker *worker)
 		/* Shows the new cards to a follower that is still around to rejoin. */
 		atomic_set_release(&gc->job.active, 1);
 	}
+	/* What lies behind callback objects waits for the next young pause. */
+	complete = !READ_ONCE(gc->callbacks_await);
+	if (complete)
+		kgc_survey_entries(worker);
 	if (kgc_job_stopped(gc))
 		return;
 	gc->cycle->marked_ns = ktime_get_ns();
 	WRITE_ONCE(gc->status->cycle, KGC_CYCLE_MARKED);
-	/* What lies behind callback objects waits for the next young pause. */
-	if (!READ_ONCE(gc->callbacks_await))
+	if (complete)
 		kgc_gc_want(gc, KGC_WANT_REMARK);
 }
 
@@ -188,6 +194,7 @@ void kgc_cycle_start(struct kgc_gc *gc)
 	if (gc->plan.kind == KGC_PAUSE_CONCURRENT_START) {
 		kgc_cards_clear(gc, KGC_SET_WRITTEN);
 		kgc_runs_clear_black(&gc->space);
+		gc->survey = (struct kgc_survey){};
 	}
 	kgc_gc_unwant(gc, KGC_WANT_REMARK);
 	gc->cycle->passes = 0;

@@ -31,9 +31,7 @@ static int add_roots(struct kgc_gc *gc, enum kgc_table_id table,
 
 static int add_weak(struct kgc_gc *gc, enum kgc_table_id table, const struct kgc_log_record *record)
 {
-	bool young = kgc_address_is_young(&gc->space, record->a) ||
-		     kgc_address_is_young(&gc->space, record->b);
-	int err = kgc_table_add(gc, table, record, young);
+	int err = kgc_table_add(gc, table, record, kgc_entry_is_open(gc, record->a, record->b));
 
 	if (!err)
 		kgc_names_add(gc, table, record->id);

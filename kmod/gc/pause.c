@@ -50,6 +50,8 @@ static void begin(struct kgc_gc *gc, const struct kgc_ioc_pause *arg, u64 start_
 		.cause = choice.cause,
 		.flags = arg->flags,
 		.major = major,
+		.thorough = choice.kind == KGC_PAUSE_FULL ||
+			    (major && gc->survey.stage != KGC_SURVEY_DONE),
 		.shades = choice.kind == KGC_PAUSE_CONCURRENT_START ||
 			  (choice.kind == KGC_PAUSE_YOUNG &&
 			   choice.cause == KGC_CAUSE_MARKING_DONE),
@@ -70,7 +72,7 @@ static void begin(struct kgc_gc *gc, const struct kgc_ioc_pause *arg, u64 start_
 	gc->nr_workers = kgc_workers_prepare(gc, now.options[KGC_OPT_WORKERS]);
 	/* Only a plain young pause can tell the dead of the last cycle from the living. */
 	if (now.cycle == KGC_CYCLE_SWEEPING &&
-	    (choice.kind != KGC_PAUSE_YOUNG || gc->plan.verify)) {
+	    (choice.kind != KGC_PAUSE_YOUNG || now.options[KGC_OPT_VERIFY] == KGC_VERIFY_STRICT)) {
 		kgc_worker_enter(gc->workers[0], KGC_PHASE_SWEEP);
 		kgc_sweep_finish(gc);
 		kgc_worker_enter(gc->workers[0], KGC_NO_PHASE);

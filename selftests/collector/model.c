@@ -116,4 +116,14 @@ TEST_F(model, pauses_at_any_moment_lose_nothing)
 	run(_metadata, self);
 }
 
+TEST_F(model, young_pauses_before_the_sweep_has_ended_lose_nothing)
+{
+	self->config.seed += 5000;
+	self->config.rounds /= 4;
+	self->config.cycles = cycles() / 3;
+	self->config.switches |= KGC_TEST_HOLD_SWEEP;
+	run(_metadata, self);
+	EXPECT_GT(self->result.unswept_pauses, 0);
+}
+
 TEST_HARNESS_MAIN

@@ -25,16 +25,6 @@ static struct cell **table_of(struct rig *rig, unsigned int kind)
 	return table;
 }
 
-static void chain(struct rig *rig, unsigned int kind, size_t length)
-{
-	for (size_t i = 0; i < length; i++) {
-		struct cell *cell = rig_alloc(rig, kind, sizeof(*cell));
-
-		*cell = (struct cell){ .next = rig->roots[0], .value = length - 1 - i };
-		rig->roots[0] = cell;
-	}
-}
-
 TEST_RIG(clean_chunks_leave_the_harvest_and_come_back_when_written)
 {
 	const size_t bytes = 64 * MIB, pages = bytes / KGC_PAGE_SIZE;
@@ -65,7 +55,6 @@ TEST_RIG(young_pauses_go_on_while_the_sweep_is_outstanding)
 	struct cell **table = table_of(rig, rig->cell), *dead, *bait;
 
 	rig_tenure(rig);
-	rig_set(rig, KGC_OPT_VERIFY, 0);
 	rig_switch(rig, KGC_TEST_HOLD_SWEEP, true);
 	dead = table[1];
 	table[1] = NULL;
@@ -91,14 +80,31 @@ TEST_RIG(young_pauses_go_on_while_the_sweep_is_outstanding)
 	rig_pause(rig, KGC_PAUSE_VERIFY, 0);
 }
 
-/* With the verifier off, since it finishes the sweep. Each cell's other is a cell with its value. */
+TEST_RIG(verifier_finds_a_pointer_to_what_awaits_the_sweep)
+{
+	struct cell **table = table_of(rig, rig->cell), *dead = table[1];
+
+	rig_tenure(rig);
+	rig_switch(rig, KGC_TEST_HOLD_SWEEP, true);
+	table[1] = NULL;
+	rig_start_cycle(rig);
+	rig_mark(rig);
+	rig_pause(rig, KGC_PAUSE_REMARK, 0);
+
+	table[0]->other = dead;
+	EXPECT_EQ(-EUCLEAN, rig_try_pause(rig, KGC_PAUSE_YOUNG, 0));
+	ASSERT_EQ(KGC_CYCLE_SWEEPING, rig_status(rig, cycle));
+	table[0]->other = NULL;
+	rig_young(rig);
+}
+
+/* Each cell's other is a cell with its value. */
 TEST_RIG(random_changes_during_an_outstanding_sweep_lose_nothing)
 {
 	struct cell **table = table_of(rig, rig->cell);
 	unsigned int unswept_pauses = 0;
 	uint64_t random = 1;
 
-	rig_set(rig, KGC_OPT_VERIFY, 0);
 	rig_switch(rig, KGC_TEST_HOLD_SWEEP | KGC_TEST_COOL_EAGERLY, true);
 	for (int step = 0; step < 120; step++) {
 		for (int change = 0; change < 64; change++) {
@@ -196,40 +202,6 @@ TEST_RIG(only_a_callback_kind_can_be_self_contained)
 				     .flags = KGC_KIND_SELF_CONTAINED };
 
 	EXPECT_EQ(-EINVAL, kgc_add_kind(rig->heap, &layout));
-}
-
-TEST_RIG(chain_of_callback_objects_is_traced_once)
-{
-	chain(rig, rig->callback, 5 * COUNT);
-	rig_set(rig, KGC_OPT_VERIFY, 0);
-	rig_full(rig);
-	EXPECT_EQ(5 * COUNT, rig->traced);
-	EXPECT_TRUE(rig_list_is_whole(rig, rig->roots[0], 5 * COUNT));
-}
-
-TEST_RIG(what_lies_behind_a_callback_object_is_left_to_the_marker)
-{
-	struct cell *gate = rig_alloc(rig, rig->callback, sizeof(*gate));
-
-	rig->roots[0] = gate;
-	gate->next = rig_list(rig, 8 * COUNT);
-	rig_tenure(rig);
-	rig_set(rig, KGC_OPT_VERIFY, 0);
-	/* The marker comes to the gate only through an old cell. */
-	rig->roots[0] = rig_cell(rig, 0);
-	((struct cell *)rig->roots[0])->next = gate;
-	rig_tenure(rig);
-
-	rig_start_cycle(rig);
-	for (int pauses = 0; pauses < 4 && rig->report.kind != KGC_PAUSE_REMARK; pauses++) {
-		rig_mark(rig);
-		rig_pause(rig, KGC_PAUSE_AUTO, 0);
-	}
-	ASSERT_EQ(KGC_PAUSE_REMARK, rig->report.kind);
-	EXPECT_LT(rig_work(rig, KGC_PHASE_TRACE), COUNT);
-	rig_switch(rig, KGC_TEST_HOLD_MARKER, false);
-	rig_await_cycle(rig, KGC_CYCLE_IDLE);
-	EXPECT_TRUE(rig_list_is_whole(rig, gate->next, 8 * COUNT));
 }
 
 TEST_RIG(list_that_only_grows_is_mostly_kept_without_tracing)

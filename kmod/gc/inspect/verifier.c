@@ -40,9 +40,25 @@ bool kgc_verify_page_at(const struct kgc_gc *gc, u32 page, struct kgc_verify_pag
 	    !kgc_span_at(&gc->space, kgc_page_offset(page), &at->span) ||
 	    !kgc_span_has_cards(&at->span))
 		return false;
+	at->old = kgc_span_living(&gc->space, &at->span, KGC_STATE_OLD);
 	at->young = kgc_page_in(&gc->space, KGC_SET_YOUNG, kgc_page_of(at->span.offset));
 	at->page = page;
 	at->first = kgc_span_index(&at->span, kgc_page_offset(page));
 	at->end = kgc_span_page_end(&at->span, page);
 	return true;
+}
+
+bool kgc_verify_awaits_sweep(const struct kgc_gc *gc, const struct kgc_obj *object)
+{
+	struct kgc_span span;
+
+	return kgc_cycle_state(gc->status) == KGC_CYCLE_SWEEPING &&
+	       !(*object->state & KGC_STATE_MARK) &&
+	       kgc_span_at(&gc->space, object->offset, &span) &&
+	       kgc_span_is_unswept(&gc->space, &span);
+}
+
+bool kgc_verify_target(const struct kgc_gc *gc, const struct kgc_edge *edge, struct kgc_obj *target)
+{
+	return kgc_edge_target(&gc->space, edge, target) && !kgc_verify_awaits_sweep(gc, target);
 }

@@ -76,6 +76,7 @@ struct kgc_verify_page {
 	u32 page;
 	u32 first;
 	u32 end;
+	u8 old; /* the state bit of its old objects that are not known to be dead */
 	bool young; /* the block may have young objects */
 };
 
@@ -84,6 +85,12 @@ static inline u8 kgc_verify_kept_bits(const struct kgc_gc *gc)
 {
 	return gc->plan.major ? KGC_STATE_MARK : KGC_STATE_MARK | KGC_STATE_OLD;
 }
+
+/* Whether the last cycle found it dead, and only the sweep is missing. */
+bool kgc_verify_awaits_sweep(const struct kgc_gc *gc, const struct kgc_obj *object);
+/* kgc_edge_target(), for which those do not exist. */
+bool kgc_verify_target(const struct kgc_gc *gc, const struct kgc_edge *edge,
+		       struct kgc_obj *target);
 
 /* All three are addresses. Any worker may fail the pause, and the first is believed. */
 void kgc_verify_fail(struct kgc_gc *gc, enum kgc_check check, u64 object, u64 slot, u64 value);

@@ -29,7 +29,7 @@ static struct slot_counts count_slots(const struct kgc_gc *gc, const struct kgc_
 	u8 stray = KGC_STATE_PIN | KGC_STATE_WALK;
 	struct slot_counts counts = {};
 
-	if (!kgc_cycle_has_marks(gc->status))
+	if (!kgc_cycle_has_marks(gc->status) && !kgc_span_is_unswept(&gc->space, span))
 		stray |= KGC_STATE_MARK | KGC_STATE_FOUND | KGC_STATE_KEY;
 	for (u32 i = 0; i < DIV_ROUND_UP(span->slots, 8); i++) {
 		u64 old = having(states[i], KGC_STATE_OLD),
@@ -63,8 +63,12 @@ static bool is_listed(const struct kgc_gc *gc, const struct kgc_span *span,
 		      const struct slot_counts *counts)
 {
 	u32 first = kgc_page_of(span->offset);
+	bool young = kgc_page_in(&gc->space, KGC_SET_YOUNG, first);
 
-	if (counts->young && !kgc_page_in(&gc->space, KGC_SET_YOUNG, first))
+	if (counts->young && !young)
+		return false;
+	if (kgc_span_is_unswept(&gc->space, span) &&
+	    (young || first / KGC_CHUNK_PAGES < gc->space.unswept))
 		return false;
 	if (!counts->old || !kgc_span_has_cards(span))
 		return true;

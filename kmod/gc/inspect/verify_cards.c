@@ -88,7 +88,7 @@ static u64 signature(const struct kgc_verify_page *at)
 	u64 hash = at->span.size + at->span.kind->id, any = 0;
 
 	for (u32 i = at->first / 8; i < DIV_ROUND_UP(at->end, 8); i++) {
-		u64 old = states[i] & KGC_EACH(KGC_STATE_OLD);
+		u64 old = states[i] & KGC_EACH(at->old);
 
 		any |= old;
 		hash = (hash ^ hash >> 29 ^ old) * 0x9e3779b97f4a7c15ULL;
@@ -117,7 +117,7 @@ static void check_old_edge(struct look *look, const struct kgc_obj *holder,
 	struct kgc_gc *gc = look->gc;
 	struct kgc_obj target;
 
-	if (!kgc_edge_target(&gc->space, edge, &target)) {
+	if (!kgc_verify_target(gc, edge, &target)) {
 		if (precise)
 			suspect(gc);
 	} else if (!(*target.state & KGC_STATE_OLD)) {
@@ -168,7 +168,7 @@ static void look_at_old(struct kgc_worker *worker, struct look *look)
 	look->now.young = false;
 	memset(look->now.excused, 0, sizeof(look->now.excused));
 	for (u32 i = at->first; i < at->end; i++) {
-		if (!kgc_span_object(&at->span, i, &object) || !(*object.state & KGC_STATE_OLD))
+		if (!kgc_span_object(&at->span, i, &object) || !(*object.state & at->old))
 			continue;
 		kgc_worker_count(worker, 1);
 		kgc_edges_init_page(&edges, &object, at->page);
@@ -196,7 +196,7 @@ static void look_at_young(struct kgc_worker *worker, const struct kgc_verify_pag
 		kgc_edges_init_page(&edges, &object, at->page);
 		while (kgc_edges_next(&gc->space, &edges, &edge))
 			if (edge.type != KGC_EDGE_AMBIGUOUS &&
-			    !kgc_edge_target(&gc->space, &edge, &target))
+			    !kgc_verify_target(gc, &edge, &target))
 				suspect(gc);
 	}
 }

@@ -229,7 +229,7 @@ static u32 check_page(struct kgc_gc *gc, u32 page)
 	old_too = gc->plan.major || kgc_verify_pointed_at_young(gc, page);
 	if (!old_too && !at.young)
 		return 0;
-	bits = old_too ? kgc_verify_kept_bits(gc) : KGC_STATE_MARK;
+	bits = KGC_STATE_MARK | (old_too && !gc->plan.major ? at.old : 0);
 	for (u32 i = at.first; (i = kgc_span_find(&at.span, i, at.end, bits)) < at.end; i++) {
 		if (!kgc_span_object(&at.span, i, &object) ||
 		    (!old_too && *object.state & KGC_STATE_OLD))
@@ -256,8 +256,26 @@ static void check_heap(struct kgc_worker *worker)
 	}
 }
 
+/* Remark passes over most links and finalizers, and none of those may lose an object. */
+static void check_entries(struct kgc_gc *gc, enum kgc_table_id table)
+{
+	struct kgc_entry_ref at;
+
+	for (u32 id = 0; kgc_table_next(&gc->tables[table], &id, &at); id++) {
+		for (u32 i = 0; i < 2 && !test_bit(at.index, at.ref->shelf->young); i++) {
+			/* Any word can be a finalizer's data, and come to hit a new object. */
+			if (!kgc_address_is_young(&gc->space, at.entry->words[i]))
+				check_address(gc, at.entry->words[i]);
+		}
+	}
+}
+
 void kgc_verify_marks(struct kgc_gc *gc)
 {
+	if (gc->plan.major && !gc->plan.thorough) {
+		check_entries(gc, KGC_TABLE_LINKS);
+		check_entries(gc, KGC_TABLE_FINALIZERS);
+	}
 	check_address(gc, gc->progress.pending);
 	check_promises(gc->workers[0]);
 	if (!kgc_job_stopped(gc))

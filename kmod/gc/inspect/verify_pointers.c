@@ -25,12 +25,13 @@ static bool is_followed(const struct kgc_gc *gc, bool precise)
 static int trace_root(struct kgc_root_walk *roots, const struct kgc_root *root)
 {
 	struct trace *trace = container_of(roots, struct trace, roots);
+	bool dead = root->found && kgc_verify_awaits_sweep(roots->gc, &root->object);
 
-	if (!root->found) {
+	if (!root->found || (dead && root->precise)) {
 		kgc_verify_fail(roots->gc, KGC_CHECK_POINTER, 0, root->slot, root->address);
 		return -EUCLEAN;
 	}
-	if (!is_followed(roots->gc, root->precise))
+	if (dead || !is_followed(roots->gc, root->precise))
 		return 0;
 	return kgc_visited_discover(&trace->visited, &root->object, &trace->queue);
 }
@@ -59,7 +60,7 @@ static int trace_edge(struct trace *trace, const struct kgc_obj *holder,
 	/* Nor need a program that frees an object know who points at it weakly. */
 	if (!is_followed(gc, edge->type == KGC_EDGE_PRECISE))
 		return 0;
-	found = kgc_edge_target(&gc->space, edge, &target);
+	found = kgc_verify_target(gc, edge, &target);
 	check = judge(gc, holder, edge, found ? &target : NULL);
 	if (check) {
 		kgc_verify_fail_edge(gc, check, holder, edge);

@@ -15,7 +15,7 @@ enum verdict {
 	DUE,
 };
 
-static void mark_data(struct kgc_worker *worker, const struct kgc_entry_ref *at)
+void kgc_finalizer_mark_data(struct kgc_worker *worker, const struct kgc_entry_ref *at)
 {
 	kgc_mark_address(worker, at->entry->finalizer.data, true);
 	kgc_trace_make_room(worker);
@@ -23,7 +23,7 @@ static void mark_data(struct kgc_worker *worker, const struct kgc_entry_ref *at)
 
 void kgc_finalizers_scan_data(struct kgc_worker *worker)
 {
-	kgc_table_work(worker, KGC_TABLE_FINALIZERS, mark_data);
+	kgc_table_work(worker, KGC_TABLE_FINALIZERS, kgc_finalizer_mark_data);
 }
 
 static void visit_entries(struct kgc_worker *worker)

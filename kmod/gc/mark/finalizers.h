@@ -4,6 +4,7 @@
 
 #include "gc/work/collector.h"
 
+void kgc_finalizer_mark_data(struct kgc_worker *worker, const struct kgc_entry_ref *at);
 void kgc_finalizers_scan_data(struct kgc_worker *worker);
 void kgc_finalizers_find(struct kgc_gc *gc);
 void kgc_finalizers_trace_ordered(struct kgc_gc *gc);

@@ -26,8 +26,7 @@ static void trace_ranges(struct kgc_gc *gc, kgc_work_fn *seed)
 static void scan_uncollectable(struct kgc_worker *worker)
 {
 	struct kgc_gc *gc = worker->gc;
-	/* The others were marked when the cycle began. */
-	bool young_only = gc->plan.kind == KGC_PAUSE_YOUNG || gc->plan.kind == KGC_PAUSE_REMARK;
+	bool young_only = !gc->plan.thorough;
 	struct kgc_obj object;
 	struct kgc_chunk *chunk;
 	struct kgc_span span;

@@ -16,6 +16,19 @@ enum kgc_activity {
 	KGC_BROKEN,
 };
 
+/* How far the marker of this cycle has got with mark/survey.c. */
+struct kgc_survey {
+	enum kgc_survey_stage {
+		KGC_SURVEY_UNCOLLECTABLE,
+		KGC_SURVEY_DATA,
+		KGC_SURVEY_TRACING,
+		KGC_SURVEY_LINKS,
+		KGC_SURVEY_FINALIZERS,
+		KGC_SURVEY_DONE,
+	} stage;
+	u32 next; /* a page, or an entry's id */
+};
+
 struct kgc_gc {
 	struct kgc_space space;
 	struct kgc_os *os;
@@ -25,6 +38,7 @@ struct kgc_gc {
 	enum kgc_activity activity; /* changes under the space lock */
 	bool callbacks_await; /* the marker has met some that no pause has traced for it */
 	bool stale_marks; /* old objects have marks of a cycle that stayed with the parent */
+	struct kgc_survey survey;
 	struct kgc_policy policy;
 
 	KGC_VEC(unsigned long) young_pages; /* see kgc_cards_take() */

@@ -11,6 +11,7 @@
  * @cause: why it came
  * @flags: KGC_PAUSE_*; 0 once it is over, since the marker runs the same code
  * @major: it decides the fate of old objects too
+ * @thorough: and no marker has spared it any entry or uncollectable object
  * @shades: it hands the marker the old objects that roots and young objects point at
  * @tenure_all: it leaves no object young
  * @blind: it keeps every young object, without asking which are alive
@@ -25,6 +26,7 @@ struct kgc_plan {
 	enum kgc_cause cause;
 	u32 flags;
 	bool major;
+	bool thorough;
 	bool shades;
 	bool tenure_all;
 	bool blind;

@@ -36,7 +36,6 @@ static void note_busy(const struct kgc_entry_ref *at)
 void kgc_entry_revisit(const struct kgc_entry_ref *at)
 {
 	__set_bit(at->index, at->ref->shelf->young);
-	at->ref->young = true;
 	note_busy(at);
 }
 
@@ -151,8 +150,8 @@ static void work_shelf(struct kgc_worker *worker, struct kgc_table *table, u32 n
 		       kgc_entry_fn *fn)
 {
 	struct kgc_shelf_ref *ref = &table->shelves.items[nr];
-	const unsigned long *concerned = worker->gc->plan.major ? ref->shelf->used :
-								  ref->shelf->young;
+	const unsigned long *concerned = worker->gc->plan.thorough ? ref->shelf->used :
+								     ref->shelf->young;
 	struct kgc_entry_ref at = { .table = table, .ref = ref };
 	DECLARE_BITMAP(todo, KGC_SHELF_ENTRIES);
 	u32 visits = 0;
@@ -164,8 +163,8 @@ static void work_shelf(struct kgc_worker *worker, struct kgc_table *table, u32 n
 		fn(worker, &at);
 		visits++;
 	}
-	ref->young = !bitmap_empty(ref->shelf->young, KGC_SHELF_ENTRIES);
-	if (!ref->young && !ref->reported && test_bit(nr, table->busy.items))
+	if (bitmap_empty(ref->shelf->young, KGC_SHELF_ENTRIES) && !ref->reported &&
+	    test_bit(nr, table->busy.items))
 		clear_bit(nr, table->busy.items);
 	kgc_worker_count(worker, visits);
 	kgc_worker_spend(worker, visits + 1);
@@ -180,7 +179,7 @@ static void work(struct kgc_worker *worker, enum kgc_table_id id, bool removed_t
 							   KGC_COUNTER_FINALIZERS;
 	u32 nr;
 
-	while (gc->plan.major ?
+	while (gc->plan.thorough ?
 		       kgc_job_claim(gc, counter, table->shelves.len, &nr) :
 		       kgc_job_claim_bit(gc, counter, table->busy.items, table->shelves.len, &nr)) {
 		if (table->shelves.items[nr].shelf)
@@ -211,13 +210,29 @@ void kgc_entry_report(const struct kgc_entry_ref *at, enum kgc_event_type type)
 	at->entry->event = type;
 }
 
-/* For a link or a finalizer: young pauses stop visiting it once both its objects are old. */
+static bool may_die(const struct kgc_gc *gc, u64 address, u8 safe)
+{
+	struct kgc_obj object;
+
+	return kgc_object_at(&gc->space, address, &object) &&
+	       (READ_ONCE(*object.state) & safe) != safe;
+}
+
+bool kgc_entry_is_open(const struct kgc_gc *gc, u64 a, u64 b)
+{
+	u8 safe = KGC_STATE_OLD;
+
+	if (gc->survey.stage > KGC_SURVEY_TRACING && kgc_cycle_has_marks(gc->status))
+		safe |= KGC_STATE_MARK;
+	return may_die(gc, a, safe) || may_die(gc, b, safe);
+}
+
+/* For a link or a finalizer that a pause has visited. */
 void kgc_entry_age(struct kgc_gc *gc, const struct kgc_entry_ref *at)
 {
 	if (test_bit(at->index, at->ref->shelf->young) &&
-	    !kgc_address_is_young(&gc->space, at->entry->words[0]) &&
-	    !kgc_address_is_young(&gc->space, at->entry->words[1]))
-		__clear_bit(at->index, at->ref->shelf->young);
+	    !kgc_entry_is_open(gc, at->entry->words[0], at->entry->words[1]))
+		kgc_entry_settle(at);
 }
 
 int kgc_tables_clone(struct kgc_gc *gc, const struct kgc_gc *parent)
@@ -235,7 +250,6 @@ int kgc_tables_clone(struct kgc_gc *gc, const struct kgc_gc *parent)
 				return -ENOMEM;
 			*to->shelf = *from->shelf;
 			__set_bit(nr, gc->tables[id].busy.items);
-			to->young = from->young;
 			to->reported = from->reported;
 			cond_resched();
 		}

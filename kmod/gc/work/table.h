@@ -44,14 +44,13 @@ struct kgc_entry {
 
 struct kgc_shelf {
 	DECLARE_BITMAP(used, KGC_SHELF_ENTRIES);
-	DECLARE_BITMAP(young, KGC_SHELF_ENTRIES); /* those that a young pause has to visit */
+	DECLARE_BITMAP(young, KGC_SHELF_ENTRIES); /* those that every pause has to visit */
 	DECLARE_BITMAP(reported, KGC_SHELF_ENTRIES); /* those with an event, used or not */
 	struct kgc_entry entries[KGC_SHELF_ENTRIES];
 };
 
 struct kgc_shelf_ref {
 	struct kgc_shelf *shelf;
-	bool young;
 	bool reported;
 };
 
@@ -86,10 +85,15 @@ void kgc_table_work(struct kgc_worker *worker, enum kgc_table_id table, kgc_entr
 /* The same, with the entries that this pause has removed. */
 void kgc_table_work_reported(struct kgc_worker *worker, enum kgc_table_id table, kgc_entry_fn *fn);
 void kgc_entry_report(const struct kgc_entry_ref *at, enum kgc_event_type type);
+/*
+ * Whether a pause that is not thorough has to visit a link or a finalizer with these two addresses: one is
+ * of a young object, or of one that the marker has finished without.
+ */
+bool kgc_entry_is_open(const struct kgc_gc *gc, u64 a, u64 b);
 void kgc_entry_age(struct kgc_gc *gc, const struct kgc_entry_ref *at);
 /* Has the next young pause visit it again. */
 void kgc_entry_revisit(const struct kgc_entry_ref *at);
-/* For a unit or a group: young pauses stop visiting it. */
+/* Young pauses stop visiting it. */
 void kgc_entry_settle(const struct kgc_entry_ref *at);
 int kgc_tables_clone(struct kgc_gc *gc, const struct kgc_gc *parent);
 void kgc_tables_destroy(struct kgc_gc *gc);

@@ -59,6 +59,7 @@ struct model_result {
 	uint64_t overflows;
 	uint64_t failed_copies;
 	uint64_t most_workers;
+	uint64_t unswept_pauses;
 	uint64_t pauses[KGC_NR_PAUSE_KINDS];
 };
 

@@ -173,6 +173,17 @@ static void pause_and_compare(struct model *model, enum kgc_pause_kind kind, uns
 	model_compare(model, exact ? EXACT : SAFE, young);
 }
 
+/* A comparison would finish the sweep, so these two pauses go unseen. */
+static void pause_before_the_sweep(struct model *model)
+{
+	rig_pause(&model->rig, KGC_PAUSE_REMARK, 0);
+	let_mutate(model);
+	rig_young(&model->rig);
+	model->result->unswept_pauses += rig_status(&model->rig, cycle) == KGC_CYCLE_SWEEPING;
+	model_trace(model, false, false);
+	model_compare(model, INTACT, 1);
+}
+
 static void play_round(struct model *model)
 {
 	enum kgc_pause_kind kind;
@@ -184,6 +195,10 @@ static void play_round(struct model *model)
 		return;
 	}
 	kind = choose_pause(model);
+	if (kind == KGC_PAUSE_REMARK && model->config.switches & KGC_TEST_HOLD_SWEEP) {
+		pause_before_the_sweep(model);
+		return;
+	}
 	pause_and_compare(model, kind,
 			  kind == KGC_PAUSE_FULL && roll(model, 2) ? KGC_PAUSE_CLEAR_SOFT : 0);
 }
@@ -193,6 +208,7 @@ static void compare_quiet_cycle(struct model *model)
 {
 	struct rig *rig = &model->rig;
 
+	rig_switch(rig, KGC_TEST_HOLD_SWEEP, false);
 	pause_and_compare(model, KGC_PAUSE_FULL, 0);
 	pause_and_compare(model, KGC_PAUSE_YOUNG, 0);
 	pause_and_compare(model, KGC_PAUSE_YOUNG, 0);
