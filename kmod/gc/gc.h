@@ -53,7 +53,6 @@ int kgc_gc_walk_more(struct kgc_gc *gc, struct kgc_ioc_walk *arg);
  * Releases the chunks that have lain empty since the last call. Call it every KGC_TRIM_MS after a
  * pause, until it returns false.
  */
-#define KGC_TRIM_MS 2500
 bool kgc_gc_trim(struct kgc_gc *gc);
 
 /* Returns what kgc_gc_set() would. */

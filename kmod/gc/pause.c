@@ -66,6 +66,7 @@ static void begin(struct kgc_gc *gc, const struct kgc_ioc_pause *arg, u64 start_
 		.soft_age_ms = kgc_policy_soft_age_ms(&gc->policy, &now),
 		.allocated_bytes = now.bytes.fresh,
 		.start_ns = start_ns,
+		.goal_ns = kgc_pause_goal_ns(&now),
 	};
 	gc->progress = (struct kgc_progress){ .pending = arg->pending };
 	kgc_report_begin(gc, kgc_gc_unwant(gc, serves(gc, choice.kind)));
@@ -244,9 +245,7 @@ int kgc_gc_resume(struct kgc_gc *gc, struct kgc_ioc_pause *arg)
 	if (gc->activity != KGC_PAUSED)
 		return gc->activity == KGC_BROKEN ? -EOWNERDEAD : -ESRCH;
 	if (gc->plan.shades)
-		gc->progress.overdue = ktime_get_ns() - gc->plan.start_ns >
-				       kgc_option(gc->status, KGC_OPT_PAUSE_GOAL_US) *
-					       NSEC_PER_USEC;
+		gc->progress.overdue = ktime_get_ns() - gc->plan.start_ns > gc->plan.goal_ns;
 	err = kgc_roots_gather_answers(gc, &arg->at);
 	if (err)
 		kgc_job_fail(gc, err);

@@ -326,10 +326,40 @@ TEST_F(heap, heap_that_only_grows_starts_its_cycle_at_the_ceiling)
 	build_until_major(self, 4 * MIB);
 	collect(self, 800 * MIB);
 	growing = build_until_major(self, 4 * MIB);
-	EXPECT_GE(self->now.bytes.old, 1180 * MIB);
+	EXPECT_GE(self->now.bytes.old, 1380 * MIB);
 	collect(self, 800 * MIB);
 	steady = build_until_major(self, 4 * MIB);
-	EXPECT_LT(steady, growing / 8 * 7);
+	EXPECT_LT(steady, growing / 3 * 2 / 8 * 7);
+}
+
+TEST_F(heap, heap_that_only_grows_gets_half_as_much_room_again)
+{
+	collect(self, 100 * MIB);
+	build_until_major(self, 4 * MIB);
+	collect(self, 200 * MIB);
+	EXPECT_EQ(350 * MIB, BUDGET().ceiling);
+	build_until_major(self, 4 * MIB);
+	collect(self, 200 * MIB);
+	EXPECT_EQ(300 * MIB, BUDGET().ceiling);
+}
+
+TEST_F(heap, ceiling_stays_up_for_as_long_as_its_memory_would)
+{
+	const struct kgc_pause_sample full = { .kind = KGC_PAUSE_FULL };
+
+	self->now.bytes.committed = 200 * MIB;
+	collect(self, 100 * MIB);
+	take(self, (KGC_TRIM_MS - 1) * MS, full);
+	collect(self, 25 * MIB);
+	EXPECT_EQ(150 * MIB, BUDGET().ceiling);
+	self->now.bytes.committed = 120 * MIB;
+	EXPECT_EQ(120 * MIB, BUDGET().ceiling);
+
+	take(self, MS, full);
+	EXPECT_EQ(75 * MIB / 2, BUDGET().ceiling);
+	collect(self, 50 * MIB);
+	collect(self, 25 * MIB);
+	EXPECT_EQ(75 * MIB, BUDGET().ceiling);
 }
 
 #define GOES_BLIND()                                                               \

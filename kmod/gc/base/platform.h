@@ -9,6 +9,9 @@
 #include <kgc/ioctl.h>
 #include <linux/types.h>
 
+/* How often the platform has empty chunks released, and so how long they stay at least. */
+#define KGC_TRIM_MS 2500
+
 /* The platform's side of one heap. */
 struct kgc_os;
 

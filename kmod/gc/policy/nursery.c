@@ -86,7 +86,7 @@ u32 kgc_nursery_deaths(const struct kgc_nursery *nursery, u32 objects)
 static void resize(struct kgc_nursery *nursery, const struct kgc_sample *now,
 		   const struct kgc_pause_sample *pause, const struct kgc_surroundings *around)
 {
-	u64 goal_ns = now->options[KGC_OPT_PAUSE_GOAL_US] * NSEC_PER_USEC;
+	u64 goal_ns = kgc_pause_goal_ns(now);
 	u64 size = nursery->size;
 
 	/* The length of a pause that assisted the marker says nothing about the nursery. */

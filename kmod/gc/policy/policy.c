@@ -45,9 +45,19 @@ static u64 occupied(const struct kgc_sample *now)
 	return bytes->blocks - min(bytes->blocks, bytes->pooled + bytes->fresh);
 }
 
+static bool peak_lingers(const struct kgc_policy *policy)
+{
+	return (policy->last_end_ns - policy->peak_ns) / NSEC_PER_MSEC < KGC_TRIM_MS;
+}
+
+/* Live data that has just shrunk often grows back, and its memory is there anyway. */
 static u64 ceiling(const struct kgc_policy *policy, const struct kgc_sample *now)
 {
-	return min(max(policy->ceiling, now->options[KGC_OPT_MIN_HEAP]), now->limit);
+	u64 size = max(policy->ceiling, now->options[KGC_OPT_MIN_HEAP]);
+
+	if (peak_lingers(policy))
+		size = max(size, min(policy->peak_ceiling, now->bytes.committed));
+	return min(size, now->limit);
 }
 
 static u64 room_below(const struct kgc_policy *policy, u64 size)
@@ -281,7 +291,7 @@ u64 kgc_policy_assist_ns(const struct kgc_policy *policy, const struct kgc_sampl
 
 	if (cause == KGC_CAUSE_CALLER || !(marker_is_behind(policy, now) || gang_is_empty))
 		return 0;
-	return max(stretch * spent_ns, now->options[KGC_OPT_PAUSE_GOAL_US] * NSEC_PER_USEC);
+	return max(stretch * spent_ns, kgc_pause_goal_ns(now));
 }
 
 /* Least recently used first, and the sooner the less of the heap is free. */
@@ -305,8 +315,7 @@ void kgc_policy_pause_done(struct kgc_policy *policy, const struct kgc_sample *n
 	struct kgc_surroundings around;
 
 	if (pause->kind == KGC_PAUSE_REMARK) {
-		policy->remark_is_slow |= pause->pause_ns >
-					  now->options[KGC_OPT_PAUSE_GOAL_US] * NSEC_PER_USEC;
+		policy->remark_is_slow |= pause->pause_ns > kgc_pause_goal_ns(now);
 		policy->marking_rate = kgc_smooth(
 			policy->marking_rate, rate(now->bytes.old, (pause->marked_ns ?: end_ns) -
 									   policy->cycle_start_ns));
@@ -357,13 +366,17 @@ void kgc_policy_swept_all(struct kgc_policy *policy, const struct kgc_sample *no
 	policy->allocated_at_major = bytes->allocated - bytes->fresh;
 	policy->occupied = occupied(now);
 	policy->room = room_for(now, to_mark);
-	/* A marker that fell behind needs more. */
-	if (policy->assisted && to_mark > KGC_SMALL_HEAP)
+	/* A marker that fell behind needs more, and room that fills with live data wastes nothing. */
+	if ((policy->assisted && to_mark > KGC_SMALL_HEAP) || policy->growing)
 		policy->room += policy->room / 2;
 	policy->room = max(policy->room, min_room(now));
 	/* Holes too small to hand out come out of the room, as far as it can spare them. */
 	policy->ceiling = max(kept - doubtful + policy->room,
 			      policy->occupied + max(policy->room / 2, min_room(now) / 4 * 3));
+	if (policy->ceiling >= policy->peak_ceiling || !peak_lingers(policy)) {
+		policy->peak_ceiling = policy->ceiling;
+		policy->peak_ns = policy->last_end_ns;
+	}
 	policy->fragmented = cycle && now->moving &&
 			     bytes->blocks - min(bytes->blocks, bytes->fresh) >
 				     3 * kept + 2 * min_room(now);

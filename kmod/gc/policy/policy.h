@@ -11,6 +11,8 @@
  * @occupied: what could not be handed out after the last collection
  * @room: what the heap may grow by between collections of all of it
  * @ceiling: the size that this leads to
+ * @peak_ceiling: the highest of late
+ * @peak_ns: when that was set
  * @tenuring_rate: over the time between young pauses
  * @marking_rate: of the old generation, over a cycle's length
  * @last_end_ns: of the last pause
@@ -34,6 +36,8 @@ struct kgc_policy {
 	u64 occupied;
 	u64 room;
 	u64 ceiling;
+	u64 peak_ceiling;
+	u64 peak_ns;
 	u64 tenuring_rate;
 	u64 marking_rate;
 	u64 last_end_ns;

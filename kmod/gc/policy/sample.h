@@ -82,6 +82,11 @@ static inline bool kgc_is_young_pause(enum kgc_pause_kind kind)
 	return kind == KGC_PAUSE_YOUNG || kind == KGC_PAUSE_CONCURRENT_START;
 }
 
+static inline u64 kgc_pause_goal_ns(const struct kgc_sample *now)
+{
+	return now->options[KGC_OPT_PAUSE_GOAL_US] * NSEC_PER_USEC;
+}
+
 /* Marking reads only the objects with pointers. */
 static inline u64 kgc_bytes_to_mark(const struct kgc_sample *now)
 {

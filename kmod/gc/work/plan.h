@@ -20,6 +20,7 @@
  * @soft_age_ms: soft references unused for longer than this may be cleared
  * @allocated_bytes: since the last collection
  * @start_ns: when it was asked for
+ * @goal_ns: how long it should take at most
  */
 struct kgc_plan {
 	enum kgc_pause_kind kind;
@@ -35,6 +36,7 @@ struct kgc_plan {
 	u64 soft_age_ms;
 	u64 allocated_bytes;
 	u64 start_ns;
+	u64 goal_ns;
 };
 
 /**
