@@ -84,6 +84,74 @@ TEST(stale_pointer_does_not_keep_a_large_freed_object)
 	EXPECT_LT(GC_get_memory_use(), 8 * MIB);
 }
 
+static void *old_object(size_t size)
+{
+	window[0] = GC_malloc_atomic(size);
+	churn(3);
+	return window[0];
+}
+
+TEST(old_object_is_reused_at_once)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		GC_free(old_object(sizes[i]));
+		EXPECT_EQ(window[0], GC_malloc_atomic(sizes[i]));
+	}
+}
+
+TEST(old_object_that_is_not_reused_is_freed_by_the_next_pause)
+{
+	/* The stale pointer would keep it otherwise. */
+	GC_free(old_object(1000));
+	collect();
+	EXPECT_EQ(NULL, GC_base(window[0]));
+}
+
+TEST(old_object_that_is_freed_twice_does_not_stall_the_pause)
+{
+	window[1] = old_object(1000);
+	GC_free(old_object(1000));
+	GC_free(window[1]);
+	GC_free(window[0]);
+	collect();
+	EXPECT_EQ(NULL, GC_base(window[0]));
+	EXPECT_EQ(NULL, GC_base(window[1]));
+}
+
+static GC_hidden_pointer doomed;
+
+static struct GC_ms_entry *free_doomed(GC_word *object, struct GC_ms_entry *top,
+				       struct GC_ms_entry *limit, GC_word env)
+{
+	if (doomed)
+		GC_free(GC_REVEAL_POINTER(doomed));
+	doomed = 0;
+	return top;
+}
+
+static __attribute__((noinline)) void doom(void)
+{
+	doomed = GC_HIDE_POINTER(GC_malloc_atomic(3000));
+}
+
+TEST(object_that_is_freed_in_the_pause_that_it_dies_in_is_handed_out_once)
+{
+	GC_INIT();
+	window[0] = GC_generic_malloc(16,
+				      GC_new_kind(GC_new_free_list(),
+						  GC_MAKE_PROC(GC_new_proc(free_doomed), 0), 0, 1));
+	doom();
+	collect();
+	ASSERT_EQ(0, doomed);
+	for (int at = 1; at < WINDOW; at++) {
+		window[at] = GC_malloc_atomic(3000);
+		ASSERT_EQ(window[at], GC_base(window[at]));
+		memset(window[at], at, 3000);
+	}
+	for (int at = 1; at < WINDOW; at++)
+		EXPECT_TRUE(is_filled(window[at], 3000, at));
+}
+
 static void *free_and_allocate(void *unused)
 {
 	for (int round = 0; round < 100; round++) {

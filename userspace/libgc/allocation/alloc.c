@@ -144,7 +144,10 @@ void *lgc_alloc_native(unsigned int native, size_t bytes)
 		unsigned int size_class = kgc_size_class(bytes);
 		size_t size = KGC_CLASS_SIZE(size_class);
 
-		object = bump(thread, native, size_class, size);
+		/* Zeroing is most of the cost at these sizes, and a freed object may be in the cache. */
+		kgc_defer_begin(thread);
+		object = lgc_reuse_small(&lgc_self->bins, native, size_class) ?:
+				 bump(thread, native, size_class, size);
 		if (unlikely(!object))
 			object = bump_next_run(thread, native, size_class, size);
 		object = kgc_defer_end(thread, object);

@@ -8,11 +8,15 @@
 
 #include <string.h>
 
-/* A disclaim procedure has to see each object die, and so has the profiler. */
+/*
+ * A disclaim procedure has to see each object die, and so has the profiler. What a hook frees during a
+ * pause would stay in its bin while the collector reused it.
+ */
 static bool may_recycle(const struct kgc_object *object)
 {
 	return object->kind <= KGC_KIND_CONSERVATIVE &&
 	       !lgc_needs_disclaimer(lgc_owners[object->kind]) &&
+	       !__atomic_load_n(&lgc_pausing, __ATOMIC_RELAXED) &&
 	       !kgc_heap_status(lgc_heap)->options[KGC_OPT_PROFILE];
 }
 
@@ -24,9 +28,10 @@ static void release(const struct kgc_object *object)
 	if (likely(self))
 		self->freed_bytes += object->size;
 	/* A pause may go ahead without a thread that has not registered. */
-	if (likely(self && self->registered && lgc_bumper && may_recycle(object) &&
-		   lgc_recycle(lgc_bumper, &self->bins, object)))
+	if (likely(self && self->registered && lgc_bumper && may_recycle(object))) {
+		lgc_recycle(lgc_bumper, &self->bins, object);
 		return;
+	}
 	if (kind == LGC_UNCOLLECTABLE || kind == LGC_ATOMIC_UNCOLLECTABLE)
 		__atomic_fetch_sub(&GC_non_gc_bytes, object->size, __ATOMIC_RELAXED);
 	if (kind == LGC_UNCOLLECTABLE && self && lgc_keep_spare(self->spare, object))

@@ -27,7 +27,6 @@ static GC_on_thread_event_proc on_thread_event;
 static int manual_only;
 static int force_unmap;
 static bool incremental;
-static bool pausing;
 static size_t ready_before;
 
 static void announce(GC_EventType event)
@@ -57,7 +56,7 @@ static bool may_pause(void)
 /* Crystal takes a lock in the start callback and drops it in its root callback: both run always. */
 static void before_stop(void)
 {
-	pausing = true;
+	__atomic_store_n(&lgc_pausing, true, __ATOMIC_RELAXED);
 	ready_before = kgc_ready_finalizers(lgc_heap);
 	announce(GC_EVENT_START);
 	if (start_callback)
@@ -72,7 +71,7 @@ static void before_stop(void)
 static void visit_roots(struct kgc_visitor *visitor, void *unused)
 {
 	/* A heap walk gathers roots too. */
-	if (pausing) {
+	if (lgc_pausing) {
 		announce_threads(GC_EVENT_THREAD_SUSPENDED);
 		announce(GC_EVENT_POST_STOP_WORLD);
 		announce(GC_EVENT_MARK_START);
@@ -80,13 +79,13 @@ static void visit_roots(struct kgc_visitor *visitor, void *unused)
 	lgc_visit_results(visitor);
 	lgc_visit_toggles(visitor);
 	lgc_visit_roots(visitor);
+	lgc_for_each_thread(thread)
+		lgc_empty_bins(&thread->bins);
 }
 
 /* Guile looks for cleared links when the count changes, so no thread may see one without the other. */
 static void before_restart(const struct kgc_report *report)
 {
-	lgc_for_each_thread(thread)
-		lgc_empty_bins(&thread->bins);
 	if (report->kind != KGC_PAUSE_VERIFY) {
 		GC_gc_no++;
 		lgc_count_collection(report);
@@ -100,7 +99,7 @@ static void after_restart(int error)
 	/* Want of memory reaches the program through an allocation. Nothing else can. */
 	if (error && error != -ENOMEM && error != -EDQUOT)
 		lgc_die("a collection failed: %s", kgc_error());
-	pausing = false;
+	__atomic_store_n(&lgc_pausing, false, __ATOMIC_RELAXED);
 	announce_threads(GC_EVENT_THREAD_UNSUSPENDED);
 	announce(GC_EVENT_POST_START_WORLD);
 	announce(GC_EVENT_RECLAIM_START);

@@ -4,6 +4,7 @@
 struct kgc_heap *lgc_heap;
 bool lgc_interior;
 size_t lgc_extra;
+bool lgc_pausing;
 struct kgc_visitor *lgc_visitor;
 const void *lgc_disclaiming;
 

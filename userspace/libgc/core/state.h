@@ -49,6 +49,8 @@ extern bool lgc_interior;
 extern size_t lgc_extra;
 /* Where GC_push_all() and the like report to; NULL outside root callbacks and mark procedures. */
 extern struct kgc_visitor *lgc_visitor;
+/* From the first hook of a pause to its last. It changes under the lock. */
+extern bool lgc_pausing;
 /* The object whose disclaim procedure is running. */
 extern const void *lgc_disclaiming;
 

@@ -49,17 +49,14 @@ static void keep_large(const struct kgc_object *object)
 	*entry = (struct large){ GC_HIDE_POINTER(object->base), object->size, object->kind };
 }
 
-bool lgc_recycle(struct kgc_thread *thread, struct lgc_bins *bins, const struct kgc_object *object)
+void lgc_recycle(struct kgc_thread *thread, struct lgc_bins *bins, const struct kgc_object *object)
 {
 	void **first;
 
 	if (object->size > KGC_MAX_SMALL) {
 		keep_large(object);
-		return true;
+		return;
 	}
-	/* Left in a bin, it would wait for a collection of the whole heap. */
-	if (object->state & KGC_STATE_OLD)
-		return false;
 
 	first = &bins->first[object->kind][kgc_size_class(object->size)];
 	kgc_defer_begin(thread);
@@ -67,9 +64,10 @@ bool lgc_recycle(struct kgc_thread *thread, struct lgc_bins *bins, const struct 
 		*(GC_hidden_pointer *)object->base = GC_HIDE_POINTER(*first);
 		*first = object->base;
 		bins->used = true;
+		bins->count++;
+		bins->has_old |= object->state & KGC_STATE_OLD;
 	}
 	kgc_defer_end(thread, NULL);
-	return true;
 }
 
 void *lgc_reuse_first(struct lgc_bins *bins, unsigned int native, unsigned int size_class)
@@ -78,6 +76,7 @@ void *lgc_reuse_first(struct lgc_bins *bins, unsigned int native, unsigned int s
 	size_t size = KGC_CLASS_SIZE(size_class);
 
 	*first = GC_REVEAL_POINTER(*(GC_hidden_pointer *)object);
+	bins->count--;
 	if (native == KGC_KIND_CONSERVATIVE)
 		memset(object, 0, size);
 	bins->unreported += size;
@@ -127,17 +126,34 @@ void *lgc_reuse_large(unsigned int native, size_t bytes)
 	return object;
 }
 
-/* A small one dies by itself, but a stale pointer must not keep this much. */
+/* A stale pointer must not keep this much. */
 void lgc_free_large_recycled(void)
 {
 	while (nr_large)
 		kgc_free(lgc_heap, GC_REVEAL_POINTER(large[--nr_large].object));
 }
 
+/* An object that was freed twice has made its list a ring, which the count ends. */
+static void free_old(struct lgc_bins *bins, void *next)
+{
+	struct kgc_object object;
+
+	for (; bins->count && kgc_lookup(lgc_heap, next, &object); bins->count--) {
+		next = GC_REVEAL_POINTER(*(GC_hidden_pointer *)object.base);
+		if (object.state & KGC_STATE_OLD)
+			kgc_free(lgc_heap, object.base);
+	}
+}
+
+/* A young object dies by itself, but an old one would wait for a collection of the whole heap. */
 void lgc_empty_bins(struct lgc_bins *bins)
 {
 	if (!bins->used)
 		return;
+	for (unsigned int native = 0; bins->has_old && native <= KGC_KIND_CONSERVATIVE; native++) {
+		for (unsigned int size_class = 1; size_class <= KGC_CLASS_MAX_SMALL; size_class++)
+			free_old(bins, bins->first[native][size_class]);
+	}
 	report(bins->unreported);
 	*bins = (struct lgc_bins){};
 }

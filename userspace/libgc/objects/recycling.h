@@ -10,16 +10,20 @@
  * struct lgc_bins - the small objects that one thread has freed since the last pause
  * @first: by native kind and size class; each object's first word has the next, hidden
  * @unreported: bytes handed out again that lgc_recycled_bytes() does not have yet
- * @used: whether any list may have an object
+ * @count: objects in all the lists
+ * @used: whether any list has had one
+ * @has_old: whether any of those was old
  */
 struct lgc_bins {
 	void *first[KGC_KIND_CONSERVATIVE + 1][KGC_CLASS_MAX_SMALL + 1];
 	size_t unreported;
+	size_t count;
 	bool used;
+	bool has_old;
 };
 
-/* Returns whether it has taken care of the object, which is of one of those two kinds. */
-bool lgc_recycle(struct kgc_thread *thread, struct lgc_bins *bins, const struct kgc_object *object);
+/* The object is of one of those two kinds. */
+void lgc_recycle(struct kgc_thread *thread, struct lgc_bins *bins, const struct kgc_object *object);
 void *lgc_reuse_first(struct lgc_bins *bins, unsigned int native, unsigned int size_class);
 void *lgc_reuse_large(unsigned int native, size_t bytes);
 
@@ -35,7 +39,7 @@ static inline void *lgc_reuse_small(struct lgc_bins *bins, unsigned int native,
 
 /* Before a pause, with the lock held. */
 void lgc_free_large_recycled(void);
-/* After one, with the world still stopped; and when a thread goes. */
+/* In one, with the world stopped; and when a thread goes. */
 void lgc_empty_bins(struct lgc_bins *bins);
 /* All that has been handed out again, with what the caller's @bins, if any, have yet to report. */
 size_t lgc_recycled_bytes(const struct lgc_bins *bins);
