@@ -57,11 +57,11 @@ static void list_without_cards(struct kgc_worker *worker, const struct kgc_chunk
 
 	kgc_for_each_span(&span, space, chunk, KGC_SET_CALLBACK) {
 		u8 alive = kgc_span_living(space, &span, KGC_STATE_OLD);
+		u8 mask = listing->mask | alive, wanted = listing->wanted | alive;
+		u32 slots = kgc_span_has_cards(&span) ? 0 : span.slots;
 
-		for (u32 i = 0; !kgc_span_has_cards(&span) &&
-				(i = kgc_span_find(&span, i, span.slots, alive)) < span.slots;
-		     i++) {
-			if ((READ_ONCE(span.state[i]) & listing->mask) == listing->wanted)
+		for (u32 i = 0; i < slots; i++) {
+			if ((READ_ONCE(span.state[i]) & mask) == wanted)
 				add(worker, span.offset + i * span.size);
 		}
 		kgc_worker_spend(worker, span.slots / 8 + 1);

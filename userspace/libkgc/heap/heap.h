@@ -148,7 +148,7 @@ struct kgc_heap {
 
 	struct kgc_report report;
 	struct lk_log log;
-	uint64_t batch[LK_BATCH];
+	__u64 batch[LK_BATCH];
 	struct kgc_event events[LK_BATCH];
 	struct kgc_walk_record records[LK_BATCH];
 	struct lk_kind kinds[KGC_MAX_KINDS];

@@ -78,15 +78,21 @@ int lk_visitor_seal(struct kgc_visitor *visitor, struct kgc_safepoint *at)
 	return visitor->error;
 }
 
-void lk_trace(struct kgc_heap *heap, uint64_t address)
+void lk_trace(struct kgc_heap *heap, const __u64 *addresses, size_t count)
 {
-	struct kgc_object object;
-	struct lk_kind *kind;
+	struct kgc_object object = {};
 
-	if (lk_find_object(heap, (void *)(uintptr_t)address, "the object to trace", &object)) {
-		heap->answers.error = -EINVAL;
-		return;
+	for (size_t i = 0; i < count; i++) {
+		void *start = (void *)(uintptr_t)addresses[i];
+		const struct lk_kind *kind;
+
+		/* Objects that start on one page are of one kind and size. */
+		if ((addresses[i] ^ (uintptr_t)object.base) >= KGC_PAGE_SIZE &&
+		    lk_find_object(heap, start, "the object to trace", &object)) {
+			heap->answers.error = -EINVAL;
+			return;
+		}
+		kind = &heap->kinds[object.kind];
+		kind->trace(&heap->answers, start, object.size, kind->data);
 	}
-	kind = &heap->kinds[object.kind];
-	kind->trace(&heap->answers, object.base, object.size, kind->data);
 }

@@ -10,7 +10,7 @@ void lk_visit_weak(struct kgc_visitor *visitor, const void *start, const void *e
 		   unsigned int flags);
 /* Points @at to what was visited. */
 int lk_visitor_seal(struct kgc_visitor *visitor, struct kgc_safepoint *at);
-/* Has the object's kind report its pointers to @heap->answers. */
-void lk_trace(struct kgc_heap *heap, uint64_t address);
+/* Has each object's kind report its pointers to @heap->answers. */
+void lk_trace(struct kgc_heap *heap, const __u64 *addresses, size_t count);
 
 #endif

@@ -83,8 +83,7 @@ int lk_answer_batch(struct kgc_heap *heap, struct kgc_ioc_pause *arg)
 	/* It goes first, so that the collector knows of them before it comes across them. */
 	if (!lk_vec_push(&heap->answers.ranges, traced))
 		return lk_no_memory();
-	for (unsigned int i = 0; i < arg->out_nr_batch; i++)
-		lk_trace(heap, heap->batch[i]);
+	lk_trace(heap, heap->batch, arg->out_nr_batch);
 	if (ahead && arg->out_nr_batch <= SMALL_BATCH) {
 		ahead->count = 0;
 		trace_ahead(heap, arg->out_traces_old);

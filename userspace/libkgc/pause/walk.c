@@ -24,7 +24,7 @@ static int walk_on(struct lk_walk *walk, struct kgc_ioc_walk *arg)
 			return error;
 		lk_visitor_reset(&heap->answers);
 		if (arg->out_flags & KGC_WALK_OUT_CALLBACK)
-			lk_trace(heap, heap->records[arg->out_nr_records - 1].object);
+			lk_trace(heap, &heap->records[arg->out_nr_records - 1].object, 1);
 		arg->at = (struct kgc_safepoint){};
 		error = lk_visitor_seal(&heap->answers, &arg->at);
 		if (error)
