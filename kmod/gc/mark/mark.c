@@ -2,7 +2,7 @@
 /*
  * The marking loops. Words are first sifted, without a branch, for those that may lead somewhere;
  * those are located, and their states prefetched; and only then are the states read. So the cache
- * misses of a whole batch overlap. Pointers within a block need none of that, and are followed at once.
+ * misses of a whole batch overlap. Pointers within a block need none of that: see near.c.
  *
  * An ordinary object is marked with a plain store. Two workers that race for it store the same
  * value and both scan it, which is harmless. Whatever has to happen only once goes through
@@ -13,49 +13,15 @@
 #include "gc/mark/callbacks.h"
 #include "gc/mark/ephemerons.h"
 #include "gc/mark/mark.h"
+#include "gc/mark/near.h"
 #include "gc/mark/refs.h"
+#include "gc/mark/sift.h"
 #include "gc/work/deque.h"
 
 /* Tasks are prefetched this many at a time, while as many before them are scanned. */
 #define BATCH 16
-/* Objects up to this size are followed within their block, this many deep. */
-#define NEAR_WORDS 32
-#define NEAR_DEPTH 64
-#define NEAR_AHEAD 64 /* words */
 /* Long stretches of words are often mostly not pointers, and are first tested this many at a time. */
 #define STRIDE 8
-
-/* What the loops need to know, by value: a store to a state byte could alias anything else. */
-struct view {
-	u64 base;
-	u64 top;
-	const struct kgc_place *places;
-	const u8 *actions;
-	const unsigned long *young_pages; /* if set, no other page is of interest */
-	u8 mask; /* an object is passed over unless (state & mask) == unmarked */
-	u8 unmarked;
-	u8 rare; /* state bits that call for kgc_mark_object() */
-	bool interior; /* every pointer into an object counts */
-};
-
-static __always_inline struct view view_of(const struct kgc_worker *worker)
-{
-	const struct kgc_gc *gc = worker->gc;
-	enum kgc_marking marking = worker->tracer.marking;
-	bool one_generation = marking == KGC_MARK_YOUNG || marking == KGC_MARK_OLD;
-
-	return (struct view){
-		.base = gc->space.base,
-		.top = (u64)kgc_nr_places(&gc->space) << KGC_CHUNK_SHIFT,
-		.places = gc->space.places,
-		.actions = gc->space.actions,
-		.young_pages = marking == KGC_MARK_YOUNG ? gc->progress.young_pages : NULL,
-		.mask = KGC_STATE_MARK | (one_generation ? KGC_STATE_OLD : 0),
-		.unmarked = marking == KGC_MARK_OLD ? KGC_STATE_OLD : 0,
-		.rare = KGC_STATE_KEY | (marking == KGC_MARK_YOUNG_SHADE ? KGC_STATE_OLD : 0),
-		.interior = !(gc->space.flags & KGC_HEAP_BASE_POINTERS),
-	};
-}
 
 bool kgc_mark_object(struct kgc_worker *worker, const struct kgc_obj *object)
 {
@@ -97,18 +63,6 @@ bool kgc_address_is_dead(const struct kgc_worker *worker, u64 address)
 		return false;
 	return !kgc_object_at(&worker->gc->space, address, &object) ||
 	       !kgc_state_reached(worker, READ_ONCE(*object.state));
-}
-
-/* Appends the offset of @address to the batch at @end if it may matter; returns the new end. */
-static __always_inline u64 *sift(const struct view *view, u64 *end, u64 address, bool young)
-{
-	u64 offset = address - view->base;
-	u64 page = min(offset, view->top) >> KGC_PAGE_SHIFT;
-
-	*end = offset;
-	if (young)
-		return end + (view->young_pages[page / BITS_PER_LONG] >> page % BITS_PER_LONG & 1);
-	return end + (offset < view->top);
 }
 
 static __always_inline u64 *sift_all(const struct view *view, u64 *end, const u64 *words,
@@ -269,6 +223,15 @@ static __always_inline bool visit_batch(struct kgc_worker *worker, const struct 
 	return young;
 }
 
+/* Visits the worker's batch, which ends at @end, and returns the end of an empty one. */
+u64 *kgc_mark_sifted(struct kgc_worker *worker, const u64 *end)
+{
+	const struct view view = view_of(worker);
+
+	visit_batch(worker, &view, end, view.interior);
+	return worker->tracer.sifted;
+}
+
 /* Up to a page of them. */
 void kgc_mark_words(struct kgc_worker *worker, const u64 *words, size_t count, bool interior)
 {
@@ -339,7 +302,7 @@ bool kgc_mark_card(struct kgc_worker *worker, u32 page, u8 states)
 		while (span.kind->uniform && index < last && READ_ONCE(span.state[index]) & states)
 			index++;
 		to = min(span.offset + index * span.size, card + KGC_PAGE_SIZE);
-		if (action == KGC_ACTION_SCAN_ALL && span.size <= NEAR_WORDS * sizeof(u64))
+		if (action == KGC_ACTION_SCAN_ALL && span.size <= KGC_NEAR_WORDS * sizeof(u64))
 			end = sift_run(&view, end, words, from, to - from);
 		else if (action == KGC_ACTION_SCAN_ALL)
 			end = sift_all(&view, end, words, (to - from) / sizeof(u64));
@@ -402,140 +365,6 @@ static __always_inline void fetch(struct kgc_worker *worker, const struct view *
 	worker->credit -= words / 8;
 }
 
-/* The block that an object lies in, for following pointers that stay inside it. */
-struct near {
-	u64 address;
-	u64 bytes;
-	const u64 *words;
-	u8 *states;
-	u64 reciprocal;
-	u32 object_words;
-	u32 fresh;
-};
-
-static __always_inline bool find_near(const struct view *view, u64 offset, struct near *near)
-{
-	const struct kgc_place *place = &view->places[offset >> KGC_CHUNK_SHIFT];
-	u32 page = kgc_page_of(offset) % KGC_CHUNK_PAGES;
-	u64 desc = READ_ONCE(place->map->pages[page]);
-	const struct kgc_class *class;
-
-	/* The task may be a short piece of a large object. */
-	if (KGC_DESC_CLASS(desc) - 1 >= NEAR_WORDS * sizeof(u64) / KGC_GRANULE)
-		return false;
-	class = &kgc_classes[KGC_DESC_CLASS(desc)];
-	page -= KGC_DESC_RUN(desc);
-	*near = (struct near){
-		.address = view->base + (offset & -KGC_CHUNK_SIZE) + kgc_page_offset(page),
-		.bytes = class->slots * class->size,
-		.words = READ_ONCE(place->words) + page * KGC_PAGE_WORDS,
-		.states = &place->map->state[page * KGC_PAGE_SLOTS],
-		.reciprocal = class->reciprocal,
-		.object_words = class->size / sizeof(u64),
-		.fresh = KGC_DESC_FRESH(desc),
-	};
-	return true;
-}
-
-static noinline u64 *flush(struct kgc_worker *worker, const u64 *end)
-{
-	const struct view view = view_of(worker);
-
-	visit_batch(worker, &view, end, view.interior);
-	return worker->tracer.sifted;
-}
-
-/* The object of the block that @within leads to, if this has marked it. Sets *@done unless more is due. */
-static __always_inline const u64 *mark_near(const struct view *view, const struct near *near,
-					    u64 within, bool *done)
-{
-	u64 index = array_index_nospec(within, near->bytes) * near->reciprocal >> 32;
-	u8 state = READ_ONCE(near->states[index]);
-
-	*done = (state & view->mask) != view->unmarked;
-	if (*done || unlikely(!kgc_state_exists(state, index, near->fresh) || state & view->rare) ||
-	    (!view->interior && within != index * near->object_words * sizeof(u64)))
-		return NULL;
-	*done = true;
-	WRITE_ONCE(near->states[index], state | KGC_STATE_MARK | KGC_STATE_LIVE);
-	return near->words + index * near->object_words;
-}
-
-static __always_inline u64 distance(const u64 *a, const u64 *b)
-{
-	return a > b ? a - b : b - a;
-}
-
-/*
- * Scans a small object whose words are all alike, and depth first all that it leads to in its own block. Lists and
- * trees mostly lie as they were allocated, and a list gives a batch nothing to overlap. Going to the
- * nearest object first reads the block in order, whichever way it was filled.
- * Returns NULL, with nothing done, if the task is part of a larger object.
- */
-static __always_inline u64 *follow_near(struct kgc_worker *worker, u64 *end, struct kgc_task task,
-					const struct kgc_tags *tags)
-{
-	const u64 *const full = worker->tracer.sifted + ARRAY_SIZE(worker->tracer.sifted) / 2;
-	const struct view view = view_of(worker);
-	const u64 *pending[NEAR_DEPTH], *words;
-	u32 depth = 0, marked = 0;
-	struct near near;
-
-	if (!find_near(&view, KGC_TASK_OFFSET(task), &near))
-		return NULL;
-	words = near.words + (view.base + KGC_TASK_OFFSET(task) - near.address) / sizeof(u64);
-	for (;;) {
-		const u64 *next = NULL;
-
-		for (u32 i = 0; i < near.object_words; i++) {
-			u64 word = tags ? kgc_untag(tags, kgc_load(&words[i])) :
-					  kgc_load(&words[i]);
-			u64 within = word - near.address;
-			const u64 *found = NULL;
-			bool done = false;
-
-			if (within < near.bytes && depth < NEAR_DEPTH)
-				found = mark_near(&view, &near, within, &done);
-			if (!done)
-				end = sift(&view, end, word, view.young_pages);
-			if (!found)
-				continue;
-			if (next) {
-				if (distance(found, words) > distance(next, words))
-					swap(found, next);
-				pending[depth++] = next;
-			}
-			next = found;
-			marked++;
-		}
-		if (unlikely(end >= full))
-			end = flush(worker, end);
-		if (!next && !depth)
-			break;
-		next = next ?: pending[--depth];
-		prefetch(next + (next > words ? NEAR_AHEAD : -NEAR_AHEAD));
-		words = next;
-	}
-	kgc_worker_count(worker, marked);
-	worker->credit -= marked;
-	return end;
-}
-
-static noinline u64 *follow_plain(struct kgc_worker *worker, u64 *end, struct kgc_task task)
-{
-	return follow_near(worker, end, task, NULL);
-}
-
-static noinline u64 *follow_tagged(struct kgc_worker *worker, u64 *end, struct kgc_task task)
-{
-	const struct kgc_kind *kind = worker->gc->space.kinds[KGC_TASK_KIND(task)];
-	const struct kgc_tags tags = kind->tags;
-
-	if (!kind->uniform || worker->gc->space.flags & KGC_HEAP_BASE_POINTERS)
-		return NULL;
-	return follow_near(worker, end, task, &tags);
-}
-
 /* One look is cheap, and the last word is where a list keeps its link as often as the first. */
 static __always_inline bool leads_near(const u64 *start, const u64 *end, struct kgc_task task)
 {
@@ -557,14 +386,14 @@ static __always_inline void scan(struct kgc_worker *worker, const struct view *v
 
 		if (unlikely(view->actions[KGC_TASK_KIND(task)] != KGC_ACTION_SCAN_ALL)) {
 			end = sift_layout(worker, end, batch->words[i], task, &young);
-			if (count <= NEAR_WORDS && leads_near(start, end, task))
-				end = follow_tagged(worker, start, task) ?: end;
-		} else if (unlikely(count > NEAR_WORDS)) {
+			if (count <= KGC_NEAR_WORDS && leads_near(start, end, task))
+				end = kgc_near_follow_tagged(worker, start, task) ?: end;
+		} else if (unlikely(count > KGC_NEAR_WORDS)) {
 			end = sift_sparse(view, end, batch->words[i], count);
 		} else {
 			end = sift_all(view, end, batch->words[i], count);
 			if (leads_near(start, end, task))
-				end = follow_plain(worker, start, task) ?: end;
+				end = kgc_near_follow(worker, start, task) ?: end;
 		}
 	}
 	visit_batch(worker, view, end, view->interior);

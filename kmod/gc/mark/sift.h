@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What the marking loops of mark.c and near.c share. */
+#ifndef KGC_GC_SIFT_H
+#define KGC_GC_SIFT_H
+
+#include "gc/mark/mark.h"
+
+/* What the loops need to know, by value: a store to a state byte could alias anything else. */
+struct view {
+	u64 base;
+	u64 top;
+	const struct kgc_place *places;
+	const u8 *actions;
+	const unsigned long *young_pages; /* if set, no other page is of interest */
+	u8 mask; /* an object is passed over unless (state & mask) == unmarked */
+	u8 unmarked;
+	u8 rare; /* state bits that call for kgc_mark_object() */
+	bool interior; /* every pointer into an object counts */
+};
+
+static __always_inline struct view view_of(const struct kgc_worker *worker)
+{
+	const struct kgc_gc *gc = worker->gc;
+	enum kgc_marking marking = worker->tracer.marking;
+	bool one_generation = marking == KGC_MARK_YOUNG || marking == KGC_MARK_OLD;
+
+	return (struct view){
+		.base = gc->space.base,
+		.top = (u64)kgc_nr_places(&gc->space) << KGC_CHUNK_SHIFT,
+		.places = gc->space.places,
+		.actions = gc->space.actions,
+		.young_pages = marking == KGC_MARK_YOUNG ? gc->progress.young_pages : NULL,
+		.mask = KGC_STATE_MARK | (one_generation ? KGC_STATE_OLD : 0),
+		.unmarked = marking == KGC_MARK_OLD ? KGC_STATE_OLD : 0,
+		.rare = KGC_STATE_KEY | (marking == KGC_MARK_YOUNG_SHADE ? KGC_STATE_OLD : 0),
+		.interior = !(gc->space.flags & KGC_HEAP_BASE_POINTERS),
+	};
+}
+
+/* Appends the offset of @address to the batch at @end if it may matter; returns the new end. */
+static __always_inline u64 *sift(const struct view *view, u64 *end, u64 address, bool young)
+{
+	u64 offset = address - view->base;
+	u64 page = min(offset, view->top) >> KGC_PAGE_SHIFT;
+
+	*end = offset;
+	if (young)
+		return end + (view->young_pages[page / BITS_PER_LONG] >> page % BITS_PER_LONG & 1);
+	return end + (offset < view->top);
+}
+
+u64 *kgc_mark_sifted(struct kgc_worker *worker, const u64 *end);
+
+#endif
