@@ -20,10 +20,10 @@ static void *map_at(void *address, int protection)
 /* A free range with a mailbox below it, and nothing else near for later mappings to crowd it. */
 static char *make_room(unsigned int number)
 {
-	char *base = (char *)(64 * GIB + number * GIB);
+	char *mailbox = map_at((char *)KGC_MAILBOX((64 + number) * GIB), PROT_READ | PROT_WRITE);
 
-	CHECK(map_at(KGC_MAILBOX(base), PROT_READ | PROT_WRITE) == KGC_MAILBOX(base));
-	return base;
+	CHECK(mailbox != MAP_FAILED);
+	return mailbox + KGC_CHUNK_SIZE;
 }
 
 static struct kgc_ioc_create creation(char *base, __u32 flags)
