@@ -6,6 +6,7 @@
 
 #define STEPS_PER_ROUND 150
 #define UNATTENDED_STEPS_PER_ROUND 600
+#define MOST_CYCLES 40 /* to wait for a pause that finds the sweep unfinished */
 
 static unsigned int roll(struct model *model, unsigned int sides)
 {
@@ -235,6 +236,18 @@ static void empty_heap(struct model *model)
 	REQUIRE(!rig_count_objects(&model->rig), "seed %lu", model->config.seed);
 }
 
+static bool has_played_enough(const struct model *model)
+{
+	const struct model_config *config = &model->config;
+	uint64_t remarks = model->result->pauses[KGC_PAUSE_REMARK];
+
+	if (model->round < config->rounds || remarks < config->cycles)
+		return false;
+	/* Threads that find no free run end the sweep themselves, as they do while the heap grows. */
+	return !(config->switches & KGC_TEST_HOLD_SWEEP) || model->result->unswept_pauses ||
+	       remarks >= MOST_CYCLES;
+}
+
 void model_run(const struct model_config *config, struct model_result *result)
 {
 	struct model *model = calloc(1, sizeof(*model));
@@ -244,8 +257,7 @@ void model_run(const struct model_config *config, struct model_result *result)
 	model->config = *config;
 	model->result = result;
 	set_up(model);
-	for (; model->round < config->rounds || result->pauses[KGC_PAUSE_REMARK] < config->cycles;
-	     model->round++)
+	for (; !has_played_enough(model); model->round++)
 		play_round(model);
 
 	model->over = true;
