@@ -60,11 +60,12 @@ qemu_start() {
 	qemu_pid=$!
 }
 
-# qemu_wait SECONDS: fails if QEMU is still running by then.
+# qemu_wait SECONDS [TEXT]: waits until QEMU ends or its console shows TEXT; fails if time runs out.
 qemu_wait() {
 	local deadline=$((SECONDS + $1))
 
 	while kill -0 "$qemu_pid" 2>/dev/null; do
+		[[ -z ${2-} ]] || ! grep -aqsF "$2" "$work/console" || return 0
 		((SECONDS < deadline)) || return 1
 		sleep 0.1
 	done
