@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <kgc.h>
 #include <kselftest_harness.h>
+#include <sched.h>
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "lib/cgroup.h"
 #include "lib/module.h"
@@ -231,13 +233,32 @@ static bool kernel_has(const char *symbol)
 	return found;
 }
 
-/* The bystander is larger than the owner would seem without its heap. */
+/* The OOM killer looks for another victim from then on. The heap's file stays open in our table. */
+TEST_F(cost, memory_is_back_when_the_address_space_ends)
+{
+	pid_t owner;
+
+	if (!kernel_has("mmu_notifier_put"))
+		SKIP(return, "this kernel does not tell the module early of an exit");
+	owner = syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, NULL, NULL, 0);
+	if (!owner) {
+		CHECK(cgroup_enter() && !heap_create(&self->heap, GIB, 0));
+		CHECK(slab_create(&self->slab, &self->heap, SLAB_BYTES));
+		_exit(cgroup_read("memory.current", "") < (long)SLAB_BYTES);
+	}
+	ASSERT_EQ(0, reap(owner));
+	EXPECT_GT((long)SLAB_BYTES / 4, cgroup_read("memory.current", ""));
+}
+
+/*
+ * The bystander is larger than the owner would seem without its heap, and had it been picked first
+ * the owner would live. It may be picked next: Linux 7.3 does not wait for a cgroup's victim to exit,
+ * whatever kind of memory that has.
+ */
 TEST_F(cost, oom_killer_picks_the_owner_of_an_untouched_loan)
 {
 	pid_t owner, bystander;
 
-	if (!kernel_has("mmu_notifier_put"))
-		SKIP(return, "this kernel does not tell the module early of an exit");
 	ASSERT_TRUE(cgroup_write("memory.max", ROOM_FOR_ONE));
 	ASSERT_EQ(0, prctl(PR_SET_CHILD_SUBREAPER, 1));
 	owner = spawn_owner(self);
@@ -256,7 +277,7 @@ TEST_F(cost, oom_killer_picks_the_owner_of_an_untouched_loan)
 		memset(shared(24 * MIB), 1, 24 * MIB);
 		_exit(0);
 	}
-	EXPECT_EQ(0, reap(bystander));
+	reap(bystander);
 	EXPECT_EQ(128 + SIGKILL, reap(-1));
 }
 
