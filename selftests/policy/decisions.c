@@ -322,6 +322,8 @@ TEST_F(heap, heap_that_only_grows_starts_its_cycle_at_the_ceiling)
 {
 	unsigned int growing, steady;
 
+	collect(self, 200 * MIB);
+	build_until_major(self, 4 * MIB);
 	collect(self, 400 * MIB);
 	build_until_major(self, 4 * MIB);
 	collect(self, 800 * MIB);
@@ -332,15 +334,18 @@ TEST_F(heap, heap_that_only_grows_starts_its_cycle_at_the_ceiling)
 	EXPECT_LT(steady, growing / 3 * 2 / 8 * 7);
 }
 
-TEST_F(heap, heap_that_only_grows_gets_half_as_much_room_again)
+TEST_F(heap, heap_that_grows_twice_running_gets_half_as_much_room_again)
 {
 	collect(self, 100 * MIB);
 	build_until_major(self, 4 * MIB);
 	collect(self, 200 * MIB);
-	EXPECT_EQ(350 * MIB, BUDGET().ceiling);
-	build_until_major(self, 4 * MIB);
-	collect(self, 200 * MIB);
 	EXPECT_EQ(300 * MIB, BUDGET().ceiling);
+	build_until_major(self, 4 * MIB);
+	collect(self, 400 * MIB);
+	EXPECT_EQ(700 * MIB, BUDGET().ceiling);
+	build_until_major(self, 4 * MIB);
+	collect(self, 400 * MIB);
+	EXPECT_EQ(600 * MIB, BUDGET().ceiling);
 }
 
 TEST_F(heap, ceiling_stays_up_for_as_long_as_its_memory_would)

@@ -106,7 +106,7 @@ static bool old_is_full(const struct kgc_policy *policy, const struct kgc_sample
 			 ceiling(policy, now) / 4);
 
 	/* A cycle that starts early saves memory only if it finds garbage. */
-	if (cycle_pays(policy, now) && !policy->growing)
+	if (cycle_pays(policy, now) && !policy->growths)
 		needed += min(growth_in_cycle(policy, now), room / 4 * 3);
 	return room_below(policy, ceiling(policy, now)) <= needed;
 }
@@ -357,17 +357,21 @@ void kgc_policy_swept_all(struct kgc_policy *policy, const struct kgc_sample *no
 	u64 judged = policy->unjudged - min(policy->unjudged, unjudged);
 	u64 doubtful = min(unjudged, kept / 2);
 	u64 to_mark = kgc_bytes_to_mark(now) + now->root_bytes;
+	bool grew = judged && kept - unjudged > policy->live + judged / 4 * 3;
 
 	to_mark -= min(doubtful, to_mark / 2);
-	policy->growing = judged && kept - unjudged > policy->live + judged / 4 * 3;
+	policy->growths = grew ? policy->growths + 1 : 0;
 	policy->live = kept - unjudged;
 	policy->unjudged = unjudged;
 	policy->marked_at_major = kgc_bytes_to_mark(now);
 	policy->allocated_at_major = bytes->allocated - bytes->fresh;
 	policy->occupied = occupied(now);
 	policy->room = room_for(now, to_mark);
-	/* A marker that fell behind needs more, and room that fills with live data wastes nothing. */
-	if ((policy->assisted && to_mark > KGC_SMALL_HEAP) || policy->growing)
+	/*
+	 * A marker that fell behind needs more, and room that fills with live data wastes nothing.
+	 * One growth alone may be a passing peak, or a stale pointer.
+	 */
+	if ((policy->assisted && to_mark > KGC_SMALL_HEAP) || policy->growths > 1)
 		policy->room += policy->room / 2;
 	policy->room = max(policy->room, min_room(now));
 	/* Holes too small to hand out come out of the room, as far as it can spare them. */

@@ -25,10 +25,10 @@
  * @allocated_at_major: all that had been allocated by then
  * @finalizers: those that outlasted the last pause
  * @fewest_finalizers: the least that this has been since that collection
+ * @growths: such collections in a row that found most of what had been tenured alive
  * @shadings: young pauses in this cycle that have put its remark off
  * @remark_is_slow: one has exceeded the pause goal
  * @assisted: a pause has had to help the marker since then
- * @growing: the live data grew by most of what had been tenured before that collection
  * @fragmented: the last cycle left a moving heap sparse
  */
 struct kgc_policy {
@@ -50,10 +50,10 @@ struct kgc_policy {
 	u64 allocated_at_major;
 	u32 finalizers;
 	u32 fewest_finalizers;
+	u32 growths;
 	u32 shadings;
 	bool remark_is_slow;
 	bool assisted;
-	bool growing;
 	bool fragmented;
 };
 
