@@ -10,32 +10,25 @@
 #define BALLAST (12 * MIB)
 #define VICTIMS 3
 
-FIXTURE(unload)
-{
-	int *busy; /* counts the pauses that the victim has begun */
-};
+/* Counts the pauses that the victim has begun. */
+static int *busy;
 
-FIXTURE_VARIANT(unload)
+static void keep_pausing(struct heap *heap, enum kgc_pause_kind kind)
 {
-	__u32 flags;
-	enum kgc_pause_kind kind;
-};
-
-FIXTURE_VARIANT_ADD(unload, in_mid_collection){ 0, KGC_PAUSE_FULL };
-FIXTURE_VARIANT_ADD(unload, in_mid_cycle){ 0, KGC_PAUSE_CONCURRENT_START };
-FIXTURE_VARIANT_ADD(unload, in_mid_copy){ KGC_HEAP_MOVING, KGC_PAUSE_YOUNG };
-
-FIXTURE_SETUP(unload)
-{
-	if (!can_reload_module())
-		SKIP(return, "KGC_MODULE is not set");
-	self->busy = shared(sizeof(*self->busy));
+	for (;;) {
+		__atomic_fetch_add(busy, 1, __ATOMIC_RELAXED);
+		CHECK(!heap_pause(heap, kind));
+	}
 }
 
-FIXTURE_TEARDOWN(unload)
+static void keep_collecting(struct heap *heap)
 {
-	if (can_reload_module() && access(KGC_DEVICE, F_OK))
-		ASSERT_TRUE(load_module());
+	keep_pausing(heap, KGC_PAUSE_FULL);
+}
+
+static void keep_copying(struct heap *heap)
+{
+	keep_pausing(heap, KGC_PAUSE_YOUNG);
 }
 
 /* If this thread is held up, the marker may be done before it looks. */
@@ -50,7 +43,76 @@ static void start_marking(struct heap *heap)
 	}
 }
 
-static void be_busy(const FIXTURE_VARIANT(unload) * variant, int *busy)
+static void start_sweeping(struct heap *heap)
+{
+	CHECK(!heap_set(heap, KGC_OPT_TEST, KGC_TEST_HOLD_SWEEP));
+	CHECK(!heap_settle(heap) && !heap_cycle(heap));
+	CHECK(STATUS(heap, cycle) == KGC_CYCLE_SWEEPING);
+}
+
+static void start_walking(struct heap *heap)
+{
+	struct kgc_range roots = heap_roots(heap);
+	struct kgc_walk_record record;
+	struct kgc_ioc_walk arg = {
+		.size = sizeof(arg),
+		.mode = KGC_WALK_FROM_ROOTS,
+		.at = { .ranges = (uintptr_t)&roots, .nr_ranges = 1 },
+		.records = (uintptr_t)&record,
+		.max_records = 1,
+	};
+
+	CHECK(!call(heap->fd, KGC_IOC_WALK, &arg) && !(arg.out_flags & KGC_WALK_OUT_DONE));
+}
+
+static void start_walking_in_a_cycle(struct heap *heap)
+{
+	start_marking(heap);
+	start_walking(heap);
+}
+
+/* The pause stays open, for nobody says what the object points at. */
+static void leave_a_callback_unanswered(struct heap *heap)
+{
+	struct kgc_ioc_kind kind = { .size = sizeof(kind), .scan = KGC_SCAN_CALLBACK };
+
+	CHECK(!call(heap->fd, KGC_IOC_ADD_KIND, &kind));
+	CHECK(!heap_set(heap, KGC_OPT_VERIFY, KGC_VERIFY_STRICT));
+	heap->roots.objects[1] = heap_alloc(heap, kind.out_kind, 16);
+	CHECK(!heap_pause(heap, KGC_PAUSE_FULL));
+	CHECK(heap_pause(heap, KGC_PAUSE_FULL) == -EBUSY);
+}
+
+FIXTURE(unload){};
+
+FIXTURE_VARIANT(unload)
+{
+	void (*work)(struct heap * heap);
+	__u32 flags;
+};
+
+FIXTURE_VARIANT_ADD(unload, in_mid_collection){ keep_collecting, 0 };
+FIXTURE_VARIANT_ADD(unload, in_mid_copy){ keep_copying, KGC_HEAP_MOVING };
+FIXTURE_VARIANT_ADD(unload, in_mid_cycle){ start_marking, 0 };
+FIXTURE_VARIANT_ADD(unload, in_mid_sweep){ start_sweeping, 0 };
+FIXTURE_VARIANT_ADD(unload, in_mid_walk){ start_walking, 0 };
+FIXTURE_VARIANT_ADD(unload, in_mid_walk_and_cycle){ start_walking_in_a_cycle, 0 };
+FIXTURE_VARIANT_ADD(unload, in_mid_callback){ leave_a_callback_unanswered, 0 };
+
+FIXTURE_SETUP(unload)
+{
+	if (!can_reload_module())
+		SKIP(return, "KGC_MODULE is not set");
+	busy = shared(sizeof(*busy));
+}
+
+FIXTURE_TEARDOWN(unload)
+{
+	if (can_reload_module() && access(KGC_DEVICE, F_OK))
+		ASSERT_TRUE(load_module());
+}
+
+static void be_busy(const FIXTURE_VARIANT(unload) * variant)
 {
 	struct heap heap;
 
@@ -58,15 +120,9 @@ static void be_busy(const FIXTURE_VARIANT(unload) * variant, int *busy)
 	heap.roots.objects[0] = heap_alloc(&heap, KGC_KIND_POINTER_FREE, BALLAST);
 	CHECK(!heap_grow_lists(&heap, 2 * MIB, 1));
 
-	if (variant->kind == KGC_PAUSE_CONCURRENT_START) {
-		start_marking(&heap);
-		__atomic_store_n(busy, VICTIMS, __ATOMIC_RELAXED);
-		raise(SIGKILL);
-	}
-	for (;;) {
-		__atomic_fetch_add(busy, 1, __ATOMIC_RELAXED);
-		CHECK(!heap_pause(&heap, variant->kind));
-	}
+	variant->work(&heap);
+	__atomic_store_n(busy, VICTIMS, __ATOMIC_RELAXED);
+	raise(SIGKILL);
 }
 
 TEST_F(unload, killed_owner_leaves_no_thread_no_memory_and_no_hold_on_the_module)
@@ -76,11 +132,11 @@ TEST_F(unload, killed_owner_leaves_no_thread_no_memory_and_no_hold_on_the_module
 	for (int i = 0; i < VICTIMS; i++) {
 		pid_t victim;
 
-		*self->busy = 0;
+		*busy = 0;
 		victim = spawn();
 		if (!victim)
-			be_busy(variant, self->busy);
-		ASSERT_TRUE(EVENTUALLY(__atomic_load_n(self->busy, __ATOMIC_RELAXED) > i));
+			be_busy(variant);
+		ASSERT_TRUE(EVENTUALLY(__atomic_load_n(busy, __ATOMIC_RELAXED) > i));
 		ASSERT_TRUE(kill_and_reap(victim));
 		EXPECT_TRUE(EVENTUALLY(!find_kthreads(victim, NULL, 0)));
 	}

@@ -99,9 +99,12 @@ static void spare_end(struct kgc_visited *visited)
 	unsigned long index;
 
 	for_each_set_bit(index, visited->touched, visited->nr_places) {
-		kgc_for_each_span(&span, &gc->space, kgc_chunk_at(&gc->space, index),
-				  KGC_SET_BLOCKS)
-			spare_reset(&span);
+		const struct kgc_chunk *chunk = kgc_chunk_at(&gc->space, index);
+
+		/* A heap that is lost gives its chunks back, even under an open walk. */
+		if (!chunk)
+			continue;
+		kgc_for_each_span(&span, &gc->space, chunk, KGC_SET_BLOCKS) spare_reset(&span);
 		cond_resched();
 	}
 	kgc_os_free(visited->touched);
