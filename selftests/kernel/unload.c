@@ -83,11 +83,13 @@ static void leave_a_callback_unanswered(struct heap *heap)
 	CHECK(heap_pause(heap, KGC_PAUSE_FULL) == -EBUSY);
 }
 
+typedef void work_fn(struct heap *heap);
+
 FIXTURE(unload){};
 
 FIXTURE_VARIANT(unload)
 {
-	void (*work)(struct heap * heap);
+	work_fn *work;
 	__u32 flags;
 };
 

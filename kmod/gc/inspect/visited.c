@@ -104,7 +104,8 @@ static void spare_end(struct kgc_visited *visited)
 		/* A heap that is lost gives its chunks back, even under an open walk. */
 		if (!chunk)
 			continue;
-		kgc_for_each_span(&span, &gc->space, chunk, KGC_SET_BLOCKS) spare_reset(&span);
+		kgc_for_each_span(&span, &gc->space, chunk, KGC_SET_BLOCKS)
+			spare_reset(&span);
 		cond_resched();
 	}
 	kgc_os_free(visited->touched);
