@@ -1,22 +1,48 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
-"""Runs jobs, with the peers taking turns, and turns each run into a checked sample."""
+"""Runs a row's peers in rounds, and turns each run into a checked sample."""
 
 import contextlib
 import json
 import os
+import random
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-from . import memory, plan
+from . import memory
+from .figures import sample_of
 from .places import BUILD, PROGRAMS
+from .rows import Row, program
 
-MIN_PATIENCE_S = 10
+PEERS = ("baseline", "control", "incremental", "limit")
 
 
 class Failure(Exception):
     pass
+
+
+def with_setting(run, name, value):
+    return replace(run, environment=run.environment | {name: value})
+
+
+def arms_of(row, place, peers, rivals):
+    """For kgc and each peer that this row has, what it runs and on which build."""
+    known = {"baseline": row.baseline, "control": row.baseline}
+    if row.baseline_name == "libgc":
+        known["incremental"] = with_setting(row.baseline, "GC_ENABLE_INCREMENTAL", "1")
+    if row.name in ("cache", "turnover"):
+        known["limit"] = with_setting(row.baseline, "BENCH_LIMIT", "1")
+    if not peers and not rivals:
+        peers = ["baseline", "control"] if row.group == "real" and not place.emulated else ["baseline"]
+    arms = {"kgc": (row.run, BUILD)}
+    arms |= {peer: (known[peer], BUILD) for peer in peers or () if peer in known}
+    for rival in rivals:
+        name, is_setting, value = rival.partition("=")
+        arms[rival] = (with_setting(row.run, name, value), BUILD) if is_setting else \
+            (row.run, Path(rival))
+    return arms
 
 
 def system_libgc():
@@ -33,48 +59,43 @@ def describe_exit(status, stderr):
 
 
 class Bench:
-    def __init__(self, place, workers, scratch):
-        self.place, self.workers, self.scratch = place, workers, Path(scratch)
-        # Both are found the same way, so that neither pays more for the loader's search.
-        for name, library in (("kgc", BUILD / "lib/kgc/libgc.so.1"), ("libgc", system_libgc())):
-            (self.scratch / name).mkdir()
-            (self.scratch / name / "libgc.so.1").symlink_to(library)
+    def __init__(self, place, scratch):
+        self.place, self.scratch, self.folders = place, Path(scratch), {}
+        self.system_libgc = system_libgc()
+
+    def folder_with(self, library):
+        """Every libgc.so.1 is found the same way, so that none pays more for the loader's search."""
+        if library not in self.folders:
+            folder = self.folders[library] = self.scratch / str(len(self.folders))
+            folder.mkdir()
+            (folder / "libgc.so.1").symlink_to(library)
             memory.warm([library])
+        return str(self.folders[library])
 
-    def environment(self, job, peer):
-        workers = str(job.workers or self.workers)
+    def launch(self, row, run, build, cgroup):
+        command = [word.replace("{build}", str(build)) for word in run.command]
         variables = dict(
-            os.environ, **job.environment, GC_MARKERS=workers, KGC_WORKERS=workers,
-            KGC_BACKEND=self.place.backend, BENCH_STALL_US=str(self.place.stall_us),
-            LD_LIBRARY_PATH=str(self.scratch / ("kgc" if peer == "kgc" else "libgc")))
-        if peer == "incremental":
-            variables["GC_ENABLE_INCREMENTAL"] = "1"
-        if peer == "limit":
-            variables["BENCH_LIMIT"] = "1"
-        if job.one_cpu:
-            del variables["GC_MARKERS"], variables["KGC_WORKERS"]
-        if job.log_pauses:
+            os.environ, KGC_BACKEND=self.place.backend, BENCH_CGROUP=str(cgroup or ""),
+            BENCH_STALL_US=str(self.place.stall_us), LD_LIBRARY_PATH=self.folder_with(
+                build / "lib/kgc/libgc.so.1" if run.on_kgc else self.system_libgc))
+        variables |= {name: value.replace("{build}", str(build))
+                      for name, value in run.environment.items()}
+        if row.log_pauses:
+            (self.scratch / "pauses").write_text("")
             variables.update(KGC_LOG=str(self.scratch / "pauses"), KGC_LOG_FORMAT="json")
-        return variables
-
-    def launch(self, job, peer, cgroup, timeout):
-        command = job.command
-        if job.one_cpu:
-            command = ["taskset", "-c", str(min(os.sched_getaffinity(0))), *command]
-        if job.count_syscalls:
+        if row.count_syscalls:
             # The programs read the clock themselves, which is a system call on some machines.
             command = ["strace", "-fqc", "-U", "calls", "-e", "trace=!clock_gettime",
                        "-o", self.scratch / "syscalls", *command]
         with subprocess.Popen(
                 [PROGRAMS / "launch", self.scratch / "runs",
-                 cgroup / "cgroup.procs" if cgroup else "", str(job.launches), *command],
-                env=self.environment(job, peer) | {"BENCH_CGROUP": str(cgroup or "")},
-                stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                 cgroup / "cgroup.procs" if cgroup else "", str(row.launches), *command],
+                env=variables, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE, errors="replace", start_new_session=True) as process:
             try:
-                stdout, stderr = process.communicate(timeout=timeout)
+                stdout, stderr = process.communicate(timeout=self.place.timeout_s)
             except subprocess.TimeoutExpired:
-                raise Failure(f"stopped at {timeout:.0f} s") from None
+                raise Failure(f"stopped at {self.place.timeout_s} s") from None
             finally:
                 if process.returncode is None:
                     os.killpg(process.pid, signal.SIGKILL)
@@ -82,72 +103,60 @@ class Bench:
             raise Failure(describe_exit(process.returncode, stderr))
         return stdout
 
-    def take(self, name):
-        """The lines of a file that a run may have left."""
-        path = self.scratch / name
-        lines = path.read_text().splitlines() if path.exists() else []
-        path.unlink(missing_ok=True)
-        return lines
+    def lines(self, name):
+        return (self.scratch / name).read_text().splitlines()
 
-    def sample(self, job, peer, timeout):
+    def observe(self, row, run, build):
         by_cgroup = self.place.backend == "kernel"
-        self.take("pauses")
         with memory.cgroup() if by_cgroup else contextlib.nullcontext() as cgroup:
-            stdout = self.launch(job, peer, cgroup, timeout)
-            sample = {"peak_bytes": memory.peak_bytes(cgroup)} if cgroup else {}
+            stdout = self.launch(row, run, build, cgroup)
+            seen = {"peak_bytes": memory.peak_bytes(cgroup)} if cgroup else {}
 
-        runs = (map(int, line.split()) for line in self.take("runs"))
-        sample["wall_ns"], sample["cpu_ns"], resident_kib = zip(*runs)
+        launches = (map(int, line.split()) for line in self.lines("runs"))
+        seen["wall_ns"], seen["cpu_ns"], resident_kib = zip(*launches)
         if not by_cgroup:
-            sample["peak_bytes"] = max(resident_kib) * 1024
-        if job.output == "json":
-            sample.update(json.loads(stdout))
-        if job.output == "expected" and stdout != job.expected():
+            seen["peak_bytes"] = max(resident_kib) * 1024
+        if row.output == "json":
+            seen.update(json.loads(stdout))
+        elif row.output and stdout != row.output.read_text():
             raise Failure("wrong output")
-        if job.log_pauses:
-            sample["pauses"] = self.logged_pauses(sample["start_ns"])
-        if job.count_syscalls:
-            sample["syscalls"] = int(self.take("syscalls")[-1].split()[0])
-        return sample
-
-    def logged_pauses(self, since_ns):
-        pauses = [json.loads(line) for line in self.take("pauses")]
-        return [{"kind": pause["kind"], "pause_us": pause["pause_us"],
-                 "markers": pause["phases"].get("trace", {}).get("workers", 0),
-                 "harvest_us": pause["phases"].get("harvest", {}).get("max_us", 0)}
-                for pause in pauses if pause["start_ns"] >= since_ns]
+        if seen.get("stalls_ns") == []:
+            # All that is known of the longest gap is that it was under the threshold.
+            seen["stalls_ns"] = [self.place.stall_us * 1000]
+        if row.log_pauses:
+            seen["pauses"] = list(map(json.loads, self.lines("pauses")))
+        if row.count_syscalls:
+            seen["syscalls"] = int(self.lines("syscalls")[-1].split()[0])
+        return seen
 
     def check_backend(self):
         """The loader falls back on the system's library without a word."""
-        job = plan.Job("", plan.program("full", 1, 1), log_pauses=True)
+        row = Row("", "", program("full", 1, 1), log_pauses=True)
         try:
-            self.launch(job, "kgc", None, self.place.timeout_s)
+            pauses = self.observe(row, row.run, BUILD)["pauses"]
         except Failure as failure:
             sys.exit(f"bench: kgc on its {self.place.backend} back end {failure}")
-        if {json.loads(line)["backend"] for line in self.take("pauses")} != {self.place.backend}:
+        if {pause["backend"] for pause in pauses} != {self.place.backend}:
             sys.exit(f"bench: the programs do not run on kgc's {self.place.backend} back end")
 
-    def run_job(self, job, repetitions):
-        """Yields samples. `repetitions` has a count for each peer; one that fails drops out."""
-        left, checksums, patience = dict(repetitions), {}, self.place.timeout_s
-        memory.warm(job.command[:1])
-        order = [peer for peer in job.peers if left.get(peer)]
-        while order:
-            for peer in order:
-                left[peer] -= 1
+    def rounds(self, row, arms, count):
+        """Yields a sample for each peer. One that fails drops out."""
+        checksums, left = {}, list(arms)
+        memory.warm(run.command[0] for run, _ in arms.values())
+        for _ in range(count):
+            samples = {}
+            for peer in random.sample(left, len(left)):
                 try:
-                    sample = self.sample(
-                        job, peer, patience if peer == "incremental" else self.place.timeout_s)
-                    checksum = sample.get("checksum")
-                    for other, theirs in checksums.items():
-                        if checksum != theirs:
-                            raise Failure(f"checksum differs from {other}'s")
-                    checksums[peer] = checksum
-                    if peer == "libgc":
-                        wall_s = sum(sample["wall_ns"]) / 1e9
-                        patience = max(self.place.patience * wall_s, MIN_PATIENCE_S)
+                    seen = self.observe(row, *arms[peer])
+                    # Rows that compare kgc with itself give their two sides different work.
+                    same_work = tuple(arms[peer][0].command) if row.baseline.on_kgc else ()
+                    first, checksum = checksums.setdefault(same_work, (peer, seen.get("checksum")))
+                    if seen.get("checksum") != checksum:
+                        raise Failure(f"checksum differs from {first}'s")
+                    samples[peer] = sample_of(seen, row.figures)
                 except Failure as failure:
-                    sample, left[peer] = {"failure": str(failure)}, 0
-                yield {"row": job.row, "variant": job.variant, "peer": peer, **sample}
-            # Reversed, so that a drift in the machine's speed favours nobody.
-            order = [peer for peer in reversed(order) if left[peer]]
+                    samples[peer] = {"failure": str(failure)}
+                    left.remove(peer)
+            yield {peer: samples[peer] for peer in arms if peer in samples}
+            if "kgc" not in left:
+                return

@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
-"""The generated parts of the docs. The summaries come from the published figures, so they agree."""
+"""The generated parts of the docs. All of them come from the published records, so they agree."""
 
-import json
-import re
 import sys
 
+from . import records, tables
+from .estimates import number
+from .figures import FIGURES
 from .places import PLACES, ROOT
-from .plan import REAL
-from .samples import number
-from .tables import markdown
+from .plot import stall_plot
+from .rows import rows_at
 
 RESULTS = ROOT / "docs/results.md"
 PUBLISHED = ROOT / "userspace/bench/published"
@@ -23,72 +23,74 @@ def replace_section(path, name, text):
     path.write_text(before + begin + text + end + after)
 
 
-def keep(place, tables):
-    """Stores a place's figures, a row to a line, for summaries made when its samples are gone."""
-    rows = (json.dumps(row, ensure_ascii=False) for _, *rows in tables for row in rows)
-    (PUBLISHED / f"{place.name}.json").write_text("[\n" + ",\n".join(rows) + "\n]\n")
+def ratio(name, figure="time"):
+    return lambda results: tables.ratio_text(results.ratio(name, figure), figure, "")
 
 
-def leading_number(cell):
-    match = re.match(r"[\d.]+", cell)
-    return float(match[0]) if match else None
+def both(name, figure):
+    def cell(results):
+        ours, theirs = (results.median(name, peer, figure) for peer in ("kgc", "baseline"))
+        return f"{number(ours)} {FIGURES[figure][0]} against {number(theirs)}" if ours else "-"
+    return cell
 
 
-class Published:
-    """One place's tables, as the cells that follow each line's name."""
+def mean(group, figure):
+    def cell(results):
+        names, whole = results.members(group)
+        return tables.ratio_text(results.mean(names, figure) if whole else None, figure, "")
+    return cell
 
-    def __init__(self, place):
-        path = PUBLISHED / f"{place.name}.json"
-        rows = json.loads(path.read_text()) if path.exists() else []
-        self.title = place.title
-        self.rows = {name: cells for name, *cells in rows}
 
-    def row(self, prefix):
-        return next((cells for name, cells in self.rows.items() if name.startswith(prefix)), None)
-
-    def speed(self, prefix):
-        cells = self.row(prefix)
-        return cells[3].removesuffix(" speed") if cells else "-"
-
-    def stall(self, prefix):
-        cells = self.row(prefix)
-        return f"{cells[0].split()[0]} ms against {cells[1].split()[0]}" if cells else "-"
-
-    def extreme(self, pick, names):
-        """The row that `pick` chooses by its ratio to libgc."""
-        ratios = {name.partition(":")[0]: leading_number(self.rows[name][3])
-                  for name in names if name in self.rows}
-        ratios = {row: ratio for row, ratio in ratios.items() if ratio}
-        row = pick(ratios, key=ratios.get, default=None)
-        return f"{number(ratios[row])}× (`{row}`)" if row else "-"
-
-    def fork(self):
-        cells = self.row("Fork, exec and wait,")
-        return cells[0].replace(" (libgc:", " ms against").rstrip(")") if cells else "-"
+def worst(group, figure):
+    def cell(results):
+        names = [name for name in results.members(group)[0] if results.ratio(name, figure)]
+        name = max(names, key=lambda name: results.ratio(name, figure).log, default=None)
+        return f"{ratio(name, figure)(results)}, `{name}`" if name else "-"
+    return cell
 
 
 # Each line of the summary: whether the README has it too, its name, and its cell.
 SUMMARY = (
-    (True, "`cache`: throughput", lambda at: at.speed("cache: time")),
-    (True, "`cache`: median stall, weighted by time", lambda at: at.stall("cache: median stall,")),
-    (False, "`turnover`: throughput", lambda at: at.speed("turnover: time")),
-    (True, "`turnover`: longest stall", lambda at: at.stall("turnover: longest")),
-    (False, "Binary trees on one thread: throughput", lambda at: at.speed("trees-1: time")),
-    (False, "The same on two", lambda at: at.speed("trees-2: time")),
-    (False, "A full pause of 256 MiB", lambda at: at.stall("full: pause")),
-    (True, "Real programs: throughput, geometric mean",
-     lambda at: at.speed("Real programs: geometric mean")),
-    (True, "The worst throughput of any row",
-     lambda at: at.extreme(min, [name for name in at.rows if name.endswith(": time, s")])),
-    (False, "The most memory that a real program takes, against libgc",
-     lambda at: at.extreme(max, REAL)),
-    (True, "Fork, exec and wait with 100 MiB live", Published.fork),
+    (True, "`cache`: throughput", ratio("cache")),
+    (True, "`cache`: median stall, weighted by time", both("cache", "median stall")),
+    (False, "`turnover`: throughput", ratio("turnover")),
+    (True, "`turnover`: longest stall", both("turnover", "longest stall")),
+    (False, "Binary trees on one thread: throughput", ratio("trees-1")),
+    (False, "The same on two", ratio("trees-2")),
+    (False, "A full pause of 256 MiB", both("full", "median stall")),
+    (True, "Real programs: throughput, geometric mean", mean("real", "time")),
+    (True, "The worst of them", worst("real", "time")),
+    (False, "The most memory that one takes", worst("real", "peak memory")),
+    (False, "The most CPU time that a shape takes", worst("shapes", "CPU time")),
+    (False, "Fork, exec and wait with 100 MiB live", both("fork", "fork, exec and wait")),
 )
 
 
+def published(place):
+    return records.Results(place, records.load(PUBLISHED / f"{place.name}.jsonl"))
+
+
 def summarize():
-    places = [at for at in map(Published, PLACES.values()) if at.rows]
+    places = [results for results in map(published, PLACES.values()) if results.rows]
     for path, brief in ((RESULTS.with_name("performance.md"), False), (ROOT / "README.md", True)):
         lines = [[name, *map(cell, places)] for headline, name, cell in SUMMARY
                  if headline or not brief]
-        replace_section(path, "summary", markdown(["", *(at.title for at in places)], lines))
+        replace_section(path, "summary", tables.markdown(
+            ["", *(results.place.title for results in places)],
+            [line for line in lines if set(line[1:]) != {"-"}]))
+
+
+def publish(place, found):
+    """The other rows keep the records that they were last published with."""
+    PUBLISHED.mkdir(exist_ok=True)
+    records.merge(PUBLISHED / f"{place.name}.jsonl", found)
+    results = published(place)
+    section = (f"## {place.title}\n\n```sh\nmake bench BENCH='--place {place.name} --publish'\n```"
+               f"\n\n{tables.full(results)}")
+    if missing := [name for name, row in rows_at(place).items()
+                   if row.targets and name not in results.rows]:
+        section += "\n" + tables.paragraph(f"Not measured: {', '.join(missing)}.")
+    if plot := stall_plot(results):
+        RESULTS.with_name(f"stalls-{place.name}.svg").write_text(plot)
+    replace_section(RESULTS, place.name, section)
+    summarize()

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
-"""Where the table can be measured, and the sizes and targets that go with each place."""
+"""Where the table can be measured, and the sizes that go with each place."""
 
 import os
 from dataclasses import dataclass, replace
@@ -18,11 +18,8 @@ class Place:
     title: str
     backend: str
     emulated: bool
-    repetitions: int
     stall_us: int
     timeout_s: int
-    # The incremental mode is stopped after this many times the default mode's time.
-    patience: int
 
     cache_mib: int
     cache_requests: int
@@ -37,13 +34,6 @@ class Place:
     fork_mib: int
     large_fork_mib: int
 
-    cache_speed: float
-    cache_stall_divisor: int
-    real_speed: float
-    real_worst_speed: float
-    vast_pause: float
-    full_pause: float
-
     def shrunk(self, divisor):
         sizes = ("cache_mib", "cache_requests", "turnover_requests", "trees_mib",
                  "trees_mib_per_height", "full_mib", "workers_mib", "old_mib", "fork_mib",
@@ -53,22 +43,18 @@ class Place:
 
 NATIVE = Place(
     name="native", title="Native, `user` back end", backend="user", emulated=False,
-    repetitions=5, stall_us=100, timeout_s=120, patience=4,
+    stall_us=100, timeout_s=120,
     cache_mib=256, cache_requests=2_000_000, turnover_requests=1_200_000,
     trees_mib=16, trees_mib_per_height=256, full_mib=256, full_collections=3,
-    workers_mib=256, old_mib=64, vast_mib=4096, fork_mib=100, large_fork_mib=1024,
-    cache_speed=2, cache_stall_divisor=20, real_speed=1.35, real_worst_speed=0.97,
-    vast_pause=1.5, full_pause=0.6)
+    workers_mib=256, old_mib=64, vast_mib=4096, fork_mib=100, large_fork_mib=1024)
 
 MODULE = replace(NATIVE, name="module", title="Native, with the module", backend="kernel",
-                 vast_mib=1280, real_speed=1.15, real_worst_speed=0.95, vast_pause=1.2,
-                 full_pause=1)
+                 vast_mib=1280)
 
 GUEST = replace(
     MODULE, name="guest", title="Emulated, with the module", emulated=True,
-    repetitions=2, stall_us=1000, timeout_s=400, patience=2,
+    stall_us=1000, timeout_s=400,
     cache_mib=64, cache_requests=250_000, turnover_requests=160_000,
-    trees_mib=4, trees_mib_per_height=32, workers_mib=64,
-    cache_speed=1.5, cache_stall_divisor=10)
+    trees_mib=4, trees_mib_per_height=32, workers_mib=64)
 
 PLACES = {place.name: place for place in (NATIVE, GUEST, MODULE)}

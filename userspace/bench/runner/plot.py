@@ -1,17 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 """The distributions of the stalls, as SVG: for each length, the time lost to longer stalls."""
 
+import collections
 import math
 
-from .plan import COLLECTORS
+from .figures import BINS_PER_DECADE
 
 ROWS = ("cache", "turnover")
 STYLES = {
     "kgc": 'stroke="#0072b2" stroke-width="2.5"',
-    "libgc": 'stroke="#d55e00" stroke-width="2"',
+    "baseline": 'stroke="#d55e00" stroke-width="2"',
     "incremental": 'stroke="#777" stroke-width="1.5" stroke-dasharray="5 3"',
 }
-LABELS = {"kgc": "kgc", "libgc": "libgc", "incremental": "libgc, incremental"}
+LABELS = {"kgc": "kgc", "baseline": "libgc", "incremental": "libgc, incremental"}
 WIDTH, HEIGHT, LEFT, TOP, GAP = 340, 220, 64, 60, 50
 
 
@@ -23,32 +24,38 @@ def rule(x1, y1, x2, y2, style='stroke="#ddd"'):
     return f'<path d="M{x1:.0f} {y1:.0f}L{x2:.0f} {y2:.0f}" {style}/>'
 
 
-def curve(stalls, elapsed, x_of):
-    """Rises from right to left, by each stall's share of the run."""
-    heights, total = {}, 0
-    for stall in sorted(stalls, reverse=True):
-        total += stall
-        heights[round(x_of(stall))] = HEIGHT * (1 - total / elapsed)
-    steps = "".join(f"H{x}V{y:.1f}" for x, y in heights.items())
-    return f"M{next(iter(heights))} {HEIGHT}{steps}H0"
+def lost_shares(results, row, peer):
+    """The share of all the runs that went to stalls, by the logarithm of their length in ns."""
+    runs, shares = results.values(row, peer, "lost"), collections.Counter()
+    for run in runs:
+        shares.update({step / BINS_PER_DECADE: share / len(runs) for step, share in run})
+    return shares
 
 
-def panel(row, samples, stalls, decades):
-    def x_of(ns):
-        return WIDTH * (math.log10(ns) - decades[0]) / (len(decades) - 1)
+def curve(shares, x_of):
+    """Rises from right to left, by each length's share of the run."""
+    steps, total = "", 0
+    for length in sorted(shares, reverse=True):
+        total += shares[length]
+        steps += f"H{x_of(length):.0f}V{HEIGHT * (1 - total):.1f}"
+    return f"M{x_of(max(shares)):.0f} {HEIGHT}{steps}H0"
+
+
+def panel(row, stalls, decades):
+    def x_of(length):
+        return WIDTH * (length - decades[0]) / (len(decades) - 1)
 
     yield text(WIDTH / 2, -10, row, extra=' font-weight="bold"')
     for percent in range(0, 101, 25):
         y = HEIGHT * (1 - percent / 100)
         yield rule(0, y, WIDTH, y) + text(-6, y + 4, f"{percent}%", "end")
     for decade in decades:
-        x = x_of(10**decade)
+        x = x_of(decade)
         yield rule(x, 0, x, HEIGHT) + text(x, HEIGHT + 16, f"{10**decade / 1e6:g}")
     yield text(WIDTH / 2, HEIGHT + 34, "length of a stall, ms")
-    for peer in reversed(COLLECTORS):
+    for peer in reversed(STYLES):
         if stalls[row, peer]:
-            elapsed = sum(samples.series(row, peer, lambda sample: sample["elapsed_ns"]).values)
-            path = curve(stalls[row, peer], elapsed, x_of)
+            path = curve(stalls[row, peer], x_of)
             yield f'<path d="{path}" fill="none" {STYLES[peer]}/>'
 
 
@@ -58,14 +65,14 @@ def legend(peers):
         yield rule(x, y - 4, x + 28, y - 4, STYLES[peer]) + text(x + 34, y, LABELS[peer], "start")
 
 
-def stall_plot(place, samples):
+def stall_plot(results):
     """Returns None if there are no stalls to draw."""
-    stalls = {(row, peer): samples.series(row, peer, lambda sample: sample["stalls_ns"]).values
-              for row in ROWS for peer in COLLECTORS}
+    place = results.place
+    stalls = {(row, peer): lost_shares(results, row, peer) for row in ROWS for peer in STYLES}
     longest = max(max(each, default=0) for each in stalls.values())
     if not longest:
         return None
-    decades = range(int(math.log10(place.stall_us * 1000)), math.ceil(math.log10(longest)) + 1)
+    decades = range(int(math.log10(place.stall_us * 1000)), math.ceil(longest) + 1)
     width, height = LEFT + 2 * WIDTH + GAP + 24, TOP + HEIGHT + 70
     title = "Share of the run spent in stalls at least this long. " + place.title.replace("`", "")
 
@@ -76,6 +83,6 @@ def stall_plot(place, samples):
              text(width / 2, 22, title, extra=' font-size="14"')]
     for index, row in enumerate(ROWS):
         parts += [f'<g transform="translate({LEFT + index * (WIDTH + GAP)} {TOP})">',
-                  *panel(row, samples, stalls, decades), "</g>"]
-    parts += legend(peer for peer in COLLECTORS if any(stalls[row, peer] for row in ROWS))
+                  *panel(row, stalls, decades), "</g>"]
+    parts += legend(peer for peer in STYLES if any(stalls[row, peer] for row in ROWS))
     return "\n".join(parts + ["</svg>\n"])
