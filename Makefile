@@ -55,8 +55,7 @@ endif
 demo: user $(filter %/crystal,$(LEAKERS))
 	$(Q)scripts/demo
 
-bench: user bench-programs
-	$(Q)scripts/install-packages bench
+bench: user bench-programs $(OUT)/bench/http-server | bench-packages
 	$(Q)userspace/bench/run $(BENCH)
 
 lint:

@@ -26,3 +26,14 @@ $(OUT)/bench/lisp-on-libgc: $(LISP_ON_LIBGC) $(wildcard userspace/examples/*.h u
 	$(show) CCLD $@
 	@mkdir -p $(@D)
 	$(Q)$(CC) -std=gnu11 $(COMPILE) $(CFLAGS) -DTAG_SHIFT=0 $(LDFLAGS) -o $@ $(LISP_ON_LIBGC) -lgc -lm
+
+# Optimizing takes Crystal a minute, so its cache outlasts the build directory.
+$(OUT)/bench/http-server: userspace/bench/http/server.cr | bench-packages
+	$(show) CRYSTAL $@
+	@mkdir -p $(@D)
+	$(Q)CRYSTAL_CACHE_DIR=$$(bash -c '. scripts/lib.sh && echo "$$CACHE"')/crystal \
+		crystal build --release --no-debug -o $@ $<
+
+.PHONY: bench-packages
+bench-packages:
+	$(Q)scripts/install-packages bench

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Ordinary shapes of program, each of which leans on one part of a collector. Each does work in proportion
- * to its scale, and checks what it built.
+ * Ordinary shapes of program, each of which leans on one part of a collector. Each is as large
+ * as its scale says, and checks what it built.
  */
 #include "lib/bench.h"
+#include "lib/tree.h"
+#include "lib/watch.h"
 
 /* Second, so that they see GC_THREADS. */
 #include <gc/gc_mark.h>
@@ -12,6 +14,8 @@
 #include <string.h>
 
 #define THREADS 64
+#define PAGE 4096
+#define STEPS_PER_TICK 256
 
 struct cell {
 	struct cell *next;
@@ -272,6 +276,109 @@ static uint64_t threads(void)
 	return sum;
 }
 
+static uint64_t page_growth(void)
+{
+	uint64_t per_page = PAGE / sizeof(void *), count = 200 * scale * per_page, sum = 0;
+	struct cell **vector = NULL;
+
+	for (uint64_t i = 0; i < count; i++) {
+		if (i % per_page == 0)
+			vector = GC_REALLOC(vector, (i + per_page) * sizeof(void *));
+		vector[i] = i % 16 ? vector[i - 1] : cons(NULL, i);
+	}
+	for (uint64_t i = 0; i < count; i++)
+		sum += sum_of(vector[i]);
+	return sum;
+}
+
+/* Buffers that are sized for the worst case, among small objects. Only their first bytes are used. */
+static uint64_t unwritten(void)
+{
+	uint64_t slots = 25 * scale, sum = 0;
+	void **window = new_table(slots);
+
+	for (uint64_t i = 0; i < 40 * slots; i++) {
+		uint64_t *buffer = GC_MALLOC_ATOMIC(MIB / 16 + bench_random(&random_state, MIB));
+
+		bench_check(buffer);
+		*buffer = i;
+		window[i % slots] = buffer;
+		for (int j = 0; j < 500; j++)
+			sink = cons(NULL, j);
+	}
+	for (uint64_t i = 0; i < slots; i++)
+		sum += *(uint64_t *)window[i];
+	return sum;
+}
+
+/* It is filled in order, and then written at random. */
+static uint64_t huge_array(void)
+{
+	uint64_t count = 800000 * scale, sum = 0;
+	void **array = new_table(count);
+	struct watch watch;
+
+	watch_start(&watch);
+	for (uint64_t i = 0; i < 2 * count; i++) {
+		struct cell *cell = cons(NULL, i);
+
+		if (i < count)
+			array[i] = cell;
+		else if (i % 64 == 0)
+			array[bench_random(&random_state, count)] = cell;
+		if (i % STEPS_PER_TICK == 0)
+			watch_tick(&watch);
+	}
+	watch_put(&watch);
+	for (uint64_t i = 0; i < count; i++)
+		sum += sum_of(array[i]);
+	return sum;
+}
+
+/* It keeps half of the trees that it builds. */
+static uint64_t lone_builder(void)
+{
+	uint64_t count = grove_size(25 * scale * MIB), sum = 0;
+	void **trees = new_table(count);
+	struct watch watch;
+
+	watch_start(&watch);
+	for (uint64_t i = 0; i < count; i++) {
+		sink = tree_build(GROVE_LEVELS, i);
+		trees[i] = tree_build(GROVE_LEVELS, i);
+		if (i % (STEPS_PER_TICK / 16) == 0)
+			watch_tick(&watch);
+	}
+	watch_put(&watch);
+	for (uint64_t i = 0; i < count; i++)
+		sum += tree_check(trees[i], GROVE_LEVELS, i);
+	return sum;
+}
+
+static void *errand(void *list)
+{
+	for (int i = 0; i < 10; i++) {
+		list = cons(list, i);
+		sink = GC_MALLOC_ATOMIC(20 * i);
+	}
+	return list;
+}
+
+static uint64_t short_threads(void)
+{
+	uint64_t sum = 0;
+
+	for (uint64_t i = 0; i < 1000 * scale; i++) {
+		pthread_t id;
+		void *list;
+
+		bench_check(!pthread_create(&id, NULL, errand, cons(NULL, i)));
+		bench_check(!pthread_join(id, &list));
+		sum += sum_of(list);
+	}
+	return sum;
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -291,12 +398,19 @@ int main(int argc, char **argv)
 		{ "vectors", vectors },
 		{ "strings", strings },
 		{ "threads", threads },
+		{ "page-growth", page_growth },
+		{ "unwritten", unwritten },
+		{ "huge-array", huge_array },
+		{ "lone-builder", lone_builder },
+		{ "short-threads", short_threads },
 	};
 
-	bench_init(argc, argv, "SHAPE [SCALE]");
+	bench_init_alone(argc, argv, "SHAPE [SCALE]");
 	scale = bench_argument(2, 1);
 	for (size_t i = 0; argc > 1 && i < sizeof(shapes) / sizeof(*shapes); i++) {
 		if (!strcmp(argv[1], shapes[i].name)) {
+			if (shapes[i].run != lone_builder)
+				GC_start_mark_threads();
 			bench_put("checksum", shapes[i].run());
 			return bench_finish();
 		}

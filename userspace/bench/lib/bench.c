@@ -17,13 +17,18 @@ static _Noreturn void fail_usage(void)
 	errx(2, "usage: %s %s", arguments[0], synopsis);
 }
 
-void bench_init(int argc, char **argv, const char *usage)
+void bench_init_alone(int argc, char **argv, const char *usage)
 {
 	arguments = argv;
 	nr_arguments = argc;
 	synopsis = usage;
 
 	GC_INIT();
+}
+
+void bench_init(int argc, char **argv, const char *usage)
+{
+	bench_init_alone(argc, argv, usage);
 	/* Otherwise libgc marks alone until the program creates a thread. */
 	GC_start_mark_threads();
 }

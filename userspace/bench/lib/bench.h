@@ -11,6 +11,8 @@
 #define MIB (1UL << 20)
 
 void bench_init(int argc, char **argv, const char *usage);
+/* The same without asking for marker threads, as in a program that has never heard of threads. */
+void bench_init_alone(int argc, char **argv, const char *usage);
 uint64_t bench_argument(int position, uint64_t fallback);
 uint64_t bench_live_bytes(uint64_t fallback_mib);
 void *bench_alloc(size_t bytes);

@@ -51,6 +51,9 @@ def worst(group, figure):
 
 # Each line of the summary: whether the README has it too, its name, and its cell.
 SUMMARY = (
+    (True, "A Crystal HTTP server: p99 latency", both("http", "p99")),
+    (True, "Its requests a second", ratio("http", "requests")),
+    (True, "Its peak memory", both("http", "peak memory")),
     (True, "`cache`: throughput", ratio("cache")),
     (True, "`cache`: median stall, weighted by time", both("cache", "median stall")),
     (False, "`turnover`: throughput", ratio("turnover")),

@@ -24,6 +24,7 @@ class Place:
     cache_mib: int
     cache_requests: int
     turnover_requests: int
+    http_entries: int
     trees_mib: int
     trees_mib_per_height: int
     full_mib: int
@@ -37,14 +38,14 @@ class Place:
     def shrunk(self, divisor):
         sizes = ("cache_mib", "cache_requests", "turnover_requests", "trees_mib",
                  "trees_mib_per_height", "full_mib", "workers_mib", "old_mib", "fork_mib",
-                 "large_fork_mib", "vast_mib")
+                 "large_fork_mib", "vast_mib", "http_entries")
         return replace(self, **{size: max(getattr(self, size) // divisor, 1) for size in sizes})
 
 
 NATIVE = Place(
     name="native", title="Native, `user` back end", backend="user", emulated=False,
     stall_us=100, timeout_s=120,
-    cache_mib=256, cache_requests=2_000_000, turnover_requests=1_200_000,
+    cache_mib=256, cache_requests=2_000_000, turnover_requests=1_200_000, http_entries=600_000,
     trees_mib=16, trees_mib_per_height=256, full_mib=256, full_collections=3,
     workers_mib=256, old_mib=64, vast_mib=4096, fork_mib=100, large_fork_mib=1024)
 

@@ -8,7 +8,8 @@ from .estimates import at_least, at_most, one_in, speed
 from .places import APPLICATIONS, PROGRAMS, ROOT, WORKLOADS
 
 SHAPES = ("finalizers", "roots", "large-objects", "free-buffers", "free-sizes", "mark-procedure",
-          "descriptors", "list", "queue", "graph", "vectors", "strings", "threads")
+          "descriptors", "list", "queue", "graph", "vectors", "strings", "threads", "page-growth",
+          "unwritten", "huge-array", "lone-builder", "short-threads")
 ENTRIES, SLEEPERS, TIGHT_PERCENT = 1_000_000, 500, 80
 HOLD_THREADS = "/sys/module/kgc/parameters/hold_threads"
 MEMORY = {"peak memory": at_most(1.25, 4)}
@@ -65,6 +66,11 @@ def server_rows(place):
               cache | MEMORY)
     yield Row("turnover", "servers", program("turnover", place.cache_mib, place.turnover_requests),
               turnover | MEMORY)
+    if not place.emulated:
+        load = [str(ROOT / "userspace/bench/http/load.sh"), "5"]
+        yield Row("http", "servers", Run(load + program("http-server", place.http_entries).command),
+                  {"p99": one_in(40), "requests": at_least(1.1)} | MEMORY,
+                  figures=("p99", "requests", "peak memory"))
 
 
 def synthetic_rows(place):
