@@ -87,9 +87,12 @@ static int ioc_open(struct kgc_call *call)
 	return make_heap_file(call, kgc_vma_find_heap(arg->base), &arg->out_fd);
 }
 
-static int ioc_relay(struct kgc_call *call)
+static int ioc_take_walk(struct kgc_call *call)
 {
-	return kgc_watch_relay(call->os, &call->arg.relay);
+	int err = kgc_requests_take_walk(call->os, &call->arg.take_walk, &call->new_file);
+
+	call->new_fd = call->arg.take_walk.out_fd;
+	return err;
 }
 
 static int ioc_stopped(struct kgc_call *call)
@@ -172,7 +175,7 @@ static const struct kgc_ioctl ioctls[] = {
 	HEAP_IOCTL(KGC_IOC_EVENTS, ioc_events, events, 24, LOCKED | REPLIES),
 	HEAP_IOCTL(KGC_IOC_WALK, ioc_walk, walk, 80, LOCKED | REPLIES),
 	HEAP_IOCTL(KGC_IOC_WALK_MORE, ioc_walk_more, walk, 80, LOCKED | REPLIES),
-	HEAP_IOCTL(KGC_IOC_RELAY, ioc_relay, relay, 24, 0),
+	HEAP_IOCTL(KGC_IOC_TAKE_WALK, ioc_take_walk, take_walk, 16, REPLIES),
 	HEAP_IOCTL(KGC_IOC_DONATE, ioc_donate, plain, 8, 0),
 	HEAP_IOCTL(KGC_IOC_LOSS_SIGNAL, ioc_loss_signal, loss_signal, 8, 0),
 	HEAP_IOCTL(KGC_IOC_HOLD, ioc_hold, hold, 16, 0),

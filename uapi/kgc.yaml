@@ -76,10 +76,12 @@ attribute-sets:
         type: flag
         doc: Add a span for each worker's part in each phase.
       - { name: kind, type: u32, enum: pause-kind }
-      - { name: credits, type: u32, checks: { min: 1, max: 64 } }
-      - name: records
-        type: binary
-        doc: Up to 1280 of struct kgc_walk_record. The owner wrote them, and nothing checked them.
+      - name: pipe
+        type: u32
+        doc: The sender's descriptor for a pipe's writing end, made with the socket's credentials.
+      - name: in-place
+        type: flag
+        doc: The owner is to stay stopped for the walk, and not leave it to a child.
       - name: error
         type: u32
         doc: A positive errno; absent on success.
@@ -278,22 +280,16 @@ operations:
           attributes: [id, pid, kind]
     - name: walk
       doc: |
-        Asks the owner to stop and walk its heap from the roots. It sends one `records-ntf` for each
-        credit, then `done-ntf`. EBUSY means that this heap or this socket has a walk open.
+        Asks the owner to walk its heap from the roots, and write a recording to the pipe.
+        `done-ntf` says that it has taken the pipe; nothing checks what it writes. It gives up
+        when the pipe has no reader, or has been full for three seconds in all, less 0.6 s for
+        each MB that is read.
       attribute-set: kgc
       do:
         request:
-          attributes: [id, pid]
-    - name: credit
-      doc: |
-        Lets this socket's walk send more messages of up to 32 KiB. The owner waits for credits for
-        three seconds in all, and each message gives it back 20 ms of that. Then the walk ends
-        with ETIMEDOUT.
-      attribute-set: kgc
-      do:
-        request:
-          attributes: [credits]
+          attributes: [id, pid, pipe, in-place]
     - name: module-get
+      value: 8
       doc: Describes the module.
       attribute-set: kgc
       do:
@@ -304,15 +300,11 @@ operations:
       attribute-set: kgc
       event:
         attributes: [id, pid, uid, comm, error, pause, failure, phase, span, stop]
-    - name: records-ntf
-      doc: The next records of a walk.
-      attribute-set: kgc
-      event:
-        attributes: [records]
     - name: done-ntf
+      value: 11
       doc: |
         A request is over. Its error is ESRCH if the heap has gone, ENODEV if the module has,
-        EUCLEAN if the verifier found a fault, ECANCELED if the owner gave up a walk, and EPERM or
+        EUCLEAN if the verifier found a fault, EMFILE if the owner cannot take a pipe, and EPERM or
         EACCES if the owner has changed its credentials so that the sender's rights fall short.
       attribute-set: kgc
       event:

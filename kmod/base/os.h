@@ -46,8 +46,8 @@
  *	try kgc_os.lock, and the second does nothing once the heap has no references.
  * kgc_os_gang_finish() when the owner's address space ends
  *	Under whatever its last user holds, but not its mmap lock. The marker takes no cgroup lock.
- * An idle helper, and a relay that is out of credit
- *	With no lock. The first ends at a signal, the second at SIGKILL or after three seconds.
+ * An idle helper
+ *	With no lock, until a signal.
  * kgc_os_relax(), between the workers of one job
  *	Worker 0 holds kgc_os.lock alone. Helpers may wait for it while it takes a fault, with no lock.
  * vm_mmap(), vm_munmap() and user copies, which may wait for a userfaultfd's monitor

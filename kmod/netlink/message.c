@@ -166,23 +166,3 @@ struct sk_buff *kgc_outcome_message(u8 cmd, const struct kgc_identity *who,
 	genlmsg_end(skb, header);
 	return skb;
 }
-
-struct sk_buff *kgc_records_message(size_t size, void **records)
-{
-	struct sk_buff *skb = genlmsg_new(nla_total_size(size), GFP_KERNEL_ACCOUNT);
-	struct nlattr *attr;
-	void *header;
-
-	if (!skb)
-		return NULL;
-
-	header = genlmsg_put(skb, 0, 0, &kgc_family, 0, KGC_CMD_RECORDS_NTF);
-	attr = header ? nla_reserve(skb, KGC_A_RECORDS, size) : NULL;
-	if (!attr) {
-		nlmsg_free(skb);
-		return NULL;
-	}
-	genlmsg_end(skb, header);
-	*records = nla_data(attr);
-	return skb;
-}

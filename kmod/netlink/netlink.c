@@ -42,8 +42,11 @@ static const struct nla_policy collect_policy[] = {
 	[KGC_A_KIND] = { .type = NLA_U32 },
 };
 
-static const struct nla_policy credit_policy[] = {
-	[KGC_A_CREDITS] = NLA_POLICY_RANGE(NLA_U32, 1, KGC_MAX_CREDITS),
+static const struct nla_policy walk_policy[] = {
+	[KGC_A_ID] = { .type = NLA_U32 },
+	[KGC_A_PID] = { .type = NLA_U32 },
+	[KGC_A_PIPE] = { .type = NLA_U32 },
+	[KGC_A_IN_PLACE] = { .type = NLA_FLAG },
 };
 
 static struct kgc_os *find_heap(struct sk_buff *skb, struct genl_info *info, enum kgc_right right,
@@ -222,8 +225,7 @@ static const struct genl_ops ops[] = {
 	},
 	{ .cmd = KGC_CMD_SUBSCRIBE, .doit = kgc_subscribe_doit, POLICY(subscribe_policy) },
 	{ .cmd = KGC_CMD_COLLECT, .doit = kgc_collect_doit, POLICY(collect_policy) },
-	{ .cmd = KGC_CMD_WALK, .doit = kgc_walk_doit, POLICY(heap_policy) },
-	{ .cmd = KGC_CMD_CREDIT, .doit = kgc_credit_doit, POLICY(credit_policy) },
+	{ .cmd = KGC_CMD_WALK, .doit = kgc_walk_doit, POLICY(walk_policy) },
 	{ .cmd = KGC_CMD_MODULE_GET, .doit = module_get_doit },
 };
 

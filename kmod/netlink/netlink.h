@@ -84,41 +84,13 @@ void *kgc_dump_header(struct sk_buff *skb, struct netlink_callback *cb, u8 cmd);
 int kgc_put_identity(struct sk_buff *skb, const struct kgc_identity *who);
 int kgc_put_heap(struct sk_buff *skb, struct kgc_os *os, const struct kgc_identity *who);
 int kgc_put_row(struct sk_buff *skb, const struct kgc_census_row *row);
-/* These two return a finished message, or NULL. */
+/* A finished message, or NULL. */
 struct sk_buff *kgc_outcome_message(u8 cmd, const struct kgc_identity *who,
 				    const struct kgc_outcome *outcome, bool timeline);
-/* @records is where the caller is to put @size bytes of them. */
-struct sk_buff *kgc_records_message(size_t size, void **records);
 
 int kgc_census_start(struct netlink_callback *cb);
 int kgc_census_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
 int kgc_census_done(struct netlink_callback *cb);
-
-/**
- * struct kgc_request - something that a socket will be sent later
- * @node: in the list of all requests
- * @sk: the socket, with a reference
- * @viewer: its user
- * @os: the heap, whose end also ends the request; NULL for a subscription to every heap
- * @who: its owner when the request was made
- * @want: the KGC_WANT_* bit to be served, or 0 for a subscription
- * @timeline: a subscription includes each worker's phases
- * @all_stops: and the stops that are no pause
- * @started: a walk has begun
- * @patience: jiffies that the owner will still wait for a walk's credits
- */
-struct kgc_request {
-	struct list_head node;
-	struct sock *sk;
-	struct kgc_viewer viewer;
-	struct kgc_os *os;
-	struct kgc_identity who;
-	u32 want;
-	bool timeline;
-	bool all_stops;
-	bool started;
-	long patience;
-};
 
 /* Never held across a user access, or a wait other than that of kgc_viewer_recheck(). */
 extern struct mutex kgc_requests_lock;
@@ -126,10 +98,6 @@ extern struct mutex kgc_requests_lock;
 int kgc_subscribe_doit(struct sk_buff *skb, struct genl_info *info);
 int kgc_collect_doit(struct sk_buff *skb, struct genl_info *info);
 int kgc_walk_doit(struct sk_buff *skb, struct genl_info *info);
-int kgc_credit_doit(struct sk_buff *skb, struct genl_info *info);
-
-int kgc_request_send(struct kgc_request *request, struct sk_buff *skb);
-void kgc_request_finish(struct kgc_request *request, const struct kgc_outcome *outcome);
 
 bool kgc_requests_any(void);
 void kgc_requests_announce(struct kgc_os *os, const struct kgc_outcome *outcome);

@@ -5,10 +5,37 @@
  * notification. Closing the socket withdraws it.
  */
 #include <linux/cred.h>
+#include <linux/file.h>
 #include <linux/notifier.h>
 #include <net/sock.h>
 
 #include "netlink/netlink.h"
+
+/**
+ * struct kgc_request - something that a socket will be sent later
+ * @node: in the list of all requests
+ * @sk: the socket, with a reference
+ * @viewer: its user
+ * @os: the heap, whose end also ends the request; NULL for a subscription to every heap
+ * @who: its owner when the request was made
+ * @want: the KGC_WANT_* bit to be served, or 0 for a subscription
+ * @timeline: a subscription includes each worker's phases
+ * @all_stops: and the stops that are no pause
+ * @in_place: a walk is not to be left to a child
+ * @pipe: where it is to be written, with a reference
+ */
+struct kgc_request {
+	struct list_head node;
+	struct sock *sk;
+	struct kgc_viewer viewer;
+	struct kgc_os *os;
+	struct kgc_identity who;
+	u32 want;
+	bool timeline;
+	bool all_stops;
+	bool in_place;
+	struct file *pipe;
+};
 
 DEFINE_MUTEX(kgc_requests_lock);
 static LIST_HEAD(requests);
@@ -17,20 +44,21 @@ static LIST_HEAD(requests);
  * Takes @skb, which may be NULL. genlmsg_unicast() would find the socket by its port, which another
  * user can bind as soon as it is closed, and before we hear of that.
  */
-int kgc_request_send(struct kgc_request *request, struct sk_buff *skb)
+static void request_send(struct kgc_request *request, struct sk_buff *skb)
 {
 	if (skb && !sock_queue_rcv_skb(request->sk, skb))
-		return 0;
+		return;
 
 	kfree_skb(skb);
 	WRITE_ONCE(request->sk->sk_err, ENOBUFS);
 	sk_error_report(request->sk);
-	return -ENOBUFS;
 }
 
 static void request_free(struct kgc_request *request)
 {
 	kgc_viewer_destroy(&request->viewer);
+	if (request->pipe)
+		fput(request->pipe);
 	sock_put(request->sk);
 	kfree(request);
 }
@@ -40,17 +68,17 @@ static void request_remove(struct kgc_request *request)
 	lockdep_assert_held(&kgc_requests_lock);
 
 	list_del(&request->node);
-	if (request->want == KGC_WANT_WALK) {
-		WRITE_ONCE(request->os->watch.walk, NULL);
-		wake_up(&request->os->watch.credit_wait);
-	}
 	request_free(request);
 }
 
-void kgc_request_finish(struct kgc_request *request, const struct kgc_outcome *outcome)
+static void request_answer(struct kgc_request *request, const struct kgc_outcome *outcome)
 {
-	kgc_request_send(request,
-			 kgc_outcome_message(KGC_CMD_DONE_NTF, &request->who, outcome, false));
+	request_send(request, kgc_outcome_message(KGC_CMD_DONE_NTF, &request->who, outcome, false));
+}
+
+static void request_finish(struct kgc_request *request, const struct kgc_outcome *outcome)
+{
+	request_answer(request, outcome);
 	request_remove(request);
 }
 
@@ -73,32 +101,35 @@ static int request_admit(struct kgc_request *request, struct netlink_ext_ack *ex
 	struct kgc_request *other;
 	unsigned int count = 0;
 
-	list_for_each_entry(other, &requests, node) {
+	list_for_each_entry(other, &requests, node)
 		count += uid_eq(other->viewer.opener.cred->euid, request->viewer.opener.cred->euid);
-		/* Neither records nor credits say which walk they belong to. */
-		if (other->sk == request->sk && other->want & request->want & KGC_WANT_WALK) {
-			NL_SET_ERR_MSG(extack, "this socket has a walk open already");
-			return -EBUSY;
-		}
-	}
 	if (count >= KGC_MAX_REQUESTS) {
 		NL_SET_ERR_MSG(extack, "this user has too many subscriptions and open requests");
 		return -EMFILE;
-	}
-
-	if (request->want == KGC_WANT_WALK) {
-		if (request->os->watch.walk) {
-			NL_SET_ERR_MSG(extack, "someone else is walking this heap");
-			return -EBUSY;
-		}
-		WRITE_ONCE(request->os->watch.walk, request);
-		WRITE_ONCE(request->os->watch.credits, 0);
 	}
 
 	list_add_tail(&request->node, &requests);
 	if (request->want)
 		kgc_gc_want(request->os->gc, request->want);
 	return 0;
+}
+
+/* The sender may be a set-user-ID program, whose own pipes the socket's opener must not give away. */
+static int request_hold_pipe(struct kgc_request *request, struct genl_info *info)
+{
+	struct file *pipe;
+
+	if (GENL_REQ_ATTR_CHECK(info, KGC_A_PIPE))
+		return -EINVAL;
+	pipe = fget(nla_get_u32(info->attrs[KGC_A_PIPE]));
+	request->pipe = pipe;
+	request->in_place = nla_get_flag(info->attrs[KGC_A_IN_PLACE]);
+	if (pipe && S_ISFIFO(file_inode(pipe)->i_mode) && pipe->f_mode & FMODE_WRITE &&
+	    pipe->f_cred == request->viewer.opener.cred)
+		return 0;
+	NL_SET_ERR_MSG_ATTR(info->extack, info->attrs[KGC_A_PIPE],
+			    "not the writing end of a pipe that the socket's opener made");
+	return -EBADF;
 }
 
 static int request_add(struct sk_buff *skb, struct genl_info *info, u32 want)
@@ -128,9 +159,12 @@ static int request_add(struct sk_buff *skb, struct genl_info *info, u32 want)
 		request->os = os;
 	}
 
-	mutex_lock(&kgc_requests_lock);
-	err = request_admit(request, info->extack);
-	mutex_unlock(&kgc_requests_lock);
+	err = want == KGC_WANT_WALK ? request_hold_pipe(request, info) : 0;
+	if (!err) {
+		mutex_lock(&kgc_requests_lock);
+		err = request_admit(request, info->extack);
+		mutex_unlock(&kgc_requests_lock);
+	}
 	if (err)
 		request_free(request);
 	if (os)
@@ -169,28 +203,43 @@ int kgc_walk_doit(struct sk_buff *skb, struct genl_info *info)
 	return request_add(skb, info, KGC_WANT_WALK);
 }
 
-int kgc_credit_doit(struct sk_buff *skb, struct genl_info *info)
+static int request_hand_over(struct kgc_request *request, struct kgc_ioc_take_walk *arg,
+			     struct file **pipe)
+{
+	struct kgc_identity who;
+	/* The owner may have changed its credentials since it was asked. */
+	int err = kgc_viewer_recheck(&request->viewer, request->os, &who);
+	int fd = err ?: get_unused_fd_flags(O_CLOEXEC);
+
+	if (fd >= 0) {
+		arg->out_fd = fd;
+		arg->out_flags = request->in_place ? KGC_TAKE_OUT_IN_PLACE : 0;
+		*pipe = get_file(request->pipe);
+	}
+	request_answer(request, &(struct kgc_outcome){ .error = min(fd, 0) });
+	request_withdraw(request);
+	return err ? -ESRCH : min(fd, 0);
+}
+
+int kgc_requests_take_walk(struct kgc_os *os, struct kgc_ioc_take_walk *arg, struct file **pipe)
 {
 	struct kgc_request *request;
-	u32 credits;
+	int err = -ESRCH;
 
-	if (GENL_REQ_ATTR_CHECK(info, KGC_A_CREDITS))
-		return -EINVAL;
-	credits = nla_get_u32(info->attrs[KGC_A_CREDITS]);
+	arg->out_fd = -1;
+	arg->out_flags = 0;
+	if (arg->__reserved)
+		return -EOPNOTSUPP;
 
-	/* Finding no walk is no error: the last credits always cross with its end. */
 	mutex_lock(&kgc_requests_lock);
 	list_for_each_entry(request, &requests, node) {
-		struct kgc_watch *watch;
-
-		if (request->sk != NETLINK_CB(skb).sk || request->want != KGC_WANT_WALK)
-			continue;
-		watch = &request->os->watch;
-		WRITE_ONCE(watch->credits, min_t(u32, watch->credits + credits, KGC_MAX_CREDITS));
-		wake_up(&watch->credit_wait);
+		if (request->os == os && request->pipe) {
+			err = request_hand_over(request, arg, pipe);
+			break;
+		}
 	}
 	mutex_unlock(&kgc_requests_lock);
-	return 0;
+	return err;
 }
 
 /* Rights are checked for each event, because the owner may have changed its credentials. */
@@ -202,12 +251,11 @@ static void request_notify(struct kgc_request *request, struct kgc_os *os,
 	int err = kgc_viewer_recheck(&request->viewer, os, &who);
 
 	if (request->want)
-		kgc_request_finish(request, err ? &(struct kgc_outcome){ .error = err } : outcome);
+		request_finish(request, err ? &(struct kgc_outcome){ .error = err } : outcome);
 	else if (!err)
-		kgc_request_send(request,
-				 kgc_outcome_message(cmd, &who, outcome, request->timeline));
+		request_send(request, kgc_outcome_message(cmd, &who, outcome, request->timeline));
 	else if (err == -ENOMEM)
-		kgc_request_send(request, NULL);
+		request_send(request, NULL);
 }
 
 /* A request is listed before its bit is set, so no pause that served one finds none. */
@@ -248,7 +296,7 @@ static void requests_fail(struct kgc_os *os, int error)
 	mutex_lock(&kgc_requests_lock);
 	list_for_each_entry_safe(request, next, &requests, node) {
 		if (request->os == os)
-			kgc_request_finish(request, &outcome);
+			request_finish(request, &outcome);
 		else if (os)
 			kgc_viewer_forget(&request->viewer, os->id);
 	}

@@ -19,7 +19,6 @@ void kgc_watch_init(struct kgc_os *os)
 	struct kgc_watch *watch = &os->watch;
 
 	spin_lock_init(&watch->lock);
-	init_waitqueue_head(&watch->credit_wait);
 	watch->history.born_ns = ktime_get_ns();
 }
 

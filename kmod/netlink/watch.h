@@ -5,12 +5,11 @@
 
 #include <linux/spinlock.h>
 #include <linux/types.h>
-#include <linux/wait.h>
 #include <shared/history.h>
 
+struct file;
 struct kgc_held_pause;
 struct kgc_os;
-struct kgc_request;
 
 /**
  * struct kgc_watch - embedded in a heap
@@ -18,21 +17,12 @@ struct kgc_request;
  * @history: its latest pauses and stops
  * @timed: the owner reports its stops
  * @held: a pause whose notifications wait for that report; whoever exchanges it has it
- * @walk: the request for a walk. This and the rest are under kgc_requests_lock.
- * @credits: messages that its sender has room for
- * @relaying: the owner is part-way through a walk, whose sender may have gone since
- * @credit_wait: where the owner waits for @credits
  */
 struct kgc_watch {
 	spinlock_t lock; /* see above */
 	struct kgc_history history;
 	bool timed;
 	struct kgc_held_pause *held;
-
-	struct kgc_request *walk;
-	u32 credits;
-	bool relaying;
-	wait_queue_head_t credit_wait;
 };
 
 void kgc_watch_init(struct kgc_os *os);
@@ -40,8 +30,9 @@ void kgc_watch_init(struct kgc_os *os);
 void kgc_watch_destroy(struct kgc_os *os);
 /* Fills in KGC_NR_STAT_FIELDS values. */
 void kgc_watch_stats(struct kgc_os *os, u64 *stats);
-int kgc_watch_relay(struct kgc_os *os, struct kgc_ioc_relay *arg);
 int kgc_watch_stopped(struct kgc_os *os, struct kgc_ioc_stopped *arg);
+/* On success the caller is to install @pipe as the descriptor that @arg names. */
+int kgc_requests_take_walk(struct kgc_os *os, struct kgc_ioc_take_walk *arg, struct file **pipe);
 
 /* KGC_ABI, unless a test has the module claim another. */
 extern unsigned int kgc_abi;

@@ -52,7 +52,7 @@ VARIANT(ABORT, plain, 8, -ESRCH, flags);
 VARIANT(EVENTS, events, 24, 0, __reserved);
 VARIANT(WALK, walk, 80, 0, __reserved);
 VARIANT(WALK_MORE, walk, 80, -ESRCH, size);
-VARIANT(RELAY, relay, 24, -ESRCH, flags);
+VARIANT(TAKE_WALK, take_walk, 16, -ESRCH, __reserved);
 VARIANT(DONATE, plain, 8, 0, flags);
 VARIANT(SWEEP, sweep, 16, 0, __reserved);
 
@@ -97,9 +97,6 @@ static void prepare(FIXTURE_DATA(argument) * self, const FIXTURE_VARIANT(argumen
 	case KGC_IOC_WALK:
 	case KGC_IOC_WALK_MORE:
 		self->arg.ioc.walk = (struct kgc_ioc_walk){ .records = output, .max_records = 8 };
-		break;
-	case KGC_IOC_RELAY:
-		self->arg.ioc.relay.flags = KGC_RELAY_LAST;
 		break;
 	case KGC_IOC_DONATE:
 		self->arg.ioc.plain.flags = KGC_DONATE_DISMISS;

@@ -80,10 +80,13 @@ static struct nl_msg *random_message(const struct client *client)
 	bool dump = cmd == KGC_CMD_CENSUS ? !one_in(8) : one_in(8);
 	struct nl_msg *message = client_message(client, cmd, dump ? NLM_F_DUMP : 0);
 
-	if (cmd < KGC_CMD_CREDIT && !one_in(8))
+	if (cmd <= KGC_CMD_WALK && !one_in(8))
 		nla_put_u32(message, KGC_A_PID, getpid());
-	if (cmd == KGC_CMD_COLLECT || cmd == KGC_CMD_CREDIT)
-		put_random(message, cmd == KGC_CMD_COLLECT ? KGC_A_KIND : KGC_A_CREDITS, 4);
+	if (cmd == KGC_CMD_COLLECT)
+		put_random(message, KGC_A_KIND, 4);
+	/* Any number at all could be that of the pipe which takes the test's output. */
+	if (cmd == KGC_CMD_WALK)
+		nla_put_u32(message, KGC_A_PIPE, client->pipe[!one_in(8)]);
 	if (cmd == KGC_CMD_SET) {
 		struct nlattr *nest = nla_nest_start(message, KGC_A_OPTIONS | NLA_F_NESTED);
 
@@ -116,7 +119,6 @@ TEST_F(abuse, random_messages_harm_nothing)
 		refused += !!inbox.error;
 
 		if (one_in(200)) {
-			client_ask(&client, KGC_CMD_CREDIT, 0, KGC_A_CREDITS, 4);
 			kgc_collect_if_due(self->thread);
 			client_drain(&client);
 		}
@@ -144,6 +146,8 @@ static bool exchange_failing(int nth, int cmd, int flags, pid_t pid, struct inbo
 
 	if (pid)
 		nla_put_u32(message, KGC_A_PID, pid);
+	if (cmd == KGC_CMD_WALK)
+		nla_put_u32(message, KGC_A_PIPE, client.pipe[1]);
 	/* The first use of the buffer must not count. */
 	client_drain(&client);
 	snprintf(left, sizeof(left), "%d", nth);

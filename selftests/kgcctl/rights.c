@@ -74,19 +74,24 @@ TEST_F(rights, owner_sees_only_a_dumpable_process)
 
 TEST_F(rights, walk_that_waits_ends_when_the_owner_becomes_undumpable)
 {
-	struct kgc_walk_record record = {};
 	struct client client;
-	struct inbox inbox;
 
 	ASSERT_EQ(0, become(USER, USER, USER));
 	client = client_open();
-	ASSERT_EQ(0, client_ask(&client, KGC_CMD_WALK, getpid(), 0, 0));
-	ASSERT_EQ(0, client_ask(&client, KGC_CMD_CREDIT, 0, KGC_A_CREDITS, 1));
+	ASSERT_EQ(0, client_walk(&client, getpid()));
 	ASSERT_EQ(0, prctl(PR_SET_DUMPABLE, 0));
-	EXPECT_EQ(ESRCH, bare_heap_relay(&self->heap, &record, 1, KGC_RELAY_LAST));
-	inbox = client_drain(&client);
-	EXPECT_EQ(0, inbox.records);
-	EXPECT_EQ(EPERM, inbox.done_error);
+	EXPECT_EQ(-ESRCH, bare_heap_take_walk(&self->heap));
+	EXPECT_EQ(EPERM, client_drain(&client).done_error);
+	client_close(&client);
+}
+
+TEST_F(rights, walk_takes_no_pipe_that_was_made_with_other_credentials)
+{
+	struct client client = client_open();
+
+	ASSERT_EQ(0, setegid(USER));
+	ASSERT_EQ(0, pipe(client.pipe));
+	EXPECT_EQ(EBADF, client_walk(&client, getpid()));
 	client_close(&client);
 }
 
@@ -214,7 +219,7 @@ static int granted(const struct client *client, pid_t pid, int refusal)
 	errors[2] = client_ask(client, KGC_CMD_SUBSCRIBE, pid, 0, 0);
 	errors[3] = client_send(client, set) ?: client_drain(client).error;
 	errors[4] = client_ask(client, KGC_CMD_COLLECT, pid, KGC_A_KIND, KGC_PAUSE_FULL);
-	errors[5] = client_ask(client, KGC_CMD_WALK, pid, 0, 0);
+	errors[5] = client_walk(client, pid);
 	for (int i = 0; i < 6; i++) {
 		if (errors[i] && errors[i] != refusal)
 			return 254;

@@ -83,50 +83,35 @@ has_walked() {
 	[[ $(kgcctl stat "$pid" --json | jq .stats.walks) == 1 ]]
 }
 
-# Leaves a program that has begun a walk for a kgcctl, $!, which is stopped and has yet to learn so.
-stall_a_walk() {
-	local pipes
-
-	start env KGC_ATTACH=1 "$SUBJECT" known
-	kill -STOP "$pid"
-	spawn kgcctl dump "$pid" -o /dev/null --in-place --timeout 100
-	eventually grep -q "FLOCK .* $! " /proc/locks
-	# It asks just after it locks, and then sleeps.
-	eventually grep -q '^State:.S' "/proc/$!/status"
-	kill -STOP $!
-	pipes=$(find "/proc/$pid/fd" -lname 'pipe:*' | wc -l)
-	kill -CONT "$pid"
-	eventually has_pipe_for_walk "$pipes"
-}
-
 has_no_lock() {
 	! grep -q "FLOCK .* $1 " /proc/locks
 }
 
-has_pipe_for_walk() {
-	(($(find "/proc/$pid/fd" -lname 'pipe:*' | wc -l) > $1))
+# stall_a_walk [OPTION]: leaves a program that has begun a walk for a kgcctl, $!, and both stopped.
+stall_a_walk() {
+	start "$SUBJECT" stops
+	spawn kgcctl dump "$pid" -o /dev/null --timeout 100 "$@"
+	eventually grep -q '^State:.T' "/proc/$pid/status"
+	eventually has_no_lock $!
+	kill -STOP $!
 }
 
 # The program gives up by itself only after three seconds.
-test_interrupted_walk_lets_the_program_go() {
-	stall_a_walk
-	kill -TERM $!
-	kill -CONT $!
+test_killed_reader_lets_the_program_go_at_once() {
+	stall_a_walk --in-place
+	kill -CONT "$pid"
+	eventually grep -q '^State:.S' "/proc/$pid/status"
+	kill -KILL $!
 	eventually has_walked
 	ctl stat "$pid" --json
-	[[ -n ${KGC_GUEST-} ]] || holds '.stats.walk_ns < 3e9'
+	holds '.stats.walk_ns < 3e9'
 	ctl dump "$pid" -o /dev/null --in-place --timeout 100
 }
 
-# The reader is stopped once it has opened the pipe, of which a stopped program has filled no more.
-test_reader_that_stops_in_mid_walk_keeps_nobody_out() {
+test_program_gives_up_on_a_reader_that_stops_and_serves_the_next() {
 	local status=0
 
-	stall_a_walk
-	kill -STOP "$pid"
-	kill -CONT $!
-	eventually has_no_lock $!
-	kill -STOP $! || skip "the program gave up before it could be stopped"
+	stall_a_walk --in-place
 	kill -CONT "$pid"
 	ctl dump "$pid" -o /dev/null --in-place --timeout 100
 	kill -CONT $!
@@ -134,14 +119,25 @@ test_reader_that_stops_in_mid_walk_keeps_nobody_out() {
 	((status == TIMEOUT))
 }
 
-test_program_gives_up_on_a_reader_that_stalls() {
-	local status=0
+test_program_gives_up_on_a_reader_that_trickles() {
+	stall_a_walk --in-place
+	kill -CONT "$pid"
+	until has_walked; do
+		head -c 4096 "$(find "/proc/$!/fd" -name '[3-9]' -lname 'pipe:*')" >/dev/null
+		sleep 0.5
+		((SECONDS < 30))
+	done
+}
 
+test_walk_waits_for_the_child_of_the_last() {
 	stall_a_walk
+	kill -CONT "$pid"
 	eventually has_walked
-	kill -CONT $!
-	wait $! || status=$?
-	((status == TIMEOUT))
+	read -r child _ <"/proc/$pid/task/$pid/children" || adopt "$child"
+	kill -STOP "$child"
+	refused $BUSY "someone else is walking" kgcctl dump "$pid" -o /dev/null --timeout 100ms
+	kill -KILL $! "$child"
+	eventually has_no_children
 }
 
 test_second_walk_is_refused_while_one_is_open() {

@@ -722,27 +722,26 @@ struct kgc_ioc_walk {
 #define KGC_IOC_WALK _IO(KGC_IOC_TYPE, 0x17)
 #define KGC_IOC_WALK_MORE _IO(KGC_IOC_TYPE, 0x18)
 
-#define KGC_RELAY_LAST 0x1 /* the walk is complete */
-#define KGC_RELAY_FAILED 0x2 /* it had to be given up */
+#define KGC_TAKE_OUT_IN_PLACE 0x1 /* the admin asks that no copy of the process be made */
 
 /**
- * struct kgc_ioc_relay - KGC_IOC_RELAY: answer KGC_WANT_WALK
- * @size: sizeof(struct kgc_ioc_relay)
- * @flags: KGC_RELAY_*
- * @records: array of struct kgc_walk_record
- * @nr_records: its length
+ * struct kgc_ioc_take_walk - KGC_IOC_TAKE_WALK: answer KGC_WANT_WALK
+ * @size: sizeof(struct kgc_ioc_take_walk)
+ * @__reserved: zero
+ * @out_fd: the admin's pipe, for the caller to write a recording to and close; or -1
+ * @out_flags: KGC_TAKE_OUT_*
  *
- * Waits for the admin to take the records. ESRCH means that the admin has gone, stalled, or
- * lost the right to see the heap.
+ * Ends the oldest request for a walk. ESRCH means that there is none, or that its sender has lost
+ * the right to see the heap.
  */
-struct kgc_ioc_relay {
+struct kgc_ioc_take_walk {
 	__u32 size;
-	__u32 flags;
-	__aligned_u64 records;
-	__aligned_u64 nr_records;
+	__u32 __reserved;
+	__s32 out_fd;
+	__u32 out_flags;
 };
 
-#define KGC_IOC_RELAY _IO(KGC_IOC_TYPE, 0x19)
+#define KGC_IOC_TAKE_WALK _IO(KGC_IOC_TYPE, 0x19)
 
 /*
  * Works for the heap's gang until a signal arrives (EINTR) or another thread calls this with
@@ -864,7 +863,7 @@ union kgc_ioc_arg {
 	struct kgc_ioc_plain plain;
 	struct kgc_ioc_events events;
 	struct kgc_ioc_walk walk;
-	struct kgc_ioc_relay relay;
+	struct kgc_ioc_take_walk take_walk;
 	struct kgc_ioc_loss_signal loss_signal;
 	struct kgc_ioc_hold hold;
 	struct kgc_ioc_stopped stopped;

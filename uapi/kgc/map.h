@@ -109,7 +109,7 @@ struct kgc_map {
 #define KGC_WANT_CYCLE 0x04
 #define KGC_WANT_REMARK 0x08
 #define KGC_WANT_VERIFY 0x10
-#define KGC_WANT_WALK 0x20 /* walk from the roots and pass the records to KGC_IOC_RELAY */
+#define KGC_WANT_WALK 0x20 /* walk from the roots, into the pipe that KGC_IOC_TAKE_WALK gives */
 
 enum kgc_cycle_state {
 	KGC_CYCLE_IDLE,

@@ -11,9 +11,6 @@
 #define KGC_FAMILY_NAME "kgc"
 #define KGC_FAMILY_VERSION 1
 
-/* A message of a walk holds at most this many records, which keeps it within 32 KiB. */
-#define KGC_RECORDS_PER_CREDIT 1280
-#define KGC_MAX_CREDITS 64
 /* Subscriptions and unanswered requests of one user. */
 #define KGC_MAX_REQUESTS 128
 
@@ -24,11 +21,9 @@ enum kgc_cmd {
 	KGC_CMD_SUBSCRIBE,
 	KGC_CMD_COLLECT,
 	KGC_CMD_WALK,
-	KGC_CMD_CREDIT,
-	KGC_CMD_MODULE_GET,
+	KGC_CMD_MODULE_GET = 8,
 	KGC_CMD_PAUSE_NTF,
-	KGC_CMD_RECORDS_NTF,
-	KGC_CMD_DONE_NTF,
+	KGC_CMD_DONE_NTF = 11,
 	KGC_CMD_STOP_NTF,
 };
 
@@ -47,8 +42,8 @@ enum kgc_attr {
 	KGC_A_FAILURE,
 	KGC_A_TIMELINE,
 	KGC_A_KIND,
-	KGC_A_CREDITS,
-	KGC_A_RECORDS,
+	KGC_A_PIPE,
+	KGC_A_IN_PLACE,
 	KGC_A_ERROR,
 	KGC_A_HARVEST,
 	KGC_A_STOP,

@@ -26,7 +26,6 @@ enum lk_request {
 	LK_REQUEST_VERIFY,
 	LK_REQUEST_WALK_COPY,
 	LK_REQUEST_WALK_IN_PLACE,
-	LK_REQUEST_END_WALK,
 	LK_NR_REQUESTS,
 };
 
@@ -56,21 +55,16 @@ struct lk_event {
 };
 
 /*
- * The answer to a request for a walk: an errno, or the pipe that it is written to. Before
- * LK_REQUEST_END_WALK, kgcctl sets @abandoned to the @serial that it means, which may be long over.
+ * The answer to a request for a walk: an errno, or a pipe, which is written to once kgcctl has opened
+ * it. @busy says that a walk is under way, whoever asked for it, and that others wait.
  */
 struct lk_walk_offer {
 	__u64 serial;
 	__u64 inode;
 	__u32 fd;
 	__u32 error;
-	__u64 abandoned;
+	__u64 busy;
 };
-
-static inline int lk_walk_is_abandoned(const struct lk_walk_offer *offer)
-{
-	return offer->serial && kgc_figure(&offer->abandoned) == offer->serial;
-}
 
 /**
  * struct lk_panel_head - the part that is read whole

@@ -33,6 +33,15 @@ def names(entries):
     return [entry['name'] for entry in entries]
 
 
+def numbered(entries):
+    """Each entry is a name and its value, or nothing if that follows from the one before."""
+    number = 0
+    return {(number := int(value or number + 1)): name for name, value in entries}
+
+
+by_number = numbered((each, each.get('value')) for each in operations)
+
+
 def listed(macro, column=1):
     entries = re.search(rf'#define {macro}\(X\)(.*?)\n\n', headers, re.DOTALL)[1]
     return dashed(entry[column] for entry in re.findall(r'X\((\w+), "(.*?)"', entries))
@@ -53,7 +62,9 @@ def defined(macro):
 def check_headers():
     assert defined('KGC_FAMILY_NAME') == spec['name']
     assert int(defined('KGC_FAMILY_VERSION')) == spec.get('version', 1)
-    assert enumerated('KGC_CMD_', 1) == names(operations)
+    ours = numbered(re.findall(r'\tKGC_CMD_(\w+)(?: = (\d+))?,', headers))
+    assert list(ours) == list(by_number)
+    assert dashed(ours.values()) == [each['name'] for each in operations]
     assert {each['name']: each['entries'] for each in spec['definitions']} == {
         'pause-kind': listed('KGC_PAUSE_KINDS'),
         'cause': listed('KGC_CAUSES'),
@@ -137,7 +148,7 @@ def check_policy():
             for number, rule in attributes(rules).items():
                 policies.setdefault(index, {})[number] = numbers(rule)
 
-    for command, operation in enumerate(operations, 1):
+    for command, operation in by_number.items():
         # Both modes share one policy; a dump of `get` refuses its attributes itself.
         mode = 'do' if 'do' in operation else 'dump'
         allowed = operation.get(mode, {}).get('request', {}).get('attributes', [])

@@ -14,8 +14,6 @@ SOURCE = os.environ['KGC_CACHE'] + '/linux-source'
 sys.path.insert(0, SOURCE + '/tools/net/ynl')
 from lib import YnlFamily
 
-RECORD_SIZE = 24
-
 pid = int(sys.argv[1])
 ynl = YnlFamily('uapi/kgc.yaml', SOURCE + '/Documentation/netlink/genetlink.yaml')
 
@@ -55,14 +53,12 @@ for nest in 'stats', 'pauses', 'options':
     assert list(heap[nest]) == dashed(ours[nest]), nest
 assert heap['id'] in [each['id'] for each in ynl.dump('get', {})]
 
-ynl.do('walk', {'id': heap['id']})
-post('credit', {'credits': 4})
-message = receive('records-ntf')
-while 'records' in message:
-    assert len(message['records']) % RECORD_SIZE == 0
-    post('credit', {'credits': 1})
-    message = receive('records-ntf', 'done-ntf')
-assert 'error' not in message
+reader, writer = os.pipe()
+post('walk', {'id': heap['id'], 'pipe': writer, 'in-place': True})
+assert 'error' not in receive('done-ntf')
+os.close(writer)
+with open(reader, 'rb') as recording:
+    assert recording.read().startswith(b'kgc recording\n')
 
 post('collect', {'pid': pid, 'kind': 'full'})
 assert receive('done-ntf')['pause']['kind'] == 'full'

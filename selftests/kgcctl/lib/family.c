@@ -2,7 +2,9 @@
 
 #include <err.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <netlink/genl/ctrl.h>
+#include <unistd.h>
 
 #include "family.h"
 
@@ -10,7 +12,7 @@ struct client client_open(void)
 {
 	struct client client = { .socket = nl_socket_alloc() };
 
-	if (!client.socket || genl_connect(client.socket) ||
+	if (!client.socket || genl_connect(client.socket) || pipe2(client.pipe, O_NONBLOCK) ||
 	    nl_socket_set_buffer_size(client.socket, 1 << 20, 0))
 		errx(1, "cannot open a netlink socket");
 	client.family = genl_ctrl_resolve(client.socket, KGC_FAMILY_NAME);
@@ -21,6 +23,10 @@ struct client client_open(void)
 
 void client_close(struct client *client)
 {
+	if (!client->socket)
+		return;
+	close(client->pipe[0]);
+	close(client->pipe[1]);
 	nl_socket_free(client->socket);
 	client->socket = NULL;
 }
@@ -55,9 +61,6 @@ static void sort_message(struct inbox *inbox, struct nlmsghdr *message)
 	}
 
 	inbox->messages[genlmsg_hdr(message)->cmd]++;
-	attr = nlmsg_find_attr(message, GENL_HDRLEN, KGC_A_RECORDS);
-	if (attr)
-		inbox->records += nla_len(attr) / sizeof(struct kgc_walk_record);
 	attr = nlmsg_find_attr(message, GENL_HDRLEN, KGC_A_ERROR);
 	if (genlmsg_hdr(message)->cmd == KGC_CMD_DONE_NTF)
 		inbox->done_error = attr ? nla_get_u32(attr) : 0;
@@ -92,4 +95,9 @@ int client_ask(const struct client *client, int cmd, pid_t pid, int type, uint32
 	if (type)
 		nla_put_u32(message, type, value);
 	return client_send(client, message) ?: client_drain(client).error;
+}
+
+int client_walk(const struct client *client, pid_t pid)
+{
+	return client_ask(client, KGC_CMD_WALK, pid, KGC_A_PIPE, client->pipe[1]);
 }

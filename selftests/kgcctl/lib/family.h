@@ -9,6 +9,7 @@
 struct client {
 	struct nl_sock *socket;
 	int family;
+	int pipe[2]; /* for walks */
 };
 
 /* What client_drain() found in the socket. */
@@ -17,7 +18,6 @@ struct inbox {
 	int ended; /* acknowledgements, refusals and ends of dumps */
 	int messages[KGC_CMD_STOP_NTF + 1];
 	int done_error; /* of the last KGC_CMD_DONE_NTF */
-	size_t records;
 };
 
 /* Aborts if the module is not there. */
@@ -31,5 +31,6 @@ struct inbox client_drain(const struct client *client);
 
 /* Sends @cmd about the heap of @pid, unless that is 0, and with @type set, unless that is 0. */
 int client_ask(const struct client *client, int cmd, pid_t pid, int type, uint32_t value);
+int client_walk(const struct client *client, pid_t pid);
 
 #endif

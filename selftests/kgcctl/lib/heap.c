@@ -31,12 +31,11 @@ int bare_heap_create(struct bare_heap *heap)
 	return error;
 }
 
-int bare_heap_relay(const struct bare_heap *heap, const struct kgc_walk_record *records,
-		    size_t count, unsigned int flags)
+int bare_heap_take_walk(const struct bare_heap *heap)
 {
-	struct kgc_ioc_relay relay = { sizeof(relay), flags, (uintptr_t)records, count };
+	struct kgc_ioc_take_walk take = { .size = sizeof(take) };
 
-	return ioctl(heap->fd, KGC_IOC_RELAY, &relay) ? errno : 0;
+	return ioctl(heap->fd, KGC_IOC_TAKE_WALK, &take) ? -errno : take.out_fd;
 }
 
 void bare_heap_destroy(struct bare_heap *heap)

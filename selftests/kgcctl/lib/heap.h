@@ -12,10 +12,10 @@ struct bare_heap {
 	const volatile struct kgc_status *status;
 };
 
-/* These return 0 or an errno. */
+/* Returns 0 or an errno. */
 int bare_heap_create(struct bare_heap *heap);
-int bare_heap_relay(const struct bare_heap *heap, const struct kgc_walk_record *records,
-		    size_t count, unsigned int flags);
+/* Returns the pipe, or a negative errno. */
+int bare_heap_take_walk(const struct bare_heap *heap);
 void bare_heap_destroy(struct bare_heap *heap);
 
 #endif

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Heaps whose true figures are known, and programs that treat their panel badly. */
 #include <err.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -152,6 +155,25 @@ static void forbid_forks(void)
 		err(1, "cannot install a filter");
 }
 
+static void stop_once(struct kgc_visitor *visitor, void *data)
+{
+	static bool stopped;
+
+	if (!stopped)
+		raise(SIGSTOP);
+	stopped = true;
+}
+
+/* Its walk is longer than a pipe, and the first is made by a thread that would die of SIGPIPE. */
+static _Noreturn void stop_in_first_walk(void)
+{
+	allocate_known_amounts();
+	kgc_collect(thread, KGC_PAUSE_FULL, 0);
+	kgc_on_roots(heap, stop_once, NULL);
+	for (ready();; usleep(10000))
+		kgc_collect_if_due(thread);
+}
+
 static void run_out(void)
 {
 	void **root = kgc_handle_new(heap, NULL), **node;
@@ -192,23 +214,67 @@ static void offer(struct lk_panel *panel, int fd)
 	head->walk.serial++;
 }
 
-static _Noreturn void flood(struct lk_panel *panel)
+/* clang-format off */
+#define OBJECT(address, size) { .type = KGC_WALK_OBJECT, .object = (address), .extra = (size) }
+
+static const struct {
+	const char *name;
+	struct kgc_walk_record records[2];
+} lies[] = {
+	{ "type", { OBJECT(0x1000, 16), { .type = 9 } } },
+	{ "root", { OBJECT(0x1000, 16), { .type = KGC_WALK_ROOT, .detail = 999 } } },
+	{ "edge", { OBJECT(0x1000, 16), { .type = KGC_WALK_EDGE, .detail = 999 } } },
+	{ "orphan", { { .type = KGC_WALK_EDGE }, OBJECT(0x1000, 16) } },
+	{ "size", { OBJECT(0x1000, 16), OBJECT(-16ULL, 32) } },
+	{ "misaligned", { OBJECT(0x1000, 16), OBJECT(0x2001, 16) } },
+	{ "overlap", { OBJECT(0x1000, 32), OBJECT(0x1010, 16) } },
+};
+
+/* clang-format on */
+
+static bool put_section(int fd, enum lk_section_type type, const void *bytes, size_t size)
+{
+	return write(fd, &(struct lk_section){ type, size }, sizeof(struct lk_section)) > 0 &&
+	       write(fd, bytes, size) > 0;
+}
+
+static void record_falsely(int fd, const char *how)
 {
 	static const struct lk_recording_head head = { LK_RECORDING_MAGIC, LK_RECORDING_VERSION, 0,
 						       0 };
-	static struct {
-		struct lk_section section;
-		struct kgc_walk_record records[2048];
-	} batch = { .section = { LK_SECTION_RECORDS, sizeof(batch.records) } };
+	static struct kgc_walk_record flood[2048];
+	uint32_t error = strcmp(how, "failed") ? 0 : ECANCELED;
+
+	if (fcntl(fd, F_SETFL, 0) || write(fd, &head, sizeof(head)) < 0)
+		err(1, "cannot write to the pipe");
+	for (size_t i = 0; i < sizeof(lies) / sizeof(lies[0]); i++)
+		if (!strcmp(how, lies[i].name))
+			put_section(fd, LK_SECTION_RECORDS, lies[i].records,
+				    sizeof(lies[i].records));
+	/* Far more than is allowed, but not enough to fill a disk. */
+	for (int i = 0; i < 8192 && !strcmp(how, "flood"); i++)
+		put_section(fd, LK_SECTION_RECORDS, flood, sizeof(flood));
+	put_section(fd, LK_SECTION_END, &error, sizeof(error));
+	close(fd);
+}
+
+void lie(struct bare_heap bare, const char *how)
+{
+	for (;;) {
+		poll(&(struct pollfd){ .fd = bare.fd, .events = POLLPRI }, 1, -1);
+		record_falsely(bare_heap_take_walk(&bare), how);
+	}
+}
+
+static _Noreturn void flood(struct lk_panel *panel)
+{
 	int ends[2];
 
 	((struct kgc_status *)kgc_heap_status(heap))->committed_bytes = 1ULL << 60;
-	if (pipe(ends) || write(ends[1], &head, sizeof(head)) < 0)
+	if (pipe(ends))
 		err(1, "cannot make a pipe");
 	offer(panel, ends[0]);
-	/* Far more than is allowed, but not enough to fill a disk. */
-	for (int i = 0; i < 8192 && write(ends[1], &batch, sizeof(batch)) > 0; i++)
-		;
+	record_falsely(ends[1], "flood");
 	exit(0);
 }
 
@@ -255,6 +321,8 @@ bool play_scene(const char *mode, const char *argument)
 		move_samples();
 	else if (!strcmp(mode, "forks"))
 		fork_once();
+	else if (!strcmp(mode, "stops"))
+		stop_in_first_walk();
 	else if (!strcmp(mode, "full"))
 		run_out();
 	else if (!strcmp(mode, "scribble") && argument)

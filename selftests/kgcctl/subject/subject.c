@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * usage: subject graph|busy|corrupt | many COUNT | lie HOW
- *        subject known|held|stale|confined|buffers|moving|forks|full | scribble HOW
+ *        subject known|held|stale|confined|buffers|moving|forks|full|stops | scribble HOW
  * A process for kgcctl to look at. It prints one line of NAME=VALUE words when it is ready, and
  * takes its name from $SUBJECT_NAME.
  */
 #include <err.h>
 #include <kgc.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,7 +14,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "../lib/heap.h"
 #include "subject.h"
 
 #define LEAVES 5000
@@ -149,39 +147,6 @@ static struct bare_heap make_bare_heaps(int count)
 	return bare;
 }
 
-/* clang-format off */
-#define OBJECT(address, size) { .type = KGC_WALK_OBJECT, .object = (address), .extra = (size) }
-
-static const struct {
-	const char *name;
-	struct kgc_walk_record records[2];
-} lies[] = {
-	{ "type", { OBJECT(0x1000, 16), { .type = 9 } } },
-	{ "root", { OBJECT(0x1000, 16), { .type = KGC_WALK_ROOT, .detail = 999 } } },
-	{ "edge", { OBJECT(0x1000, 16), { .type = KGC_WALK_EDGE, .detail = 999 } } },
-	{ "orphan", { { .type = KGC_WALK_EDGE }, OBJECT(0x1000, 16) } },
-	{ "size", { OBJECT(0x1000, 16), OBJECT(-16ULL, 32) } },
-	{ "misaligned", { OBJECT(0x1000, 16), OBJECT(0x2001, 16) } },
-	{ "overlap", { OBJECT(0x1000, 32), OBJECT(0x1010, 16) } },
-};
-
-/* clang-format on */
-
-static void lie(const char *how)
-{
-	static struct kgc_walk_record flood[16 << 10];
-	struct bare_heap bare = make_bare_heaps(1);
-
-	poll(&(struct pollfd){ .fd = bare.fd, .events = POLLPRI }, 1, -1);
-	for (size_t i = 0; i < sizeof(lies) / sizeof(lies[0]); i++)
-		if (!strcmp(how, lies[i].name))
-			bare_heap_relay(&bare, lies[i].records, 2, KGC_RELAY_LAST);
-	if (!strcmp(how, "failed"))
-		bare_heap_relay(&bare, NULL, 0, KGC_RELAY_FAILED);
-	while (!strcmp(how, "flood") && !bare_heap_relay(&bare, flood, 16 << 10, 0))
-		;
-}
-
 int main(int argc, char **argv)
 {
 	const char *mode = argc > 1 ? argv[1] : "";
@@ -195,7 +160,7 @@ int main(int argc, char **argv)
 
 	if (argc == 3 && strcmp(mode, "scribble") != 0) {
 		if (!strcmp(mode, "lie"))
-			lie(argv[2]);
+			lie(make_bare_heaps(1), argv[2]);
 		else
 			make_bare_heaps(atoi(argv[2]));
 		return pause();

@@ -4,6 +4,8 @@
 
 #include <kgc.h>
 
+#include "../lib/heap.h"
+
 extern struct kgc_heap *heap;
 extern struct kgc_thread *thread;
 
@@ -14,5 +16,7 @@ void *named(const char *name, void *object);
 void **new_node(void);
 /* Returns false if scenes.c has no such @mode. */
 bool play_scene(const char *mode, const char *argument);
+/* Answers each request for a walk falsely. */
+_Noreturn void lie(struct bare_heap bare, const char *how);
 
 #endif

@@ -56,7 +56,7 @@ bool edge_is_weak(const struct kgc_walk_record *edge);
 	for ((edge) = graph_next_edge(graph, (graph)->objects[object]); (edge); \
 	     (edge) = graph_next_edge(graph, edge))
 
-/* tour.c: A walk that is asked for on the panel, and comes through a pipe. */
+/* tour.c: Asking a program for a walk, which comes through a pipe. */
 
 /* A filter of system calls may kill a program that forks, unless it is one that we are under too. */
 bool tour_may_copy(const struct process *process);

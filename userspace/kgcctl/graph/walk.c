@@ -109,15 +109,14 @@ static bool walk_beats_fork(struct heap *heap)
 	return records < pages;
 }
 
-static int receive_from_panel(struct heap *heap, struct recording *recording,
-			      struct program *program)
+static int receive(struct heap *heap, struct recording *recording, struct program *program)
 {
 	struct receiver *receiver = recording->data;
 	bool in_place = receiver->args->in_place || !tour_may_copy(heap->process) ||
 			walk_beats_fork(heap);
 	int error = tour_take(heap, in_place, recording, program);
 
-	if (!error || error == ESRCH || in_place)
+	if (!error || error == ESRCH || error == EPERM || error == EACCES || in_place)
 		return error;
 	say("process %u could not walk a copy of itself, and now stops for the walk",
 	    heap->target.pid);
@@ -139,9 +138,7 @@ void walk_heap(const struct args *args, struct graph *graph)
 		struct heap *heap = heap_open(args->target);
 
 		program = program_of(heap);
-		check_end(args, heap->panel ? receive_from_panel(heap, &recording, program) :
-					      heap->transport->relay(heap, args, take_records,
-								     &receiver));
+		check_end(args, receive(heap, &recording, program));
 	}
 
 	*graph = (struct graph){

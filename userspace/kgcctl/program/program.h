@@ -45,6 +45,8 @@ void program_name_kind(const struct program *program, uint64_t kind, json_t *obj
 
 /* recording.c: Reads what a program wrote of itself, to a pipe or a file. */
 
+typedef void take_records_fn(const struct kgc_walk_record *records, size_t count, void *data);
+
 /**
  * struct recording - one that is being read
  * @name: what messages call it

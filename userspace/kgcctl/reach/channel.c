@@ -104,8 +104,6 @@ struct nl_msg *channel_request(struct channel *channel, enum kgc_cmd cmd, int fl
 	/* A new message is a page long, so only a list of options can fill it. */
 	genlmsg_put(request, NL_AUTO_PORT, NL_AUTO_SEQ, channel->family, 0, flags, cmd,
 		    KGC_FAMILY_VERSION);
-	if (cmd == KGC_CMD_CREDIT)
-		return request;
 	if (channel->target.pid)
 		nla_put_u32(request, KGC_A_PID, channel->target.pid);
 	if (channel->target.id)

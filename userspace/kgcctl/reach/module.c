@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The transport for heaps in the module. */
 
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
 #include "kgcctl/reach/channel.h"
 #include "kgcctl/reach/reach.h"
-
-/* What one message of a walk costs the socket's buffer, with the kernel's overhead. */
-#define CREDIT_BYTES (36 << 10)
 
 static json_t *call(struct target target, enum kgc_cmd cmd, int flags)
 {
@@ -83,77 +85,55 @@ static json_t *module_census(struct heap *heap)
 	return rows;
 }
 
-/* Closing the socket withdraws the request. */
-static json_t *module_pause(struct heap *heap, enum kgc_pause_kind kind, uint64_t deadline_ns)
+/* The "done-ntf" of @request, or NULL at the deadline. Closing the socket withdraws the request. */
+static json_t *await_outcome(struct channel *channel, struct nl_msg *request, uint64_t deadline_ns)
 {
 	struct nlmsghdr *message;
-	struct channel channel;
-	struct nl_msg *request;
 	json_t *outcome = NULL;
 	enum event event;
 
-	channel_open(&channel, heap->target);
-	request = channel_request(&channel, KGC_CMD_COLLECT, 0);
-	nla_put_u32(request, KGC_A_KIND, kind);
-	channel_send(&channel, request);
-
-	event = channel_next(&channel, deadline_ns, &message);
+	channel_send(channel, request);
+	event = channel_next(channel, deadline_ns, &message);
 	if (event == EVENT_MESSAGE)
 		outcome = decode_message(message);
 	else if (event != EVENT_DEADLINE)
 		die(STATUS_FAILED, "the kernel had no memory for its answer");
-	channel_close(&channel);
+	channel_close(channel);
 	return outcome;
 }
 
-static void grant(struct channel *channel, uint32_t credits)
+static json_t *module_pause(struct heap *heap, enum kgc_pause_kind kind, uint64_t deadline_ns)
 {
-	struct nl_msg *request = channel_request(channel, KGC_CMD_CREDIT, 0);
-
-	nla_put_u32(request, KGC_A_CREDITS, credits);
-	channel_send(channel, request);
-}
-
-static uint32_t window(const struct channel *channel)
-{
-	socklen_t length = sizeof(int);
-	int bytes = 0, credits;
-
-	getsockopt(nl_socket_get_fd(channel->socket), SOL_SOCKET, SO_RCVBUF, &bytes, &length);
-	credits = bytes / CREDIT_BYTES - 1;
-	return credits < 1 ? 1 : credits > KGC_MAX_CREDITS ? KGC_MAX_CREDITS : credits;
-}
-
-static int module_relay(struct heap *heap, const struct args *args, take_records_fn *take,
-			void *data)
-{
-	struct nlmsghdr *message;
-	struct nlattr *records;
 	struct channel channel;
-	json_t *outcome;
-	int error;
+	struct nl_msg *request;
 
 	channel_open(&channel, heap->target);
-	channel_send(&channel, channel_request(&channel, KGC_CMD_WALK, 0));
-	grant(&channel, window(&channel));
-	for (;;) {
-		enum event event = channel_next(&channel, now_ns() + args->timeout_ns, &message);
+	request = channel_request(&channel, KGC_CMD_COLLECT, 0);
+	nla_put_u32(request, KGC_A_KIND, kind);
+	return await_outcome(&channel, request, deadline_ns);
+}
 
-		if (event == EVENT_DEADLINE)
-			die_unanswered(args);
-		if (event != EVENT_MESSAGE)
-			die(STATUS_FAILED, "part of the walk was lost for want of memory");
-		records = nlmsg_find_attr(message, GENL_HDRLEN, KGC_A_RECORDS);
-		if (!records)
-			break;
-		grant(&channel, 1);
-		take(nla_data(records), nla_len(records) / sizeof(struct kgc_walk_record), data);
-	}
-	outcome = decode_message(message);
-	error = number_of(outcome, "error");
+static int module_walk(struct heap *heap, bool in_place, uint64_t deadline_ns)
+{
+	struct channel channel;
+	struct nl_msg *request;
+	int ends[2], error;
+	json_t *outcome;
+
+	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK))
+		die(STATUS_FAILED, "cannot make a pipe: %s", strerror(errno));
+	channel_open(&channel, heap->target);
+	request = channel_request(&channel, KGC_CMD_WALK, 0);
+	nla_put_u32(request, KGC_A_PIPE, ends[1]);
+	if (in_place)
+		nla_put_flag(request, KGC_A_IN_PLACE);
+	outcome = await_outcome(&channel, request, deadline_ns);
+	error = outcome ? (int)number_of(outcome, "error") : ETIME;
 	json_decref(outcome);
-	channel_close(&channel);
-	return error;
+	close(ends[1]);
+	if (error)
+		close(ends[0]);
+	return error ? -error : ends[0];
 }
 
 const struct transport module_transport = {
@@ -163,5 +143,5 @@ const struct transport module_transport = {
 	.census = module_census,
 	.pause = module_pause,
 	.follow = feed_add_module,
-	.relay = module_relay,
+	.walk = module_walk,
 };

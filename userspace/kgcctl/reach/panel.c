@@ -10,7 +10,6 @@
 static const int fatal_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
 static const struct panel *volatile asked;
 static enum lk_request asked_for;
-static uint64_t next_walk;
 
 bool panel_find(struct process *process, const char **maps, struct panel *panel)
 {
@@ -39,35 +38,22 @@ bool panel_is_foreign(const struct panel *panel)
 }
 
 /* A heap that was destroyed may have left its address to other data. */
-static void put(const struct panel *panel, uint64_t address, const void *value, size_t size)
+static void set_request(const struct panel *panel, enum lk_request request, uint8_t value)
 {
 	uint64_t magic;
 
 	if (process_read(panel->process, panel->address, &magic, sizeof(magic)) &&
 	    magic == LK_PANEL_MAGIC)
-		process_write(panel->process, address, value, size);
-}
-
-static void set_request(const struct panel *panel, enum lk_request request, uint8_t value)
-{
-	put(panel, panel_address(panel, head.requests) + request, &value, 1);
+		process_write(panel->process, panel_address(panel, head.requests) + request, &value,
+			      1);
 }
 
 static void withdraw(void)
 {
 	const struct panel *panel = asked;
-	bool walk = asked_for == LK_REQUEST_WALK_COPY || asked_for == LK_REQUEST_WALK_IN_PLACE;
 
-	if (!panel)
-		return;
-	/* Once our walk has been offered, a request for one is someone else's. */
-	if (!walk || panel->head.walk.serial < next_walk)
+	if (panel)
 		set_request(panel, asked_for, 0);
-	if (walk) {
-		put(panel, panel_address(panel, head.walk.abandoned), &next_walk,
-		    sizeof(next_walk));
-		set_request(panel, LK_REQUEST_END_WALK, 1);
-	}
 	asked = NULL;
 }
 
@@ -93,7 +79,6 @@ void panel_ask(const struct panel *panel, enum lk_request request)
 
 	registered = registered || !atexit(withdraw);
 	asked_for = request;
-	next_walk = panel->head.walk.serial + 1;
 	asked = panel;
 	replace_handlers(SIG_DFL, withdraw_and_end);
 	set_request(panel, request, 1);

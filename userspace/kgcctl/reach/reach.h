@@ -55,7 +55,6 @@ bool panel_is_foreign(const struct panel *panel);
 
 /* One at a time. It is withdrawn when kgcctl ends, unless it is killed outright. */
 void panel_ask(const struct panel *panel, enum lk_request request);
-/* Also lets the program clear up after a walk. */
 void panel_withdraw(void);
 
 /* ring.c: The events of a heap on the user back end, which it keeps only while someone reads them. */
@@ -90,8 +89,6 @@ void user_for_each(void (*fn)(struct panel *panel, void *data), void *data);
 struct feed;
 struct heap;
 
-typedef void take_records_fn(const struct kgc_walk_record *records, size_t count, void *data);
-
 /* @text is the word of the command line that asked for it. */
 struct assignment {
 	const char *text;
@@ -107,7 +104,7 @@ struct assignment {
  * @census: the rows of its histogram
  * @pause: asks for one, and returns its event, or NULL at the deadline
  * @follow: adds its events to @feed; those of every heap, if @heap is NULL
- * @relay: a walk of a heap that has no panel, and so is in the module. Returns an errno, or 0.
+ * @walk: asks for one, and returns the pipe of its recording, or -errno: -ETIME at the deadline
  * @claims_sizes: its figures are only the program's word
  */
 struct transport {
@@ -117,7 +114,7 @@ struct transport {
 	json_t *(*census)(struct heap *heap);
 	json_t *(*pause)(struct heap *heap, enum kgc_pause_kind kind, uint64_t deadline_ns);
 	void (*follow)(struct feed *feed, struct heap *heap);
-	int (*relay)(struct heap *heap, const struct args *args, take_records_fn *take, void *data);
+	int (*walk)(struct heap *heap, bool in_place, uint64_t deadline_ns);
 	bool claims_sizes;
 };
 

@@ -2,7 +2,10 @@
 /* The transport for heaps on the user back end. It does for them what the module does for its own. */
 
 #include <errno.h>
+#include <fcntl.h>
 #include <shared/options.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "kgcctl/reach/channel.h"
 #include "kgcctl/reach/reach.h"
@@ -156,6 +159,58 @@ static json_t *user_pause(struct heap *heap, enum kgc_pause_kind kind, uint64_t 
 	return event;
 }
 
+/* The program names the descriptor, and merely opening some other file could do harm. */
+static int open_pipe(const struct panel *panel)
+{
+	char path[32];
+	struct stat file;
+	int found, fd = -1;
+
+	snprintf(path, sizeof(path), "fd/%u", panel->head.walk.fd);
+	found = openat(panel->process->dir, path, O_PATH | O_CLOEXEC);
+	if (found < 0)
+		return -1;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", found);
+	if (!fstat(found, &file) && S_ISFIFO(file.st_mode) && file.st_ino == panel->head.walk.inode)
+		fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	close(found);
+	return fd;
+}
+
+/* Returns false at the deadline. */
+static bool await_offer(struct panel *panel, uint64_t last, uint64_t deadline_ns)
+{
+	while (panel_refresh(panel) && panel->head.walk.serial == last) {
+		if (now_ns() >= deadline_ns)
+			return false;
+		wait_readable(-1, next_look(deadline_ns));
+	}
+	return true;
+}
+
+static int user_walk(struct heap *heap, bool in_place, uint64_t deadline_ns)
+{
+	struct panel *panel = heap->panel;
+	bool answered;
+	int fd;
+
+	if (!panel_refresh(panel))
+		return -ESRCH;
+	panel_ask(panel, in_place ? LK_REQUEST_WALK_IN_PLACE : LK_REQUEST_WALK_COPY);
+	answered = await_offer(panel, panel->head.walk.serial, deadline_ns);
+	panel_withdraw();
+	if (!answered)
+		return -ETIME;
+
+	/* The serial is written last, and may have been read first. */
+	fd = panel_refresh(panel) && !panel->head.walk.error ? open_pipe(panel) : -1;
+	if (fd >= 0)
+		return fd;
+	if (!panel_refresh(panel))
+		return -ESRCH;
+	return -(int)((uint8_t)panel->head.walk.error ?: EBADF);
+}
+
 const struct transport user_transport = {
 	.list = user_list,
 	.describe = user_describe,
@@ -163,5 +218,6 @@ const struct transport user_transport = {
 	.census = user_census,
 	.pause = user_pause,
 	.follow = feed_add_panels,
+	.walk = user_walk,
 	.claims_sizes = true,
 };

@@ -74,10 +74,14 @@ struct lk_log {
 	char line[8192];
 };
 
-/* A walk for kgcctl, until it says that it is done. */
+/* A walk for kgcctl. It changes under the heap's lock. */
 struct lk_tour {
-	struct lk_file pipe; /* the end that kgcctl opens */
+	struct lk_file pipe; /* the end to write to */
+	bool in_place;
+	bool ready; /* the pipe has had a reader */
 	pid_t child;
+	uint64_t expiry_ns; /* of a pipe that has had none */
+	uint64_t look_ns;
 };
 
 /* See entries/descriptors.c. What is spent is bytes allocated, with an allowance for finalizers. */

@@ -4,8 +4,6 @@
 #include "libkgc/heap/heap.h"
 #include "libkgc/pause/pause.h"
 #include "libkgc/pause/safepoint.h"
-#include "libkgc/pause/tour.h"
-#include "libkgc/pause/walk.h"
 #include "libkgc/threads/process.h"
 #include "libkgc/threads/threads.h"
 
@@ -243,7 +241,6 @@ static void take_requests(struct kgc_heap *heap)
 		if (__atomic_exchange_n(&requests[i], 0, __ATOMIC_ACQUIRE) && ops->want)
 			ops->want(heap->backend, lk_request_want(i));
 	}
-	lk_serve_tours(heap);
 }
 
 int lk_pause_if_due(struct kgc_heap *heap)
@@ -255,8 +252,7 @@ int lk_pause_if_due(struct kgc_heap *heap)
 		return 0;
 	if (lk_load(&heap->panel->head.any_request))
 		take_requests(heap);
-	if (lk_load(&heap->status->wanted) & KGC_WANT_WALK)
-		lk_relay_walk(heap);
+	lk_serve_tours(heap);
 	if (is_due(heap))
 		error = pause_if(heap, is_due, KGC_PAUSE_AUTO, 0);
 	return error == -EAGAIN ? 0 : error;

@@ -28,6 +28,10 @@ int lk_pause(struct kgc_heap *heap, enum kgc_pause_kind kind, unsigned int flags
 /* Returns 0 also if collection is disabled. */
 int lk_pause_if_due(struct kgc_heap *heap);
 
+/* tour.c */
+/* Does what is due of a walk for kgcctl. The caller has no lock. */
+void lk_serve_tours(struct kgc_heap *heap);
+
 /* verdict.c */
 /* Sets the error from the failure in the heap's report, and returns -EUCLEAN. */
 int lk_explain_verdict(const struct kgc_heap *heap);

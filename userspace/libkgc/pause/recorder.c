@@ -11,7 +11,6 @@
 /* Each batch that is taken earns back a little, so a reader can neither stall nor trickle. */
 #define MAX_PATIENCE_NS 3000000000LL
 #define PATIENCE_NS_PER_BYTE 600
-#define LOOK_MS 20
 
 static int wait_for_room(struct lk_recorder *recorder)
 {
@@ -20,10 +19,7 @@ static int wait_for_room(struct lk_recorder *recorder)
 
 	if (recorder->patience_ns <= 0)
 		return -ETIMEDOUT;
-	/* The program holds the pipe's other end itself, so no write fails when the reader goes. */
-	if (lk_walk_is_abandoned(&recorder->walk.safepoint.heap->panel->head.walk))
-		return -EPIPE;
-	poll(&pipe, 1, LOOK_MS);
+	poll(&pipe, 1, (int)(recorder->patience_ns / 1000000) + 1);
 	recorder->patience_ns -= (int64_t)(lk_now_ns() - start);
 	return 0;
 }
@@ -55,7 +51,7 @@ static void put_section(struct lk_recorder *recorder, enum lk_section_type type,
 	put(recorder, bytes, size);
 }
 
-static int deliver(struct lk_walk *walk, unsigned int count, bool last)
+static int deliver(struct lk_walk *walk, unsigned int count)
 {
 	struct lk_recorder *recorder = (struct lk_recorder *)walk;
 	struct kgc_heap *heap = walk->safepoint.heap;
@@ -65,12 +61,16 @@ static int deliver(struct lk_walk *walk, unsigned int count, bool last)
 	return recorder->error;
 }
 
+/* Threads are stopped only where the program allows a pause. */
+static int may_stop(struct lk_safepoint *safepoint)
+{
+	return lk_may_pause(safepoint->heap) ? 0 : -EAGAIN;
+}
+
 void lk_recorder_init(struct lk_recorder *recorder, struct kgc_heap *heap)
 {
 	*recorder = (struct lk_recorder){
-		.walk.safepoint = { .heap = heap,
-				    .begin = lk_walk_may_stop,
-				    .reason = KGC_STOP_WALK },
+		.walk.safepoint = { .heap = heap, .begin = may_stop, .reason = KGC_STOP_WALK },
 		.walk.mode = KGC_WALK_FROM_ROOTS,
 		.walk.deliver = deliver,
 		.patience_ns = MAX_PATIENCE_NS,

@@ -1,27 +1,36 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * A walk for kgcctl, written to a pipe that it opens through /proc. A walk takes many times as long
- * as a collection, so the program stops only to fork, and the child walks the copy.
+ * A walk for kgcctl: a recording, written to a pipe. The module passes on kgcctl's own; on the user
+ * back end we make one, which kgcctl opens through /proc. Either way we hold only the end to write to,
+ * and so learn at once that the reader has gone.
+ *
+ * A walk takes many times as long as a collection, so the program stops only to fork, and the child
+ * walks the copy.
  */
 #include "libkgc/heap/heap.h"
+#include "libkgc/pause/pause.h"
 #include "libkgc/pause/recorder.h"
-#include "libkgc/pause/tour.h"
 #include "libkgc/threads/process.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define PIPE_BYTES (1 << 20)
+#define OFFER_NS 3000000000ULL
+/* Waiting for a reader or for the child costs a system call this often, at most. */
+#define LOOK_NS 1000000
 
 static bool take_request(struct kgc_heap *heap, enum lk_request request)
 {
 	return __atomic_exchange_n(&heap->panel->head.requests[request], 0, __ATOMIC_ACQ_REL);
 }
 
-static bool tour_wanted(const struct kgc_heap *heap)
+static bool panel_asks(const struct kgc_heap *heap)
 {
 	const __u8 *requests = heap->panel->head.requests;
 
@@ -29,48 +38,93 @@ static bool tour_wanted(const struct kgc_heap *heap)
 	       lk_load(&requests[LK_REQUEST_WALK_IN_PLACE]);
 }
 
-/* Returns false while the child has yet to end, as it soon will with nobody to write to. */
-static bool end_tour(struct lk_tour *tour)
+static bool module_asks(const struct kgc_heap *heap)
 {
-	lk_file_close(&tour->pipe);
-	if (tour->child && syscall(SYS_wait4, tour->child, NULL, __WCLONE | WNOHANG, NULL))
-		tour->child = 0;
-	return !tour->child;
+	return lk_load(&heap->status->wanted) & KGC_WANT_WALK;
 }
 
-static int begin(struct lk_safepoint *safepoint)
-{
-	return lk_walk_may_stop(safepoint) ?: end_tour(&safepoint->heap->tour) ? 0 : -EAGAIN;
-}
-
-/* Returns the end to write to, or a negative errno. */
-static int offer_pipe(struct kgc_heap *heap, int error)
+static void offer_pipe(struct kgc_heap *heap)
 {
 	struct lk_walk_offer *offer = &heap->panel->head.walk;
-	int ends[2] = { -1, -1 }, fd = error;
+	struct lk_tour *tour = &heap->tour;
+	int ends[2], fd;
 
-	if (!error)
-		fd = pipe2(ends, O_CLOEXEC | O_NONBLOCK) ? -errno :
-							   lk_file_adopt(&heap->tour.pipe, ends[0]);
-	if (fd >= 0)
-		fcntl(fd, F_SETPIPE_SZ, PIPE_BYTES);
-	else if (ends[1] >= 0)
-		close(ends[1]);
-	offer->inode = heap->tour.pipe.inode;
+	take_request(heap, LK_REQUEST_WALK_COPY);
+	tour->in_place = take_request(heap, LK_REQUEST_WALK_IN_PLACE);
+	tour->expiry_ns = lk_now_ns() + OFFER_NS;
+	fd = pipe2(ends, O_CLOEXEC) ? -errno : 0;
+	if (!fd) {
+		close(ends[0]);
+		fd = lk_file_adopt(&tour->pipe, ends[1]);
+	}
+	offer->inode = tour->pipe.inode;
 	offer->fd = MAX(fd, 0);
 	offer->error = -MIN(fd, 0);
 	lk_store_release(&offer->serial, offer->serial + 1);
-	return fd < 0 ? fd : ends[1];
 }
 
-static int record(struct lk_recorder *recorder, struct kgc_safepoint *at)
+static void take_pipe(struct kgc_heap *heap)
 {
-	int error;
+	struct kgc_ioc_take_walk arg = { .size = sizeof(arg) };
 
+	if (lk_call(heap, KGC_IOC_TAKE_WALK, &arg) ||
+	    lk_file_adopt(&heap->tour.pipe, arg.out_fd) < 0)
+		return;
+	heap->tour.in_place = arg.out_flags & KGC_TAKE_OUT_IN_PLACE;
+	heap->tour.expiry_ns = lk_now_ns() + OFFER_NS;
+}
+
+static bool has_reader(const struct lk_tour *tour)
+{
+	struct pollfd broken = { .fd = lk_file_fd(&tour->pipe) };
+
+	return broken.fd >= 0 && !poll(&broken, 1, 0);
+}
+
+/* Returns whether there is a pipe with a reader. One without gives way to the next request. */
+static bool find_reader(struct kgc_heap *heap)
+{
+	struct lk_tour *tour = &heap->tour;
+
+	if (has_reader(tour))
+		return true;
+	if (tour->pipe.fd &&
+	    (module_asks(heap) || panel_asks(heap) || lk_now_ns() > tour->expiry_ns)) {
+		heap->panel->head.walk.error = ETIMEDOUT;
+		lk_file_close(&tour->pipe);
+	}
+	if (tour->pipe.fd)
+		return false;
+	if (module_asks(heap))
+		take_pipe(heap);
+	else if (panel_asks(heap))
+		offer_pipe(heap);
+	return has_reader(tour);
+}
+
+static bool is_ready(const struct kgc_heap *heap)
+{
+	return lk_load(&heap->tour.ready);
+}
+
+/* One walk at a time: the next waits until the child of the last has ended. */
+static void advance(struct kgc_heap *heap)
+{
+	struct lk_tour *tour = &heap->tour;
+
+	lk_lock(heap);
+	if (tour->child && syscall(SYS_wait4, tour->child, NULL, __WCLONE | WNOHANG, NULL))
+		lk_store(&tour->child, 0);
+	if (!tour->child && !tour->ready && lk_may_pause(heap))
+		lk_store(&tour->ready, find_reader(heap));
+	heap->panel->head.walk.busy = tour->child || tour->ready;
+	lk_unlock(heap);
+}
+
+static void record(struct lk_recorder *recorder, struct kgc_safepoint *at)
+{
 	lk_recorder_begin(recorder);
-	error = lk_walk_run(&recorder->walk.safepoint, at);
-	lk_recorder_end(recorder, error);
-	return error;
+	lk_recorder_end(recorder, lk_walk_run(&recorder->walk.safepoint, at));
 }
 
 /* It must keep no connection open, leave no core, and be the first to go if memory runs out. */
@@ -117,62 +171,86 @@ static void fork_walker(struct lk_recorder *recorder, struct kgc_safepoint *at)
 		walk_copy(recorder, at);
 	if (ops->fork_parent)
 		ops->fork_parent(heap->backend);
-	heap->tour.child = MAX(child, 0);
+	lk_store(&heap->tour.child, MAX(child, 0));
+}
+
+static void use_pipe(struct lk_recorder *recorder)
+{
+	recorder->fd = lk_file_fd(&recorder->walk.safepoint.heap->tour.pipe);
+	fcntl(recorder->fd, F_SETFL, O_NONBLOCK);
+	fcntl(recorder->fd, F_SETPIPE_SZ, PIPE_BYTES);
 }
 
 static int run(struct lk_safepoint *safepoint, struct kgc_safepoint *at)
 {
 	struct lk_recorder *recorder = (struct lk_recorder *)safepoint;
 	struct kgc_heap *heap = safepoint->heap;
-	bool copy, in_place;
 
-	/* A request that was withdrawn unserved named the serial that this walk will have. */
-	lk_store(&heap->panel->head.walk.abandoned, 0);
-	copy = take_request(heap, LK_REQUEST_WALK_COPY);
-	in_place = take_request(heap, LK_REQUEST_WALK_IN_PLACE);
-	recorder->fd = copy || in_place ? offer_pipe(heap, 0) : -ECANCELED;
-	if (recorder->fd >= 0 && in_place) {
+	use_pipe(recorder);
+	if (heap->tour.in_place || recorder->fd < 0) {
 		record(recorder, at);
 	} else {
-		if (recorder->fd >= 0)
-			fork_walker(recorder, at);
+		fork_walker(recorder, at);
 		/* Our own collector has yet to see the log. */
 		lk_journal_settle(heap, at, 0);
 	}
-	if (recorder->fd >= 0)
-		close(recorder->fd);
 	return 0;
 }
 
-/* The world could not be stopped, or its roots not be gathered. */
-static void refuse(struct lk_safepoint *safepoint)
+static void finish(struct lk_safepoint *safepoint)
 {
-	if (!safepoint->error)
-		return;
-	take_request(safepoint->heap, LK_REQUEST_WALK_COPY);
-	take_request(safepoint->heap, LK_REQUEST_WALK_IN_PLACE);
-	offer_pipe(safepoint->heap, safepoint->error);
+	struct lk_recorder *recorder = (struct lk_recorder *)safepoint;
+	struct kgc_heap *heap = safepoint->heap;
+
+	/* The world could not be stopped, or its roots not be gathered. */
+	if (safepoint->error) {
+		use_pipe(recorder);
+		lk_recorder_begin(recorder);
+		lk_recorder_end(recorder, safepoint->error);
+	}
+	lk_file_close(&heap->tour.pipe);
+	lk_store(&heap->tour.ready, false);
+	heap->panel->head.walk.busy = !!heap->tour.child;
+}
+
+/* The SIGPIPE for a reader that has gone is ours, unless the program had one pending already. */
+static void walk(struct kgc_heap *heap)
+{
+	sigset_t broken, old, pending;
+	struct lk_recorder recorder;
+
+	lk_recorder_init(&recorder, heap);
+	recorder.walk.safepoint.needed = is_ready;
+	recorder.walk.safepoint.fn = run;
+	recorder.walk.safepoint.done = finish;
+
+	sigemptyset(&broken);
+	sigaddset(&broken, SIGPIPE);
+	pthread_sigmask(SIG_BLOCK, &broken, &old);
+	sigpending(&pending);
+	lk_at_safepoint(&recorder.walk.safepoint);
+	if (recorder.error == -EPIPE && !sigismember(&pending, SIGPIPE))
+		sigtimedwait(&broken, NULL, &(struct timespec){});
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
 }
 
 void lk_serve_tours(struct kgc_heap *heap)
 {
-	__u8 *ending = &heap->panel->head.requests[LK_REQUEST_END_WALK];
-	struct lk_recorder recorder;
-	int saved = errno;
+	struct lk_tour *tour = &heap->tour;
+	int saved, cancel_state;
 
-	if (tour_wanted(heap)) {
-		lk_recorder_init(&recorder, heap);
-		recorder.walk.safepoint.needed = tour_wanted;
-		recorder.walk.safepoint.begin = begin;
-		recorder.walk.safepoint.fn = run;
-		recorder.walk.safepoint.done = refuse;
-		lk_at_safepoint(&recorder.walk.safepoint);
-	} else if (lk_load(ending)) {
-		lk_lock(heap);
-		if (take_request(heap, LK_REQUEST_END_WALK) &&
-		    lk_walk_is_abandoned(&heap->panel->head.walk) && !end_tour(&heap->tour))
-			lk_store(ending, 1);
-		lk_unlock(heap);
-	}
+	if (!module_asks(heap) && !panel_asks(heap) && !lk_load(&tour->pipe.fd) &&
+	    !lk_load(&tour->child))
+		return;
+	if (lk_now_ns() < lk_load(&tour->look_ns))
+		return;
+	lk_store(&tour->look_ns, lk_now_ns() + LOOK_NS);
+
+	saved = errno;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	advance(heap);
+	if (is_ready(heap))
+		walk(heap);
+	pthread_setcancelstate(cancel_state, NULL);
 	errno = saved;
 }

@@ -13,10 +13,9 @@ static int walk_on(struct lk_walk *walk, struct kgc_ioc_walk *arg)
 	struct kgc_heap *heap = walk->safepoint.heap;
 
 	for (;;) {
-		bool last = arg->out_flags & KGC_WALK_OUT_DONE;
-		int error = walk->deliver(walk, arg->out_nr_records, last);
+		int error = walk->deliver(walk, arg->out_nr_records);
 
-		if (error || last)
+		if (error || arg->out_flags & KGC_WALK_OUT_DONE)
 			return error;
 		lk_visitor_reset(&heap->answers);
 		if (arg->out_flags & KGC_WALK_OUT_CALLBACK)
@@ -55,7 +54,7 @@ int lk_walk_run(struct lk_safepoint *safepoint, struct kgc_safepoint *at)
 	return error ?: lost ? lk_fail_to(lost, "learn what the frees ended") : 0;
 }
 
-static int deliver_to_caller(struct lk_walk *walk, unsigned int count, bool last)
+static int deliver_to_caller(struct lk_walk *walk, unsigned int count)
 {
 	int result = 0;
 
@@ -90,51 +89,4 @@ int kgc_heap_walk(struct kgc_thread *thread, enum kgc_walk_mode mode, void *obje
 	result = lk_at_safepoint(&walk.safepoint);
 	lk_unkeep(thread, &kept);
 	return result;
-}
-
-static int relay(struct kgc_heap *heap, unsigned int count, unsigned int flags)
-{
-	struct kgc_ioc_relay arg = {
-		.size = sizeof(arg),
-		.flags = flags,
-		.records = (uintptr_t)heap->records,
-		.nr_records = count,
-	};
-
-	return lk_call(heap, KGC_IOC_RELAY, &arg);
-}
-
-static int deliver_to_admin(struct lk_walk *walk, unsigned int count, bool last)
-{
-	lk_label_roots(walk->safepoint.heap, count);
-	return relay(walk->safepoint.heap, count, last ? KGC_RELAY_LAST : 0);
-}
-
-static bool walk_wanted(const struct kgc_heap *heap)
-{
-	return lk_load(&heap->status->wanted) & KGC_WANT_WALK;
-}
-
-/* Threads are stopped only where the program allows a pause. */
-int lk_walk_may_stop(struct lk_safepoint *safepoint)
-{
-	return lk_may_pause(safepoint->heap) ? 0 : -EAGAIN;
-}
-
-static void report_failure(struct lk_safepoint *safepoint)
-{
-	if (safepoint->error && safepoint->error != -ESRCH)
-		relay(safepoint->heap, 0, KGC_RELAY_FAILED);
-}
-
-void lk_relay_walk(struct kgc_heap *heap)
-{
-	struct lk_walk walk = {
-		.safepoint = { heap, walk_wanted, lk_walk_may_stop, lk_walk_run, report_failure,
-			       KGC_STOP_WALK },
-		.mode = KGC_WALK_FROM_ROOTS,
-		.deliver = deliver_to_admin,
-	};
-
-	lk_at_safepoint(&walk.safepoint);
 }

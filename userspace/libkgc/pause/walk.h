@@ -9,16 +9,12 @@ struct lk_walk {
 	enum kgc_walk_mode mode;
 	void *object;
 	/* Takes the first @count of the heap's records. Any result but 0 ends the walk. */
-	int (*deliver)(struct lk_walk *walk, unsigned int count, bool last);
+	int (*deliver)(struct lk_walk *walk, unsigned int count);
 	kgc_walk_fn *fn;
 	void *data;
 };
 
-/* For the @begin and the @fn of its safepoint. */
-int lk_walk_may_stop(struct lk_safepoint *safepoint);
+/* For the @fn of its safepoint. */
 int lk_walk_run(struct lk_safepoint *safepoint, struct kgc_safepoint *at);
-
-/* Answers KGC_WANT_WALK. */
-void lk_relay_walk(struct kgc_heap *heap);
 
 #endif
