@@ -118,12 +118,20 @@ void kgc_block_unpool(struct kgc_space *space, const struct kgc_span *span)
 	space->bytes.pooled -= free_slots(span, block) * span->size;
 }
 
-static u32 count_free(const struct kgc_span *span, u32 from, u32 to)
+/* The fresh slots from @from on that hold nothing. */
+static u32 count_free(const struct kgc_space *space, const struct kgc_span *span, u32 from)
 {
-	u32 free = to - from;
+	const struct kgc_block *block = kgc_block_at(space, span->offset);
+	u32 to = span->fresh, free = to - from;
 
-	for (u32 i = from; (i = kgc_span_find(span, i, to, U8_MAX)) < to; i++)
-		free--;
+	if (!block->old && !block->young)
+		return free;
+	for (u32 i = from; (i = kgc_span_find(span, i, to, U8_MAX)) < to;) {
+		/* Counting to the end of the word spares a search for each object. */
+		do
+			free -= !!READ_ONCE(span->state[i]);
+		while (++i % 8 && i < to);
+	}
 	return free;
 }
 
@@ -141,7 +149,7 @@ int kgc_block_retire(struct kgc_space *space, u64 address)
 		return -EINVAL;
 	if (index >= span.fresh)
 		return 0;
-	unused = count_free(&span, index, span.fresh) * span.size;
+	unused = count_free(space, &span, index) * span.size;
 	kgc_block_set_fresh(space, &span, index);
 	space->bytes.allocated -= unused;
 	space->bytes.fresh -= unused;

@@ -8,14 +8,14 @@ static_assert(sizeof(struct kgc_map) <= KGC_MAP_STRIDE);
 static_assert(KGC_MAX_OBJECT / KGC_PAGE_SIZE < 1 << 24, "a descriptor has 24 bits for a run");
 static_assert(KGC_MAX_OBJECT / sizeof(u64) < U32_MAX);
 
-static u64 descriptor(const struct kgc_space *space, u32 page)
+static __always_inline u64 descriptor(const struct kgc_space *space, u32 page)
 {
 	if (!kgc_chunk_at(space, page / KGC_CHUNK_PAGES))
 		return KGC_CLASS_FREE;
 	return READ_ONCE(kgc_place_of(space, page)->map->pages[page % KGC_CHUNK_PAGES]);
 }
 
-bool kgc_span_at(const struct kgc_space *space, u64 offset, struct kgc_span *span)
+static __always_inline bool decode(const struct kgc_space *space, u64 offset, struct kgc_span *span)
 {
 	u64 top = (u64)kgc_nr_places(space) << KGC_CHUNK_SHIFT, desc;
 	u32 page;
@@ -55,6 +55,11 @@ bool kgc_span_at(const struct kgc_space *space, u64 offset, struct kgc_span *spa
 	return span->kind;
 }
 
+bool kgc_span_at(const struct kgc_space *space, u64 offset, struct kgc_span *span)
+{
+	return decode(space, offset, span);
+}
+
 bool kgc_span_next(const struct kgc_space *space, const struct kgc_chunk *chunk, enum kgc_set set,
 		   struct kgc_span *span)
 {
@@ -71,7 +76,7 @@ bool kgc_object_at(const struct kgc_space *space, u64 address, struct kgc_obj *o
 	struct kgc_span span;
 
 	/* The slot past a block's last has a state too: it is 0, and never fresh. */
-	return kgc_span_at(space, offset, &span) &&
+	return decode(space, offset, &span) &&
 	       kgc_span_object(&span, kgc_span_index(&span, offset), object);
 }
 

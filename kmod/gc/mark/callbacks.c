@@ -9,6 +9,7 @@
  */
 #include "gc/cards/cards.h"
 #include "gc/mark/phases.h"
+#include "gc/mark/sift.h"
 
 static void add(struct kgc_worker *worker, u64 offset)
 {
@@ -32,13 +33,44 @@ void kgc_callbacks_add(struct kgc_worker *worker, const struct kgc_obj *object)
 	enum kgc_marking marking = worker->tracer.marking;
 	struct kgc_gc *gc = worker->gc;
 
-	if (worker->tracer.answered)
-		return;
 	if (marking == KGC_MARK_OLD || (marking == KGC_MARK_YOUNG_SHADE && has_cards &&
 					gc->progress.overdue && *object->state & KGC_STATE_OLD))
 		kgc_callbacks_defer(gc, kgc_page_of(object->offset), has_cards);
 	else
 		add(worker, object->offset);
+}
+
+/*
+ * Marks callback objects that the owner has traced unasked, and does not list them. They are the links of
+ * a chain, so each is likely to lie in the block of the one before.
+ */
+void kgc_callbacks_mark_traced(struct kgc_worker *worker, const u64 *addresses, size_t count)
+{
+	const struct view view = view_of(worker);
+	struct kgc_span span = {};
+	struct kgc_obj object;
+	u64 bytes = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		u64 offset = addresses[i] - view.base;
+		u8 state;
+
+		if (offset - span.offset >= bytes) {
+			bytes = kgc_span_at(&worker->gc->space, offset, &span) ?
+					kgc_page_offset(span.pages) :
+					0;
+			if (!bytes)
+				continue;
+		}
+		offset = span.offset + array_index_nospec(offset - span.offset, bytes);
+		if (!kgc_span_object(&span, kgc_span_index(&span, offset), &object))
+			continue;
+		state = READ_ONCE(*object.state);
+		if (span.kind->scan != KGC_SCAN_CALLBACK || state & KGC_STATE_KEY)
+			kgc_mark_object(worker, &object);
+		else if ((state & view.mask) == view.unmarked)
+			WRITE_ONCE(*object.state, state | KGC_STATE_MARK | KGC_STATE_LIVE);
+	}
 }
 
 /* Which old objects a listing wants: (state & @mask) == @wanted, and with cards, on @pages. */

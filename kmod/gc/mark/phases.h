@@ -26,6 +26,7 @@ void kgc_survey_entries(struct kgc_worker *worker);
 /* callbacks.c */
 /* For one that has just been marked, or whose children have to be. */
 void kgc_callbacks_add(struct kgc_worker *worker, const struct kgc_obj *object);
+void kgc_callbacks_mark_traced(struct kgc_worker *worker, const u64 *addresses, size_t count);
 void kgc_callbacks_defer(struct kgc_gc *gc, u32 page, bool has_cards);
 void kgc_callbacks_list_marked(struct kgc_gc *gc);
 void kgc_callbacks_list_old(struct kgc_gc *gc);

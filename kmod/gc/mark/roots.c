@@ -221,9 +221,10 @@ static void scan_piece(struct kgc_worker *worker, const struct kgc_range *piece)
 			worker->scratch[i] = kgc_root_untag(worker->gc, worker->scratch[i],
 							    piece->flags);
 	}
-	worker->tracer.answered = piece->flags & KGC_RANGE_TRACED;
-	kgc_mark_words(worker, worker->scratch, count, piece->flags);
-	worker->tracer.answered = false;
+	if (piece->flags & KGC_RANGE_TRACED)
+		kgc_callbacks_mark_traced(worker, worker->scratch, count);
+	else
+		kgc_mark_words(worker, worker->scratch, count, piece->flags);
 	for (size_t i = 0; piece->flags & KGC_RANGE_THREAD && bundles->code_size && i < count; i++)
 		if (worker->scratch[i] - bundles->code_start < bundles->code_size)
 			kgc_bundles_scan_running(worker, worker->scratch[i]);

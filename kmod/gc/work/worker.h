@@ -87,7 +87,6 @@ struct kgc_tally {
 /* What a worker needs to mark objects, and to deal with the references that it finds. */
 struct kgc_tracer {
 	enum kgc_marking marking;
-	bool answered; /* the words are callback objects that the owner has traced unasked */
 	int grey_seen;
 	struct kgc_bag found[KGC_NR_REF_TYPES];
 	struct kgc_bag preserved;

@@ -38,8 +38,28 @@ static bool first_sight(uintptr_t object)
 	return true;
 }
 
+static bool find_unreached(const struct kgc_heap *heap, uintptr_t word, unsigned int done,
+			   struct kgc_object *object)
+{
+	return kgc_lookup(heap, (void *)word, object) && !(object->state & done);
+}
+
+/* Returns false if the object is not one for a callback. */
+static inline bool trace_once(struct kgc_heap *heap, const struct kgc_object *object,
+			      uintptr_t start)
+{
+	const struct lk_kind *kind = &heap->kinds[object->kind];
+
+	if (kind->scan != KGC_SCAN_CALLBACK)
+		return false;
+	if (first_sight(start))
+		kind->trace(&heap->answers, (void *)start, object->size, kind->data);
+	return true;
+}
+
 /* Follows only what the collector would: @word is an answer, or in an object that one leads to. */
-static void follow(struct kgc_heap *heap, uintptr_t word, unsigned int done)
+static __attribute__((noinline)) void follow(struct kgc_heap *heap, uintptr_t word,
+					     unsigned int done)
 {
 	uintptr_t words[MAX_DETOURS * MAX_DETOUR_BYTES / sizeof(word) + 1];
 	unsigned int detours = 0, count = 1;
@@ -47,16 +67,12 @@ static void follow(struct kgc_heap *heap, uintptr_t word, unsigned int done)
 
 	words[0] = word;
 	for (unsigned int i = 0; i < count && ahead->count < MAX_AHEAD; i++) {
-		const struct lk_kind *kind;
-
-		if (!kgc_lookup(heap, (void *)words[i], &object) || object.state & done ||
-		    (i && words[i] != (uintptr_t)object.base))
+		if (!find_unreached(heap, words[i], done, &object) ||
+		    (i && words[i] != (uintptr_t)object.base) ||
+		    trace_once(heap, &object, (uintptr_t)object.base))
 			continue;
-		kind = &heap->kinds[object.kind];
-		if (kind->scan == KGC_SCAN_CALLBACK && first_sight((uintptr_t)object.base)) {
-			kind->trace(&heap->answers, object.base, object.size, kind->data);
-		} else if (kind->scan == KGC_SCAN_CONSERVATIVE && object.size <= MAX_DETOUR_BYTES &&
-			   detours++ < MAX_DETOURS) {
+		if (heap->kinds[object.kind].scan == KGC_SCAN_CONSERVATIVE &&
+		    object.size <= MAX_DETOUR_BYTES && detours++ < MAX_DETOURS) {
 			for (size_t at = 0; at < object.size / sizeof(word); at++)
 				words[count++] = lk_load((uintptr_t *)object.base + at);
 		}
@@ -68,8 +84,17 @@ static void trace_ahead(struct kgc_heap *heap, bool old_too)
 	unsigned int done = KGC_STATE_MARK | (old_too ? 0 : KGC_STATE_OLD);
 	struct lk_vec *words = &heap->answers.words;
 
-	for (size_t i = 0; i < lk_vec_len(words, uintptr_t) && ahead->count < MAX_AHEAD; i++)
-		follow(heap, ((uintptr_t *)words->data)[i], done);
+	for (size_t i = 0; i < lk_vec_len(words, uintptr_t) && ahead->count < MAX_AHEAD; i++) {
+		uintptr_t word = ((uintptr_t *)words->data)[i];
+		struct kgc_object object;
+
+		if (!find_unreached(heap, word, done, &object))
+			continue;
+		/* Going by the word and not by the lookup's result lets the CPU run ahead on the chain. */
+		if (word - (uintptr_t)object.base >= KGC_GRANULE ||
+		    !trace_once(heap, &object, word & -KGC_GRANULE))
+			follow(heap, word, done);
+	}
 	for (size_t i = 0; i < ahead->count; i++)
 		*ahead->places[i] = 0;
 }
