@@ -7,6 +7,8 @@
 #include <string.h>
 
 #define FIRST_BUCKETS 256
+/* At least: each entry that a search passes over is a cache miss. */
+#define BUCKETS_PER_ID 2UL
 
 static const struct {
 	const char *name;
@@ -36,12 +38,14 @@ static uint64_t key_of(const struct lk_entry *entry)
 	return entry->op == KGC_LOG_LINK ? entry->b | entry->flags : entry->a;
 }
 
+/* Keys that are used together mostly lie together, so those of one page get neighbouring buckets. */
 static uint32_t *bucket_of(const struct lk_registry *registry, const struct lk_entry *entry)
 {
-	uint64_t hash = key_of(entry) * 0x9e3779b97f4a7c15ULL >> 32;
+	uint64_t key = key_of(entry), page = (key >> KGC_PAGE_SHIFT) * 0x9e3779b97f4a7c15ULL >> 32;
 	uint32_t *buckets = registry->buckets.data;
 
-	return &buckets[hash * lk_vec_len(&registry->buckets, uint32_t) >> 32];
+	return &buckets[(page + key / sizeof(void *)) &
+			(lk_vec_len(&registry->buckets, uint32_t) - 1)];
 }
 
 static void hash_in(struct lk_registry *registry, struct lk_entry *entry, uint32_t id)
@@ -103,7 +107,8 @@ static int add_free_id(struct lk_registry *registry)
 	if (id == tables[registry->table].max)
 		return lk_fail(-ENOSPC, "a heap can have at most %u %s", id,
 			       tables[registry->table].name);
-	if (id == lk_vec_len(&registry->buckets, uint32_t) && !grow_buckets(registry))
+	if (id * BUCKETS_PER_ID == lk_vec_len(&registry->buckets, uint32_t) &&
+	    !grow_buckets(registry))
 		return lk_no_memory();
 	if (!lk_vec_reserve(&registry->changed, (id + 1UL) * sizeof(id)) ||
 	    !lk_vec_extend(&registry->entries, tables[registry->table].entry_size))

@@ -69,13 +69,11 @@ static void wait_blocked(uintptr_t sp, void *arg)
 }
 
 /* Thousands of waiters that each woke at a fixed interval would leave the holder no CPU. */
-static void acquire(struct lk_mutex *mutex)
+static __attribute__((noinline)) void contend(struct lk_mutex *mutex)
 {
 	struct wait wait = { .mutex = mutex, .ms = SIGNAL_DELAY_MS };
 
-	/* lk_may_suspend() must see what the caller has just noted. */
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	if (lk_mutex_trylock(mutex) || lk_mutex_spin(mutex))
+	if (lk_mutex_spin(mutex))
 		return;
 	/* ThreadSanitizer runs no handler in a thread that sleeps on a bare futex. */
 	wait.deaf = lk_has_tsan();
@@ -85,6 +83,14 @@ static void acquire(struct lk_mutex *mutex)
 	} while (!wait.over && wait.deaf);
 	while (!wait.over)
 		wait.over = lk_mutex_wait(mutex, 0);
+}
+
+static inline void acquire(struct lk_mutex *mutex)
+{
+	/* lk_may_suspend() must see what the caller has just noted. */
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	if (!lk_mutex_trylock(mutex))
+		contend(mutex);
 }
 
 /* The address of a thread-local variable names the thread, even across fork(). */
