@@ -13,6 +13,8 @@
 #define MAX_CPU_PAGE (64 << 10)
 /* MADV_COLLAPSE of Linux 6.1, which older headers lack. */
 #define ADVICE_COLLAPSE 25
+#define SLOW_HUGE_NS 1000000
+#define SMALL_CHUNKS 7
 
 static void *chunk_at(const struct kgc_os *os, u32 index)
 {
@@ -57,13 +59,43 @@ static int cover(struct kgc_os *os, u32 index)
 	return extend(os, ahead < all ? ahead : all) ? extend(os, index + 1) : 0;
 }
 
+/* One call costs little more than half of the faults. Where it fails, they come instead. */
+static void populate(void *memory, size_t bytes)
+{
+	madvise(memory, bytes, MADV_POPULATE_WRITE);
+}
+
 /* The advice is taken back at once, or each chunk could end up a mapping of its own. */
 static bool make_huge(char *chunk)
 {
 	if (madvise(chunk, KGC_CHUNK_SIZE, MADV_HUGEPAGE))
 		return false;
-	lk_store(chunk, 0);
+	populate(chunk, KGC_CHUNK_SIZE);
 	madvise(chunk, KGC_CHUNK_SIZE, MADV_NOHUGEPAGE);
+	return true;
+}
+
+/*
+ * Makes a chunk resident, and returns whether it is one huge page. A virtual machine may have given its
+ * free huge pages back to the host. One then costs sixteen times as much, and three times as much as the
+ * small pages that the guest still has. So while small pages prove cheaper, most chunks get those.
+ */
+static bool fill(struct kgc_os *os, char *chunk)
+{
+	uint64_t start = lk_now_ns();
+
+	if (os->small_chunks) {
+		populate(chunk, KGC_CHUNK_SIZE);
+		os->small_chunks = lk_now_ns() - start < os->huge_ns ? os->small_chunks - 1 : 0;
+		return false;
+	}
+	if (!make_huge(chunk)) {
+		populate(chunk, KGC_CHUNK_SIZE);
+		return false;
+	}
+	os->huge_ns = lk_now_ns() - start;
+	if (os->huge_ns > SLOW_HUGE_NS)
+		os->small_chunks = SMALL_CHUNKS;
 	return true;
 }
 
@@ -91,7 +123,10 @@ int kgc_os_commit(struct kgc_os *os, u32 index, bool dense, struct kgc_memory *m
 	chunk = lk_chunk_at(os, index);
 	chunk->committed = true;
 	chunk->dense = dense && index;
-	chunk->huge = chunk->dense && make_huge(chunk_at(os, index));
+	chunk->huge = chunk->dense && fill(os, chunk_at(os, index));
+	/* A collection reads each page of it and then writes there, which would take two faults. */
+	if (chunk->dense && os->status->collections)
+		populate(map_at(os, index), sizeof(struct kgc_map));
 	chunk->deferrals = 0;
 	chunk->cooled_at = 0;
 	memory->words = chunk_at(os, index);

@@ -79,6 +79,8 @@ struct kgc_os {
 	struct kgc_status *status;
 	struct lk_panel *panel;
 	unsigned int wants; /* a futex that changes when a bit is set in kgc_status.wanted */
+	unsigned int small_chunks; /* how many more are to do without a huge page */
+	uint64_t huge_ns; /* what the last one cost */
 	struct lk_arena arena;
 	struct lk_gang gang;
 	struct lk_tracker tracker;
