@@ -125,11 +125,11 @@ void lk_zero_large(char *object, size_t bytes);
 /* With the lock held: all pauses whose roots have yet to be gathered will be full. */
 void lk_rely_on(struct kgc_heap *heap, enum kgc_reliance reliance);
 
-/* KGC_IOC_SWEEP, outside a pause. @large may be NULL. */
+/* KGC_IOC_SWEEP, outside a pause. @large may be NULL; its bytes can be allocated again for free. */
 int lk_sweep(struct kgc_heap *heap, void *large);
 
-/* With stops deferred: replaces a used-up run with the next in its block, if there is one. */
-bool lk_run_advance(struct kgc_thread *thread, unsigned int kind, unsigned int size_class);
+/* With stops deferred: replaces a used-up run with the next in its block, if any, and takes an object. */
+void *lk_alloc_in_next_run(struct kgc_thread *thread, unsigned int kind, unsigned int size_class);
 
 /*
  * Like kgc_alloc(), but stores in *@list one object or more, up to about @max_bytes, linked through

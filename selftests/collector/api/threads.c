@@ -181,10 +181,14 @@ TEST_F(threads, stopped_thread_runs_no_signal_handler)
 	EXPECT_TRUE(handled);
 }
 
+/* Just enough to get a block of its own, which it leaves nearly unused. */
 static void *allocate_a_little(void *flags)
 {
-	CHECK(kgc_attach(rig.heap, (uintptr_t)flags));
-	new_node(&rig, 1);
+	struct kgc_thread *thread = kgc_attach(rig.heap, (uintptr_t)flags);
+
+	CHECK(thread);
+	for (size_t bytes = 0; bytes <= 4 * KIB; bytes += 64)
+		CHECK(kgc_alloc(thread, KGC_KIND_POINTER_FREE, 64));
 	return NULL;
 }
 

@@ -37,6 +37,41 @@ TEST(steady_frees_of_any_size_need_no_collection)
 	}
 }
 
+/* No freed one fits the next, so their pages have to be joined. */
+TEST(large_objects_that_are_freed_as_they_grow_need_few_collections)
+{
+	GC_word before = GC_get_gc_no();
+
+	for (size_t size = 64 * KIB; size < 2 * MIB; size += 16 * KIB) {
+		char *object = GC_malloc(size);
+
+		ASSERT_TRUE(is_filled(object, size, 0));
+		memset(object, 1, size);
+		GC_free(window[0]);
+		window[0] = object;
+	}
+	EXPECT_LE(GC_get_gc_no(), before + 3);
+	EXPECT_LT(GC_get_heap_size(), 12 * MIB);
+}
+
+/* Slots between survivors are zeroed one by one, with stores that depend on the size. */
+TEST(holes_between_survivors_are_zeroed_and_the_survivors_are_not)
+{
+	const size_t count = 2048;
+
+	for (size_t size = 15; size < 96; size += 16) {
+		char **kept = window[0] = GC_malloc(count * sizeof(*kept));
+
+		for (size_t i = 0; i < 4 * count; i++)
+			kept[i / 4] = memset(GC_malloc(size), 1, size);
+		collect();
+		for (size_t i = 0; i < 4 * count; i++)
+			ASSERT_TRUE(is_filled(GC_malloc(size), size, 0));
+		for (size_t i = 0; i < count; i++)
+			ASSERT_TRUE(is_filled(kept[i], size, 1));
+	}
+}
+
 /* Whatever is waiting to be reused when a pause comes is dead, and gets other uses. */
 TEST(objects_stay_distinct_across_collections)
 {

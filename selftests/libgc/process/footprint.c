@@ -48,6 +48,45 @@ SCENARIO(idle_threads_take_little_heap)
 	}
 }
 
+static void *allocate_and_end(void *unused)
+{
+	for (size_t size = 16; size < 400; size += 32) {
+		char *object = GC_malloc(size);
+
+		CHECK(object && !*object);
+		*object = 1;
+		GC_free(GC_malloc_atomic(size / 4));
+	}
+	return NULL;
+}
+
+static long faults(void)
+{
+	struct rusage usage;
+
+	CHECK(!getrusage(RUSAGE_SELF, &usage));
+	return usage.ru_minflt;
+}
+
+SCENARIO(short_lived_threads_take_little_heap_and_few_faults)
+{
+	const int count = 200;
+	pthread_t thread;
+	long before = 0;
+
+	GC_INIT();
+	for (int i = -10; i < count; i++) {
+		if (!i)
+			before = faults();
+		CHECK(!pthread_create(&thread, NULL, allocate_and_end, NULL));
+		CHECK(!pthread_join(thread, NULL));
+	}
+	if (running_on_kgc()) {
+		CHECK_OP(GC_get_gc_no(), <=, 2);
+		CHECK_OP(faults() - before, <, 3 * count);
+	}
+}
+
 static void *(*allocate)(size_t size);
 
 /* Beside so large an object, Boehm's collector would first fill memory with the garbage. */

@@ -64,6 +64,13 @@ static void *serve(void *request)
 	return object;
 }
 
+/* During one, giving a large object back would stop the marker or finish its sweep. */
+static bool is_between_cycles(void)
+{
+	return __atomic_load_n(&kgc_heap_status(lgc_heap)->cycle, __ATOMIC_RELAXED) ==
+	       KGC_CYCLE_IDLE;
+}
+
 static void *allocate(unsigned int native, size_t bytes, void **list)
 {
 	struct request request = { native, bytes ?: 1, list };
@@ -71,7 +78,9 @@ static void *allocate(unsigned int native, size_t bytes, void **list)
 	void *object;
 
 	if (!lgc_collects_by_itself())
-		lgc_release_large();
+		lgc_release_large(SIZE_MAX);
+	else if (bytes > KGC_MAX_SMALL && is_between_cycles())
+		lgc_release_large(bytes);
 	if (likely(lgc_bumper) || !lk_is_blocking(lgc_need_thread()->kgc))
 		object = serve(&request);
 	else
@@ -100,17 +109,6 @@ static inline void *bump(struct kgc_thread *thread, unsigned int native, unsigne
 	return (void *)object;
 }
 
-/* For when bump() fails. In a block that is being reused, that is every few objects. */
-static inline void *bump_next_run(struct kgc_thread *thread, unsigned int native,
-				  unsigned int size_class, size_t bytes)
-{
-	void *object = lgc_reuse_binned(&lgc_self->bins, native, size_class);
-
-	if (object || !lk_run_advance(thread, native, size_class))
-		return object;
-	return bump(thread, native, size_class, bytes);
-}
-
 static void *take(unsigned int native, size_t bytes)
 {
 	struct kgc_thread *thread = lgc_bumper;
@@ -125,7 +123,7 @@ static void *take(unsigned int native, size_t bytes)
 		object = lgc_reuse_binned(&lgc_self->bins, native, size_class) ?:
 				 bump(thread, native, size_class, size);
 		if (unlikely(!object))
-			object = bump_next_run(thread, native, size_class, size);
+			object = lk_alloc_in_next_run(thread, native, size_class);
 		object = kgc_defer_end(thread, object);
 		if (likely(object))
 			return object;
@@ -194,13 +192,14 @@ static noinline void *malloc_slowly(size_t size, int kind)
 	return lgc_alloc_kind(kind, size) ?: lgc_out_of_memory(size);
 }
 
+/* For when bump() fails. In a block that is being reused, that is every few objects. */
 static noinline void *malloc_in_next_run(size_t size, int kind, unsigned int native)
 {
-	struct kgc_thread *thread = lgc_bumper;
-	void *object = bump_next_run(thread, native, lgc_sizes[size].size_class,
-				     lgc_sizes[size].bytes);
+	unsigned int size_class = lgc_sizes[size].size_class;
+	void *object = lgc_reuse_binned(&lgc_self->bins, native, size_class) ?:
+			       lk_alloc_in_next_run(lgc_bumper, native, size_class);
 
-	return kgc_defer_end(thread, object) ?: malloc_slowly(size, kind);
+	return kgc_defer_end(lgc_bumper, object) ?: malloc_slowly(size, kind);
 }
 
 static __always_inline void *malloc_quickly(size_t size, int kind, unsigned int native)

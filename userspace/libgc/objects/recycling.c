@@ -269,14 +269,19 @@ bool lgc_may_reuse(const struct lgc_bins *bins, unsigned int native, size_t byte
 	       (native < LGC_BINNED_KINDS && bins->first[native][size_class]);
 }
 
-void lgc_release_large(void)
+void lgc_release_large(size_t bytes)
 {
 	if (!__atomic_load_n(&nr_large, __ATOMIC_RELAXED))
 		return;
 
 	lgc_guard();
-	while (nr_large)
-		give_up(&large[--nr_large], true);
+	for (size_t released = 0; nr_large && released < bytes;) {
+		struct large *entry = &large[next_evicted++ % nr_large];
+
+		released += entry->size;
+		give_up(entry, true);
+		*entry = large[--nr_large];
+	}
 }
 
 static void free_lists(struct cell *list)

@@ -44,8 +44,8 @@ void lgc_share(const struct kgc_object *object, bool coming);
 void *lgc_reuse_shared(struct lgc_bins *bins, unsigned int native, size_t bytes);
 /* A hint: whether a small object is waiting there, or in @bins. */
 bool lgc_may_reuse(const struct lgc_bins *bins, unsigned int native, size_t bytes);
-/* Makes the pages of the large ones available for any use, without a pause. */
-void lgc_release_large(void);
+/* Makes the pages of large ones, at least @bytes of them, available for any use without a pause. */
+void lgc_release_large(size_t bytes);
 
 /* With the lock held, and their thread stopped, gone or the caller. */
 void lgc_share_bins(struct lgc_bins *bins);

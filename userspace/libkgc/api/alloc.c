@@ -198,7 +198,7 @@ static bool open_common(struct source *source, unsigned int kind, unsigned int s
 	return true;
 }
 
-/* Among many threads, one that allocates little is not worth a block of each size class. */
+/* Among many threads, at once or in turn, one that allocates little is not worth a block of each size class. */
 static bool open_source(struct source *source, unsigned int kind, unsigned int size_class)
 {
 	struct lk_thread *self = lk_thread_of(source->thread);
@@ -209,7 +209,7 @@ static bool open_source(struct source *source, unsigned int kind, unsigned int s
 	source->own = own;
 	kgc_defer_begin(source->thread);
 	if (!own->block && own->served < LK_COMMON_BYTES &&
-	    lk_load(&source->thread->heap->world.nr_threads) > FEW_THREADS)
+	    lk_load(&source->thread->heap->world.nr_joined) > FEW_THREADS)
 		return open_common(source, kind, size_class);
 	return open_own(source, kind, size_class);
 }

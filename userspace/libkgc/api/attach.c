@@ -143,11 +143,14 @@ void kgc_detach(struct kgc_thread *thread)
 	struct lk_thread *self = lk_thread_of(thread);
 	bool polls = self->flags & KGC_THREAD_POLLS;
 	struct kgc_heap *heap = thread->heap;
+	bool spared;
 
 	lock_lists(heap, polls);
 	lk_member_leave(self);
 	if (!heap->world.threads)
 		lk_end_helpers(heap);
+	spared = lk_member_spare(self);
 	unlock_lists(heap, polls);
-	lk_member_free(self);
+	if (!spared)
+		lk_member_free(self);
 }

@@ -3,6 +3,7 @@
 #include "libkgc/api/api.h"
 #include "libkgc/entries/entries.h"
 #include "libkgc/heap/heap.h"
+#include "libkgc/heap/member.h"
 #include "libkgc/heap/panel.h"
 #include "libkgc/pause/pause.h"
 #include "libkgc/threads/threads.h"
@@ -102,6 +103,7 @@ static void release(struct kgc_heap *heap)
 	if (heap->backend)
 		heap->backend->ops->destroy(heap->backend);
 	lk_allocator_free(&heap->common);
+	lk_member_drop_spares(heap);
 	for (int table = 0; table < KGC_NR_TABLES; table++)
 		lk_registry_free(&heap->registries[table]);
 	for (int use = 0; use < LK_NR_SLOT_USES; use++)

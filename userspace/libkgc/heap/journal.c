@@ -33,10 +33,14 @@ int kgc_free(struct kgc_heap *heap, void *object)
 int lk_sweep(struct kgc_heap *heap, void *large)
 {
 	struct kgc_ioc_sweep arg = { .size = sizeof(arg), .large = (uintptr_t)large };
+	struct kgc_object object = {};
 	int error;
 
 	lk_lock(heap);
+	kgc_lookup(heap, large, &object);
 	error = lk_call(heap, KGC_IOC_SWEEP, &arg);
+	if (!error)
+		lk_store(&heap->charged, heap->charged - MIN(heap->charged, object.size));
 	lk_unlock(heap);
 	return error ? lk_fail_to(error, "sweep") : 0;
 }

@@ -3,6 +3,7 @@
 #include "libkgc/heap/heap.h"
 #include "libkgc/heap/member.h"
 
+#include <string.h>
 #include <sys/mman.h>
 
 static size_t member_size(unsigned int inline_kinds)
@@ -11,9 +12,36 @@ static size_t member_size(unsigned int inline_kinds)
 	       inline_kinds * sizeof(struct kgc_run[KGC_RUNS_PER_KIND]);
 }
 
+static void unmap(struct lk_member *member)
+{
+	munmap(member, member_size(member->allocator.inline_kinds));
+}
+
+/* Mapping a record, and the faults in it, would cost as much as starting the thread. */
+static struct lk_member *take_spare(struct lk_world *world, unsigned int inline_kinds)
+{
+	for (int i = 0; i < LK_SPARE_THREADS; i++) {
+		struct lk_thread *spare = __atomic_exchange_n(&world->spares[i], NULL,
+							      __ATOMIC_ACQUIRE);
+
+		if (!spare)
+			continue;
+		if (lk_allocator_of(spare)->inline_kinds == inline_kinds)
+			return lk_member_of(spare);
+		unmap(lk_member_of(spare));
+	}
+	return NULL;
+}
+
+void lk_member_drop_spares(struct kgc_heap *heap)
+{
+	take_spare(&heap->world, 0);
+}
+
 struct lk_thread *lk_member_new(struct kgc_heap *heap, unsigned int inline_kinds)
 {
-	struct lk_member *member = lk_map(member_size(inline_kinds));
+	struct lk_member *member = take_spare(&heap->world, inline_kinds) ?:
+					   lk_map(member_size(inline_kinds));
 
 	if (!member) {
 		lk_no_memory();
@@ -31,7 +59,25 @@ void lk_member_free(struct lk_thread *thread)
 	struct lk_member *member = lk_member_of(thread);
 
 	lk_allocator_free(&member->allocator);
-	munmap(member, member_size(member->allocator.inline_kinds));
+	unmap(member);
+}
+
+bool lk_member_spare(struct lk_thread *thread)
+{
+	struct lk_thread **spare = thread->public.heap->world.spares,
+			 **end = spare + LK_SPARE_THREADS;
+	struct lk_member *member = lk_member_of(thread);
+	unsigned int inline_kinds = member->allocator.inline_kinds;
+
+	while (spare < end && lk_load(spare))
+		spare++;
+	if (spare == end)
+		return false;
+	lk_allocator_free(&member->allocator);
+	memset(member, 0, member_size(MIN(member->allocator.nr_rows, inline_kinds)));
+	member->allocator.inline_kinds = inline_kinds;
+	lk_store_release(spare, thread);
+	return true;
 }
 
 void *lk_thread_room(struct kgc_thread *thread)
@@ -49,6 +95,7 @@ void lk_member_join(struct lk_thread *thread)
 		thread->next->link = &thread->next;
 	world->threads = thread;
 	lk_store(&world->nr_threads, world->nr_threads + 1);
+	lk_store(&world->nr_joined, world->nr_joined + 1);
 	if (thread->flags & KGC_THREAD_POLLS) {
 		thread->next_polling = world->polling_threads;
 		world->polling_threads = thread;

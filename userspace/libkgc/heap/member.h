@@ -23,6 +23,9 @@ static inline struct lk_allocator *lk_allocator_of(const struct lk_thread *threa
 /* Returns NULL, with the error set, for want of memory. */
 struct lk_thread *lk_member_new(struct kgc_heap *heap, unsigned int inline_kinds);
 void lk_member_free(struct lk_thread *thread);
+/* In place of that, under the heap's lock: keeps the record for another thread, unless enough are kept. */
+bool lk_member_spare(struct lk_thread *thread);
+void lk_member_drop_spares(struct kgc_heap *heap);
 
 /* These need the heap's lock, and for a polling thread the world lock. The first two are for the caller. */
 void lk_member_join(struct lk_thread *thread);

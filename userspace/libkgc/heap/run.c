@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * The sweep's last step, which each thread takes for itself: finding the runs of free slots in its
- * blocks. A run is zeroed just before it is used, so that it is still in the cache then.
+ * blocks. They are zeroed just before they are used, so that they are still in the cache then.
  */
 #include "libkgc/heap/heap.h"
 #include "libkgc/heap/member.h"
@@ -18,6 +18,8 @@ _Static_assert(KGC_CLASS_LARGE < KGC_RUNS_PER_KIND, "every class has a run and a
 #define GATHER_HIGH_BITS 0x0002040810204081ULL
 /* Slots are searched, and so zeroed, this many at a time. */
 #define WINDOW 64
+/* Up to this size, a few stores for each slot cost less than a memset() for each short run. */
+#define TINY_SLOT (4 * KGC_GRANULE)
 
 static unsigned int slots_in(unsigned int size_class)
 {
@@ -44,53 +46,106 @@ static uint64_t read_window(const struct lk_cursor *cursor)
 	return free & all;
 }
 
-/* Finds the next run of free slots in a window. */
-static bool next_run(struct lk_cursor *cursor, unsigned int *first, unsigned int *end)
+/* Takes the lowest run of set bits out of *@slots, which has one. */
+static inline void pop_run(uint64_t *slots, unsigned int *first, unsigned int *end)
 {
-	uint64_t carried;
+	/* Adding the lowest bit clears the run, and sets the bit after it. */
+	uint64_t carried = *slots + (*slots & -*slots);
 
+	*first = __builtin_ctzll(*slots);
+	*end = carried ? __builtin_ctzll(carried) : WINDOW;
+	*slots &= carried;
+}
+
+static bool has_many_runs(uint64_t slots)
+{
+	uint64_t starts = slots & ~(slots << 1);
+
+	starts &= starts - 1;
+	return starts & (starts - 1);
+}
+
+/* The stores overlap, so that the size takes no branch. */
+static void zero_tiny(char *window, size_t size, uint64_t slots)
+{
+	size_t last = size - KGC_GRANULE, second = MIN(KGC_GRANULE, last);
+
+	for (; slots; slots &= slots - 1) {
+		char *slot = window + __builtin_ctzll(slots) * size;
+
+		memset(slot, 0, KGC_GRANULE);
+		memset(slot + second, 0, KGC_GRANULE);
+		memset(slot + last - second, 0, KGC_GRANULE);
+		memset(slot + last, 0, KGC_GRANULE);
+	}
+}
+
+static void zero_slots(char *window, size_t size, uint64_t slots)
+{
+	unsigned int first, end;
+
+	if (size <= TINY_SLOT && has_many_runs(slots)) {
+		zero_tiny(window, size, slots);
+		return;
+	}
+	while (slots) {
+		pop_run(&slots, &first, &end);
+		memset(window + first * size, 0, (end - first) * size);
+	}
+}
+
+static inline uintptr_t window_of(const struct lk_cursor *cursor)
+{
+	return cursor->block + (cursor->searched - WINDOW) * (size_t)cursor->size;
+}
+
+/* Moves on to the next window that has free slots. */
+static bool open_window(struct lk_cursor *cursor)
+{
 	for (; !cursor->free; cursor->searched += WINDOW) {
 		if (cursor->searched >= cursor->slots)
 			return false;
 		cursor->free = read_window(cursor);
 	}
-	/* Adding the lowest bit clears the run, and sets the bit after it. */
-	carried = cursor->free + (cursor->free & -cursor->free);
-	*first = cursor->searched - WINDOW + __builtin_ctzll(cursor->free);
-	*end = cursor->searched - (carried ? WINDOW - __builtin_ctzll(carried) : 0);
-	cursor->free &= carried;
-	return true;
-}
-
-/* The inline allocators know nothing of sampling: a run just ends before the slot to be sampled. */
-static bool stop_at_sample(struct lk_cursor *cursor, unsigned int first, unsigned int *end)
-{
-	unsigned int cut = first + cursor->gap;
-
-	cursor->free |= ~0ULL >> (WINDOW - (*end - cut)) << cut % WINDOW;
-	*end = cut;
-	return cursor->gap;
-}
-
-static bool advance(struct lk_cursor *cursor)
-{
-	size_t size = cursor->size;
-	unsigned int first, end;
-	uintptr_t start;
-
-	if (!next_run(cursor, &first, &end))
-		return false;
-	if (__builtin_expect(end - first > cursor->gap, 0) && !stop_at_sample(cursor, first, &end))
-		return false;
-	cursor->gap -= end - first;
-	start = cursor->block + first * size;
 	if (!(cursor->flags & KGC_GRANT_ZEROED))
-		memset((void *)start, 0, (end - first) * size);
-	cursor->run->cursor = start;
-	/* lk_runs_abandon() relies on all below the limit being zeroed. */
-	lk_store_release(&cursor->run->limit, cursor->block + end * size);
-	lk_store_release(&cursor->ahead, cursor->ahead - (end - first) * size);
+		zero_slots((char *)window_of(cursor), cursor->size, cursor->free);
 	return true;
+}
+
+/* Makes the window's next run the current one, less its first @taken objects. Returns its start, or 0. */
+static inline uintptr_t start_run(struct lk_cursor *cursor, unsigned int taken)
+{
+	uintptr_t window = window_of(cursor), size = cursor->size;
+	struct kgc_run *run = cursor->run;
+	unsigned int first, end;
+
+	pop_run(&cursor->free, &first, &end);
+	/* The inline allocators know nothing of sampling: a run just ends before the slot to be sampled. */
+	if (__builtin_expect(end - first > cursor->gap, 0)) {
+		unsigned int cut = first + cursor->gap;
+
+		cursor->free |= ~0ULL >> (WINDOW - (end - cut)) << cut;
+		end = cut;
+		if (!cursor->gap)
+			return 0;
+	}
+	cursor->gap -= end - first;
+	run->cursor = window + (first + taken) * size;
+	/* lk_runs_abandon() relies on all below the limit being zeroed. */
+	lk_store_release(&run->limit, window + end * size);
+	lk_store_release(&cursor->ahead, cursor->ahead - (end - first) * size);
+	return window + first * size;
+}
+
+static __attribute__((noinline)) uintptr_t advance_window(struct lk_cursor *cursor,
+							  unsigned int taken)
+{
+	return open_window(cursor) ? start_run(cursor, taken) : 0;
+}
+
+static inline uintptr_t advance(struct lk_cursor *cursor, unsigned int taken)
+{
+	return cursor->free ? start_run(cursor, taken) : advance_window(cursor, taken);
 }
 
 static void draw_gap(struct lk_cursor *cursor)
@@ -104,7 +159,7 @@ static bool advance_to_sample(struct lk_cursor *cursor)
 	if (!cursor->free)
 		return false;
 	cursor->gap = 1;
-	advance(cursor);
+	advance(cursor, 0);
 	cursor->sample = cursor->run->cursor;
 	draw_gap(cursor);
 	return true;
@@ -112,15 +167,15 @@ static bool advance_to_sample(struct lk_cursor *cursor)
 
 bool lk_cursor_has_room(struct lk_cursor *cursor)
 {
-	return cursor->run->cursor != cursor->run->limit || advance(cursor) ||
+	return cursor->run->cursor != cursor->run->limit || advance(cursor, 0) ||
 	       advance_to_sample(cursor);
 }
 
-bool lk_run_advance(struct kgc_thread *thread, unsigned int kind, unsigned int size_class)
+void *lk_alloc_in_next_run(struct kgc_thread *thread, unsigned int kind, unsigned int size_class)
 {
 	struct lk_row *row = lk_allocator_of(lk_thread_of(thread))->rows[kind];
 
-	return row && advance(&row->cursors[size_class]);
+	return row ? (void *)advance(&row->cursors[size_class], 1) : NULL;
 }
 
 struct kgc_run *lk_outer_run(struct kgc_thread *thread, unsigned int kind, unsigned int size_class)
@@ -252,7 +307,7 @@ void lk_runs_zero(struct lk_allocator *allocator)
 {
 	for (struct lk_cursor *cursor = allocator->used; cursor; cursor = cursor->next_used) {
 		cursor->gap = LK_NO_SAMPLE;
-		while (advance(cursor))
+		while (advance(cursor, 0))
 			;
 	}
 }

@@ -58,6 +58,8 @@ struct lk_thread {
 	struct kgc_thread public; /* last, as only some of its runs may be mapped */
 };
 
+#define LK_SPARE_THREADS 8
+
 /* The first member of a heap. */
 struct lk_world {
 	struct lk_mutex lock;
@@ -68,6 +70,8 @@ struct lk_world {
 
 	struct lk_thread *threads; /* under that lock */
 	unsigned int nr_threads;
+	uint64_t nr_joined; /* ever */
+	struct lk_thread *spares[LK_SPARE_THREADS]; /* cleared records for new threads; atomic */
 	/* KGC_IOC_HOLD, or NULL once it is known that signals have to do. */
 	int (*hold)(struct kgc_heap *heap, struct kgc_ioc_hold *arg);
 	bool holding;
