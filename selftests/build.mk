@@ -73,7 +73,8 @@ $(eval $(call suite,libgc,$(TEST_LIB) $(LIBGC),../../../lib/kgc))
 
 # These link statically, so that a test can copy one to where another user can run it.
 KGCCTL_SUBJECT := $(OUT)/selftests/kgcctl/subject/subject
-$(eval $(call suite,kgcctl,$(OUT)/lib/libkgc.a,.))
+$(eval $(call suite,kgcctl,$(TEST_LIB) $(call objects,selftests/kernel/lib/client.c) \
+	$(OUT)/lib/libkgc.a,.))
 $(call objects,selftests/kgcctl/*.c selftests/kgcctl/lib/*.c): FLAGS += \
 	$$(pkg-config --cflags $(KGCCTL_PACKAGES))
 $(call programs,$(OUT),kgcctl/*.c) $(KGCCTL_SUBJECT): private LIBS = \

@@ -6,13 +6,6 @@
 
 static void *volatile kept[MANY];
 
-static bool filled(const void *object, int byte, size_t size)
-{
-	const unsigned char *bytes = object;
-
-	return !size || (bytes[0] == byte && !memcmp(bytes, bytes + 1, size - 1));
-}
-
 TEST(first_allocation_initializes)
 {
 	EXPECT_FALSE(GC_is_init_called());
@@ -27,7 +20,7 @@ TEST(reused_memory_is_cleared_aligned_and_large_enough)
 	for (size_t size = 0; size < 3 * MIB; size += 1 + size / 16) {
 		char *object = GC_malloc(size);
 
-		ASSERT_TRUE(filled(object, 0, size));
+		ASSERT_TRUE(is_filled(object, size, 0));
 		ASSERT_EQ(0, (uintptr_t)object & 15);
 		ASSERT_GT(GC_size(object), size);
 		ASSERT_EQ(object, GC_base(object + size));
@@ -128,15 +121,15 @@ TEST(realloc_keeps_contents_and_kind_and_clears_the_rest)
 	for (size_t size = 1; size < MIB; old = size, size += 1 + size / 3) {
 		object = GC_realloc(object, size);
 		atomic = GC_realloc(atomic, size);
-		ASSERT_TRUE(filled(object, 7, old));
-		ASSERT_TRUE(filled(object + old, 0, size - old));
+		ASSERT_TRUE(is_filled(object, old, 7));
+		ASSERT_TRUE(is_filled(object + old, size - old, 0));
 		ASSERT_EQ(GC_I_NORMAL, GC_get_kind_and_size(object, NULL));
 		ASSERT_EQ(GC_I_PTRFREE, GC_get_kind_and_size(atomic, NULL));
 		memset(object, 7, size);
 	}
 	object = GC_realloc(GC_realloc(object, old - 100), old);
-	EXPECT_TRUE(filled(object, 7, old - 100));
-	EXPECT_TRUE(filled(object + old - 100, 0, 100));
+	EXPECT_TRUE(is_filled(object, old - 100, 7));
+	EXPECT_TRUE(is_filled(object + old - 100, 100, 0));
 	EXPECT_EQ(NULL, GC_realloc(object, 0));
 }
 
@@ -163,11 +156,11 @@ TEST(freed_slots_are_handed_out_once)
 	for (int round = 0; round < 100000; round++) {
 		int i = rand_r(&seed) % MANY;
 
-		ASSERT_TRUE(filled(kept[i], i, sizes[i]));
+		ASSERT_TRUE(is_filled(kept[i], sizes[i], i));
 		GC_free(kept[i]);
 		sizes[i] = 1 + rand_r(&seed) % (round % 200 ? 300 : 100000);
 		kept[i] = round & 1 ? GC_malloc(sizes[i]) : GC_malloc_uncollectable(sizes[i]);
-		ASSERT_TRUE(filled(kept[i], 0, sizes[i]));
+		ASSERT_TRUE(is_filled(kept[i], sizes[i], 0));
 		memset(kept[i], i, sizes[i]);
 		if (round % 20000 == 0)
 			churn(2);
@@ -212,7 +205,7 @@ TEST(malloc_many_cells_are_cleared_objects)
 	ASSERT_GT(count, 1);
 	EXPECT_EQ(count, survivors());
 	for (char *cell = kept[0]; cell; cell = GC_NEXT(cell))
-		ASSERT_TRUE(filled(cell + 8, 0, 16));
+		ASSERT_TRUE(is_filled(cell + 8, 16, 0));
 }
 
 TEST(inline_free_lists_build_a_list)

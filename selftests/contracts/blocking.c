@@ -1,38 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* GC_do_blocking() and GC_call_with_gc_active(), with signal handlers in and around them. */
 #include "lib/contract.h"
+#include "libgc/lib/companion.h"
 
 #include <setjmp.h>
 
-#define load(p) __atomic_load_n(p, __ATOMIC_SEQ_CST)
-#define store(p, value) __atomic_store_n(p, value, __ATOMIC_SEQ_CST)
-
-static sem_t *ready, *go;
 static sigjmp_buf escape;
 static pthread_t thread;
 static bool done;
 
-static void start(void *(*fn)(void *arg), void *arg)
-{
-	GC_INIT();
-	ready = baton_new();
-	go = baton_new();
-	CHECK(!pthread_create(&thread, NULL, fn, arg));
-}
-
 static void collect_at_its_wait(void)
 {
 	baton_take(ready);
-	collect();
-	churn(2);
-	sem_post(go);
-}
-
-static void *await_turn(void *result)
-{
-	sem_post(ready);
-	baton_take(go);
-	return result;
+	collect_and_release();
 }
 
 static NOINLINE void *hold_while_active(void *result)
@@ -80,7 +60,8 @@ static void *block_for_a_signal(void *unused)
 SCENARIO(handler_inside_a_region_may_become_active_and_block_again)
 {
 	signal(SIGUSR1, be_active);
-	start(block_for_a_signal, NULL);
+	GC_INIT();
+	thread = start_thread(block_for_a_signal, NULL);
 	for (int i = 0; i < 3; i++)
 		collect_at_its_wait();
 	CHECK(!pthread_join(thread, NULL));
@@ -109,7 +90,8 @@ static void *jump_and_go_on(void *unused)
 SCENARIO(next_region_mends_one_that_a_handler_left_by_longjmp)
 {
 	signal(SIGUSR1, jump_out);
-	start(jump_and_go_on, NULL);
+	GC_INIT();
+	thread = start_thread(jump_and_go_on, NULL);
 	collect_at_its_wait();
 	collect_at_its_wait();
 	CHECK(!pthread_join(thread, NULL));
@@ -167,7 +149,8 @@ static void *block_with_a_run_in_hand(void *unused)
 /* Boehm's library lets it use its free list. Here the pause is taking that back. */
 SCENARIO(allocation_inside_a_region_waits_for_the_restart)
 {
-	start(block_with_a_run_in_hand, NULL);
+	GC_INIT();
+	thread = start_thread(block_with_a_run_in_hand, NULL);
 	baton_take(ready);
 	GC_stop_world_external();
 	sem_post(go);
@@ -234,7 +217,8 @@ SCENARIO(handler_may_become_active_after_any_instruction_of_a_region)
 	if (!running_on_kgc())
 		return;
 	CHECK(!sigaction(SIGTRAP, &action, NULL));
-	start(step_through_regions, NULL);
+	GC_INIT();
+	thread = start_thread(step_through_regions, NULL);
 	for (baton_take(ready); !load(&done); baton_take(ready)) {
 		GC_gcollect();
 		sem_post(go);

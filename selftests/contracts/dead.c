@@ -3,7 +3,6 @@
 #include "lib/contract.h"
 
 #include <gc/gc_gcj.h>
-#include <sys/mman.h>
 
 #define BITMAP(word) (1UL << (63 - (word)) | GC_DS_BITMAP)
 
@@ -100,11 +99,9 @@ static void *make_and_drop_instances(void *class)
 TEST_F(objects, may_lose_their_class_once_unreachable)
 {
 	struct class *class = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	pthread_t thread;
 
 	*class = lasting;
-	ASSERT_EQ(0, pthread_create(&thread, NULL, make_and_drop_instances, class));
-	ASSERT_EQ(0, pthread_join(thread, NULL));
+	run_thread(make_and_drop_instances, class);
 	ASSERT_EQ(0, mprotect(class, 1, PROT_NONE));
 	EXPECT_TRUE(neighbours_keep_new_objects());
 }
@@ -173,12 +170,9 @@ static void *finalize_objects_with_descriptors(void *unused)
 
 TEST(finalizer_may_overwrite_the_descriptor_in_its_object)
 {
-	pthread_t thread;
-
 	GC_INIT();
 	kind = GC_new_kind(GC_new_free_list(), 8 | GC_DS_PER_OBJECT, 0, 1);
-	ASSERT_EQ(0, pthread_create(&thread, NULL, finalize_objects_with_descriptors, NULL));
-	ASSERT_EQ(0, pthread_join(thread, NULL));
+	run_thread(finalize_objects_with_descriptors, NULL);
 	EXPECT_TRUE(neighbours_keep_new_objects());
 }
 
@@ -219,7 +213,8 @@ TEST(log_says_once_why_pauses_are_full)
 	EXPECT_EQ(0, scenario_run(note_reliance));
 }
 
-static void keep_young_pauses_until_finalization(void)
+SCENARIO_IF(guile_keeps_young_pauses_until_an_object_with_a_procedure_is_finalized,
+	    running_on_kgc(), "it is kgc's log")
 {
 	void *guile = dlopen("libguile-stand-in.so", RTLD_NOW);
 	GC_word index;
@@ -239,13 +234,6 @@ static void keep_young_pauses_until_finalization(void)
 	CHECK(neighbours_keep_new_objects());
 	CHECK_OP(visits_after_end, <=, 3 * FEW);
 	CHECK_OP(transcript_count("relies on mark-procedures"), ==, 1);
-}
-
-TEST(guile_keeps_young_pauses_until_an_object_with_a_procedure_is_finalized)
-{
-	if (!running_on_kgc())
-		SKIP(return, "it is kgc's log");
-	EXPECT_EQ(0, scenario_run(keep_young_pauses_until_finalization));
 }
 
 TEST_HARNESS_MAIN

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Fine points of Boehm's interface: the order of clearing, byte counts and clients' free lists. */
 #include "lib/contract.h"
-#include "libgc/lib/ledger.h"
 
 #include <gc/gc_inline.h>
 
@@ -24,13 +23,8 @@ TEST(version_is_that_of_the_interface)
 /* Each pair is a finalizable object that points at another, and a link among their words. */
 static void (*link_pair)(void **first, void **second);
 static void (*collect_once)(void);
-static int finalized, expected_per_pair;
+static int expected_per_pair;
 static bool old;
-
-static void count(void *object, void *unused)
-{
-	finalized++;
-}
 
 static void link_forwards(void **first, void **second)
 {
@@ -54,7 +48,7 @@ static void link_to_a_third(void **first, void **second)
 	CHECK(!GC_general_register_disappearing_link(first, GC_malloc_atomic(16)));
 }
 
-static __attribute__((noinline)) void drop_pairs(void)
+static NOINLINE void drop_pairs(void)
 {
 	GC_disable();
 	for (int i = 0; i < MANY; i++) {
@@ -63,8 +57,8 @@ static __attribute__((noinline)) void drop_pairs(void)
 		kept[i] = first;
 		*first = second;
 		link_pair(first, second);
-		GC_register_finalizer(first, count, NULL, NULL, NULL);
-		GC_register_finalizer(second, count, NULL, NULL, NULL);
+		GC_register_finalizer(first, count_finalized, NULL, NULL, NULL);
+		GC_register_finalizer(second, count_finalized, NULL, NULL, NULL);
 	}
 	GC_enable();
 	if (old)
@@ -81,8 +75,8 @@ static void finalize_pairs(void)
 	scrub();
 	collect_once();
 	GC_invoke_finalizers();
-	CHECK_OP(finalized, >=, expected_per_pair * (MANY - FEW));
-	CHECK_OP(finalized, <=, expected_per_pair * MANY);
+	CHECK_OP(nr_finalized, >=, expected_per_pair * (MANY - FEW));
+	CHECK_OP(nr_finalized, <=, expected_per_pair * MANY);
 }
 
 static void pause_once(void)
@@ -94,8 +88,7 @@ static void cycle_once(void)
 {
 	GC_enable_incremental();
 	GC_start_incremental_collection();
-	while (GC_collect_a_little())
-		;
+	finish_cycle();
 }
 
 static bool finalizes(int per_pair, void (*link)(void **first, void **second))
@@ -174,11 +167,8 @@ static void *allocate_and_exit(void *unused)
 
 static void use_brief_threads(void)
 {
-	pthread_t thread;
-
 	for (int round = 0; round < 20; round++)
-		CHECK(!pthread_create(&thread, NULL, allocate_and_exit, NULL) &&
-		      !pthread_join(thread, NULL));
+		run_thread(allocate_and_exit, NULL);
 }
 
 static void reuse_holes(void)
@@ -218,24 +208,13 @@ static void compare_totals(void)
 	CHECK_OP(counted, <=, allocated / 100 * 105);
 }
 
-STATELESS_FIXTURE(total);
-
-FIXTURE_VARIANT(total)
-{
-	void (*workload)(void);
-};
-
 /* clang-format off */
+VARYING(total, workload);
 FIXTURE_VARIANT_ADD(total, with_frequent_collections) { collect_often };
 FIXTURE_VARIANT_ADD(total, with_brief_threads) { use_brief_threads };
 FIXTURE_VARIANT_ADD(total, in_reused_blocks) { reuse_holes };
 FIXTURE_VARIANT_ADD(total, of_lists_and_large_objects) { take_lists_and_large_objects };
 /* clang-format on */
-
-FIXTURE_SETUP(total)
-{
-	workload = variant->workload;
-}
 
 TEST_F(total, is_right_to_within_a_few_percent)
 {

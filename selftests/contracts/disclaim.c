@@ -17,7 +17,7 @@ struct resource {
 
 static void *volatile kept[MANY];
 static GC_hidden_pointer links[MANY];
-static int kind, closed, finalized, wrong;
+static int kind, closed, wrong;
 
 static int close_resource(void *object)
 {
@@ -98,7 +98,7 @@ TEST_F(resources, are_closed_once_and_only_when_dead)
 static void use_resource(void *owner, void *unused)
 {
 	wrong += (*(struct resource **)owner)->state != OPEN;
-	finalized++;
+	nr_finalized++;
 }
 
 TEST_F(resources, stay_open_while_a_finalizer_can_reach_them)
@@ -148,18 +148,13 @@ TEST(cycle_is_closed_unless_it_holds)
 	EXPECT_GE(closed, 2 * (MANY - FEW));
 }
 
-static void count(void *object, void *unused)
-{
-	finalized++;
-}
-
 static NOINLINE void open_holders(void)
 {
 	GC_disable();
 	for (int i = 0; i < MANY; i++) {
 		void *child = blob();
 
-		GC_register_finalizer_no_order(child, count, NULL, NULL, NULL);
+		GC_register_finalizer_no_order(child, count_finalized, NULL, NULL, NULL);
 		open_resource(child);
 	}
 	GC_enable();
@@ -171,10 +166,10 @@ TEST(what_is_held_keeps_its_links_and_finalizer_until_the_holder_is_closed)
 	open_holders();
 	collect_times(1);
 	EXPECT_EQ(MANY, alive());
-	EXPECT_EQ(0, finalized);
+	EXPECT_EQ(0, nr_finalized);
 	collect_times(3);
 	EXPECT_GE(closed, MANY - FEW);
-	EXPECT_GE(finalized, MANY - FEW);
+	EXPECT_GE(nr_finalized, MANY - FEW);
 }
 
 static void check_order(void *object, void *data)

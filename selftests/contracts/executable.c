@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Code in the heap. */
-#include <sys/prctl.h>
-
 #include "lib/contract.h"
 
 /* PR_SET_MDWE of Linux 6.3, which older headers lack. */
@@ -88,7 +86,7 @@ SCENARIO(child_runs_inherited_code_and_its_own)
 TEST(policy_that_forbids_it_ends_the_program_with_the_reason)
 {
 	char said[512] = "";
-	int ends[2], status;
+	int ends[2];
 	pid_t child;
 
 	if (prctl(SET_MDWE, REFUSE_EXEC_GAIN, 0, 0, 0))
@@ -101,8 +99,7 @@ TEST(policy_that_forbids_it_ends_the_program_with_the_reason)
 		_exit(!GC_malloc(16));
 	}
 	close(ends[1]);
-	ASSERT_EQ(child, waitpid(child, &status, 0));
-	EXPECT_NE(0, status);
+	EXPECT_LT(0, reap(child));
 	ASSERT_LT(0, read(ends[0], said, sizeof(said) - 1));
 	EXPECT_NE(NULL, strstr(said, "executable"));
 }

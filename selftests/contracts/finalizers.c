@@ -25,7 +25,7 @@ static void **finalizable(registrar add, long which)
 }
 
 /* Makes MANY dead pairs, in which the first points at the second. */
-static __attribute__((noinline)) void pairs(registrar first, registrar second, bool cycle)
+static NOINLINE void pairs(registrar first, registrar second, bool cycle)
 {
 	GC_disable();
 	for (int i = 0; i < MANY; i++) {

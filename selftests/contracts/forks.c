@@ -1,28 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Fork handlers, and children that are made while somebody holds the allocation lock. */
 #include "lib/contract.h"
-
-#include <sys/syscall.h>
+#include "libgc/lib/companion.h"
 
 static struct tree *volatile inherited;
-static sem_t *ready, *go;
 static pthread_t thread;
-static pid_t tid;
 static bool done;
 
 static void start(void *(*fn)(void *arg))
 {
 	GC_INIT();
 	inherited = tree(6);
-	ready = baton_new();
-	go = baton_new();
 	CHECK(!pthread_create(&thread, NULL, fn, NULL));
 	baton_take(ready);
-}
-
-static int clone_barely(void)
-{
-	return syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
 }
 
 static void live_as_a_child(bool collects)
@@ -44,7 +34,7 @@ static void live_as_a_child(bool collects)
 static void *allocate_on(void *unused)
 {
 	sem_post(ready);
-	while (!__atomic_load_n(&done, __ATOMIC_RELAXED))
+	while (!load(&done))
 		CHECK(tree(3) && GC_malloc(40 * KIB));
 	return NULL;
 }
@@ -96,9 +86,7 @@ SCENARIO(calls_by_hand_do_no_harm_beside_installed_handlers)
 
 static void *collect_when_told(void *unused)
 {
-	tid = gettid();
-	sem_post(ready);
-	baton_take(go);
+	await_turn(NULL);
 	sem_post(ready);
 	GC_gcollect();
 	return NULL;
@@ -131,7 +119,7 @@ SCENARIO(holder_of_the_lock_may_fork_while_another_thread_waits_to_collect)
 
 SCENARIO(holder_of_the_lock_may_clone_while_another_thread_waits_to_collect)
 {
-	split_under_own_lock(clone_barely);
+	split_under_own_lock(bare_clone);
 }
 
 SCENARIO(thread_that_has_stopped_the_world_may_fork)
@@ -149,13 +137,6 @@ SCENARIO(thread_that_has_stopped_the_world_may_fork)
 	finish();
 }
 
-static void *await_turn(void *unused)
-{
-	sem_post(ready);
-	baton_take(go);
-	return NULL;
-}
-
 static void *hold_the_lock(void *unused)
 {
 	return GC_call_with_alloc_lock(await_turn, NULL);
@@ -166,7 +147,7 @@ SCENARIO(child_may_allocate_though_another_thread_held_the_lock)
 	int pid;
 
 	start(hold_the_lock);
-	pid = clone_barely();
+	pid = bare_clone();
 	/* Boehm's library has only what is left on this thread's free list. */
 	if (!pid)
 		live_as_a_child(running_on_kgc());
@@ -199,13 +180,9 @@ static void grow_as_a_child(void)
 
 SCENARIO(child_may_allocate_though_another_thread_was_inside_the_collector)
 {
-	int pid;
-
 	start(collect_slowly);
-	pid = clone_barely();
-	if (!pid)
+	CHECK_CHILD(bare_clone())
 		running_on_kgc() ? grow_as_a_child() : live_as_a_child(false);
-	CHECK_OP(reap(pid), ==, 0);
 	CHECK_OP(transcript_count("will not collect"), ==, running_on_kgc());
 	finish();
 }
@@ -216,13 +193,9 @@ SCENARIO(child_may_allocate_wherever_another_thread_was)
 	if (!running_on_kgc())
 		return;
 	start(allocate_on);
-	for (int i = 0; i < 60; i++) {
-		int pid = clone_barely();
-
-		if (!pid)
+	for (int i = 0; i < 60; i++)
+		CHECK_CHILD(bare_clone())
 			grow_as_a_child();
-		CHECK_OP(reap(pid), ==, 0);
-	}
 	finish();
 }
 

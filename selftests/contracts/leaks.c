@@ -2,6 +2,7 @@
 /* The search for leaks, as leak_detector.h sets it up. */
 #define GC_DEBUG
 #include "lib/contract.h"
+#include "libgc/lib/companion.h"
 
 #include <gc/gc_inline.h>
 #include <gc/leak_detector.h>
@@ -71,13 +72,10 @@ SCENARIO(search_may_begin_by_assignment)
 	must_have_found_the_leaks();
 }
 
-static sem_t *go, *done;
-
 static void *leak_plain_objects(void *unused)
 {
 	GC_free(GC_malloc(100));
-	sem_post(done);
-	baton_take(go);
+	await_turn(NULL);
 	for (int i = 0; i < LEAKS; i++)
 		sink = GC_malloc(100);
 	return NULL;
@@ -88,10 +86,8 @@ SCENARIO(search_covers_plain_objects_of_threads_that_were_there_before)
 	pthread_t thread;
 
 	GC_INIT();
-	go = baton_new();
-	done = baton_new();
 	CHECK(!pthread_create(&thread, NULL, leak_plain_objects, NULL));
-	baton_take(done);
+	baton_take(ready);
 	GC_set_find_leak(1);
 	sem_post(go);
 	CHECK(!pthread_join(thread, NULL));

@@ -3,9 +3,6 @@
 #include "lib/contract.h"
 
 #include <linux/seccomp.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 
 static void *volatile kept[MANY];
 
@@ -101,8 +98,7 @@ TEST(last_registration_wins)
 
 TEST(unregistered_link_is_left_alone)
 {
-	GC_hidden_pointer *links = mmap(NULL, 4096, PROT_READ | PROT_WRITE,
-					MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	GC_hidden_pointer *links = anonymous(4096);
 
 	for (int i = 0; i < MANY; i++)
 		link_to(&links[i], kept[i] = blob());
@@ -193,9 +189,7 @@ static void link_and_move(void **slots)
 
 TEST(links_and_the_lock_cost_no_system_call)
 {
-	int pid = fork();
-
-	if (!pid) {
+	EXPECT_CHILD(fork()) {
 		void **slots = GC_malloc_atomic(2 * MANY * sizeof(*slots));
 
 		kept[0] = blob();
@@ -207,7 +201,6 @@ TEST(links_and_the_lock_cost_no_system_call)
 			link_and_move(slots);
 		syscall(SYS_exit, 0);
 	}
-	EXPECT_EQ(0, reap(pid));
 }
 
 TEST_HARNESS_MAIN

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Reading, setting and clearing mark bits, wherever the lock is held. */
 #include "lib/contract.h"
-
-#include <semaphore.h>
+#include "libgc/lib/companion.h"
 
 #define IN_ROOT_CALLBACK ((GC_EventType)100)
 
@@ -14,7 +13,7 @@ static GC_hidden_pointer hidden[MANY];
 static GC_push_other_roots_proc other_roots;
 static GC_EventType moment;
 static void (*action)(void);
-static int finalized, marked, wrong;
+static int marked, wrong;
 
 static void on_event(GC_EventType event)
 {
@@ -41,18 +40,13 @@ static void act_at(GC_EventType when, void (*what)(void))
 	}
 }
 
-static void count(void *object, void *unused)
-{
-	finalized++;
-}
-
 static NOINLINE void hide_blobs(bool finalizable)
 {
 	GC_disable();
 	for (int i = 0; i < MANY; i++) {
 		hidden[i] = GC_HIDE_POINTER(kept[i] = blob());
 		if (finalizable)
-			GC_register_finalizer(kept[i], count, NULL, NULL, NULL);
+			GC_register_finalizer(kept[i], count_finalized, NULL, NULL, NULL);
 	}
 	GC_enable();
 }
@@ -110,30 +104,26 @@ static void push_eagerly(void)
 }
 
 /* clang-format off */
-STATELESS_FIXTURE(marking);
-FIXTURE_VARIANT(marking) { GC_EventType moment; };
+VARYING(marking, moment);
 FIXTURE_VARIANT_ADD(marking, before_the_stop) { GC_EVENT_PRE_STOP_WORLD };
 FIXTURE_VARIANT_ADD(marking, at_mark_start) { GC_EVENT_MARK_START };
 FIXTURE_VARIANT_ADD(marking, in_root_callback) { IN_ROOT_CALLBACK };
 FIXTURE_VARIANT_ADD(marking, at_mark_end) { GC_EVENT_MARK_END };
 FIXTURE_VARIANT_ADD(marking, at_reclaim_start) { GC_EVENT_RECLAIM_START };
-FIXTURE_SETUP(marking) {}
 
-STATELESS_FIXTURE(marked);
-FIXTURE_VARIANT(marked) { GC_EventType moment; };
+VARYING(marked, moment);
 FIXTURE_VARIANT_ADD(marked, at_mark_end) { GC_EVENT_MARK_END };
 FIXTURE_VARIANT_ADD(marked, after_the_restart) { GC_EVENT_POST_START_WORLD };
 FIXTURE_VARIANT_ADD(marked, at_reclaim_start) { GC_EVENT_RECLAIM_START };
-FIXTURE_SETUP(marked) {}
 /* clang-format on */
 
 TEST_F(marking, set_bit_keeps_object_link_and_finalizer)
 {
 	hide_blobs(true);
 	drop_blobs();
-	act_at(variant->moment, set_marks);
+	act_at(moment, set_marks);
 	EXPECT_EQ(MANY, survivors());
-	EXPECT_EQ(0, finalized);
+	EXPECT_EQ(0, nr_finalized);
 	EXPECT_TRUE(blobs_intact());
 	action = NULL;
 	EXPECT_LE(survivors(), FEW);
@@ -143,7 +133,7 @@ TEST_F(marking, eager_push_keeps_object)
 {
 	hide_blobs(false);
 	drop_blobs();
-	act_at(variant->moment, push_eagerly);
+	act_at(moment, push_eagerly);
 	churn(2);
 	EXPECT_EQ(MANY, alive());
 	EXPECT_TRUE(blobs_intact());
@@ -153,7 +143,7 @@ TEST_F(marking, bit_reads_back)
 {
 	hide_blobs(false);
 	drop_blobs();
-	act_at(variant->moment, flip_marks);
+	act_at(moment, flip_marks);
 	churn(2);
 	EXPECT_EQ(0, wrong);
 	EXPECT_EQ(MANY, alive());
@@ -162,7 +152,7 @@ TEST_F(marking, bit_reads_back)
 TEST_F(marked, object_that_awaits_its_finalizer_has_no_mark)
 {
 	hide_blobs(true);
-	act_at(variant->moment, count_marks);
+	act_at(moment, count_marks);
 	churn(3);
 	EXPECT_EQ(MANY, marked);
 	drop_blobs();
@@ -174,10 +164,10 @@ TEST_F(marked, cleared_bit_ends_a_reachable_object)
 {
 	hide_blobs(true);
 	churn(3);
-	act_at(variant->moment, clear_marks);
+	act_at(moment, clear_marks);
 	collect();
 	EXPECT_EQ(0, alive());
-	EXPECT_EQ(MANY, finalized);
+	EXPECT_EQ(MANY, nr_finalized);
 }
 
 static void *with_lock(void *what)
@@ -218,8 +208,7 @@ static void until_blobs_have_died(void)
 	drop_blobs();
 	scrub();
 	GC_start_incremental_collection();
-	while (GC_collect_a_little())
-		;
+	finish_cycle();
 	CHECK_OP(alive(), <=, FEW);
 }
 
@@ -285,30 +274,24 @@ TEST(old_object_has_no_mark_when_marking_starts)
 	EXPECT_GE(alive(), MANY - FEW);
 }
 
-static sem_t asked, answered;
 static void **volatile old_holder;
-
-static void take(sem_t *semaphore)
-{
-	TEMP_FAILURE_RETRY(sem_wait(semaphore));
-}
 
 /* Moves the only pointers to young objects into an old one, in the middle of a collection. */
 static void *move_blobs_on_request(void *unused)
 {
-	take(&asked);
+	baton_take(go);
 	for (int i = 0; i < MANY; i++)
 		old_holder[i] = kept[i];
 	drop_blobs();
-	sem_post(&answered);
+	sem_post(ready);
 	return NULL;
 }
 
 static void wait_for_other_thread(void)
 {
 	action = NULL;
-	sem_post(&asked);
-	take(&answered);
+	sem_post(go);
+	baton_take(ready);
 }
 
 TEST(other_threads_run_before_reclaiming_starts)
@@ -318,8 +301,6 @@ TEST(other_threads_run_before_reclaiming_starts)
 	old_holder = GC_malloc(MANY * sizeof(void *));
 	churn(3);
 	hide_blobs(false);
-	sem_init(&asked, 0, 0);
-	sem_init(&answered, 0, 0);
 	ASSERT_EQ(0, pthread_create(&thread, NULL, move_blobs_on_request, NULL));
 	act_at(GC_EVENT_RECLAIM_START, wait_for_other_thread);
 	churn(1);
@@ -365,7 +346,8 @@ static NOINLINE void drop_watching_objects(void)
 					GC_MAKE_PROC(GC_new_proc(watch_ticks), 0), 0, 1);
 
 	for (int i = 0; i < MANY; i++)
-		GC_register_finalizer(GC_generic_malloc(32, kind), count, NULL, NULL, NULL);
+		GC_register_finalizer(GC_generic_malloc(32, kind), count_finalized, NULL, NULL,
+				      NULL);
 }
 
 TEST(other_threads_stand_still_again_while_finalizers_are_ordered)
@@ -400,7 +382,7 @@ TEST(finalizer_can_be_withdrawn_once_marks_are_known)
 	drop_blobs();
 	act_at(GC_EVENT_RECLAIM_START, withdraw_finalizers);
 	EXPECT_LE(survivors(), FEW);
-	EXPECT_EQ(0, finalized);
+	EXPECT_EQ(0, nr_finalized);
 }
 
 static void free_unmarked(void)

@@ -2,8 +2,6 @@
 /* Static data, registered ranges, root callbacks and libraries loaded at run time. */
 #include "lib/contract.h"
 
-#include <sys/mman.h>
-
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 /* Any library will do that exports a pointer variable and can be unloaded. */
@@ -21,7 +19,7 @@ static void fill(void *volatile *slots)
 
 static void map_outside(void)
 {
-	outside = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	outside = anonymous(4096);
 }
 
 TEST(static_data_is_a_root)
@@ -110,7 +108,7 @@ TEST(root_callback_keeps_what_it_pushes)
 	EXPECT_LE(survivors(), FEW);
 }
 
-static __attribute__((noinline)) void *load_and_fill(void *library)
+static NOINLINE void *load_and_fill(void *library)
 {
 	void **variable = dlsym(library, VARIABLE);
 

@@ -7,6 +7,7 @@
 static char **volatile holder, **volatile keeper;
 static struct tree *volatile ballast;
 static char *volatile kept[MANY];
+static void (*set)(void);
 
 /* Quicker than churn() at filling a large nursery. */
 static void pause_times(unsigned int pauses)
@@ -47,17 +48,15 @@ static void register_displacement(void)
 }
 
 /* clang-format off */
-STATELESS_FIXTURE(late);
-FIXTURE_VARIANT(late) { void (*set)(void); };
+VARYING(late, set);
 FIXTURE_VARIANT_ADD(late, interior_pointers) { turn_on_interior_pointers };
 FIXTURE_VARIANT_ADD(late, displacement) { register_displacement };
-FIXTURE_SETUP(late) {}
 /* clang-format on */
 
 TEST_F(late, setting_covers_words_that_were_scanned_before)
 {
 	point_into_blobs(1);
-	variant->set();
+	set();
 	memset(keeper, 0, OWN_PAGES);
 	pause_times(2);
 	EXPECT_EQ(MANY, alive());
@@ -82,9 +81,8 @@ TEST_F(late, setting_covers_what_a_cycle_has_scanned)
 		GC_collect_a_little();
 	if (alive() < MANY)
 		SKIP(return, "the cycle has ended already");
-	variant->set();
-	while (GC_collect_a_little())
-		;
+	set();
+	finish_cycle();
 	EXPECT_EQ(MANY, alive());
 }
 

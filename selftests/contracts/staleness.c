@@ -2,18 +2,10 @@
 /* Objects that lived for a while are found dead in the end, whatever becomes of new ones. */
 #include "lib/contract.h"
 
-#include <sys/resource.h>
-
 #define LASTING 4000
 
 static void *volatile kept[MANY];
 static void *volatile sink;
-static int finalized;
-
-static void count(void *object, void *unused)
-{
-	finalized++;
-}
 
 static void make_garbage(size_t bytes)
 {
@@ -28,7 +20,7 @@ static NOINLINE void age_and_drop_blobs(void)
 	for (int i = 0; i < MANY; i++) {
 		kept[i] = blob();
 		if (i < 3 * FEW)
-			GC_register_finalizer(kept[i], count, NULL, NULL, NULL);
+			GC_register_finalizer(kept[i], count_finalized, NULL, NULL, NULL);
 	}
 	churn(3);
 	collect();
@@ -44,7 +36,7 @@ TEST(allocation_brings_them_to_light)
 		make_garbage(MIB);
 	EXPECT_LE(alive(), FEW);
 	GC_invoke_finalizers();
-	EXPECT_GE(finalized, 2 * FEW);
+	EXPECT_GE(nr_finalized, 2 * FEW);
 }
 
 /* Too little is allocated for any collection to be due for that. Boehm's collector has no clock. */
@@ -101,7 +93,7 @@ TEST_F(files, are_closed_in_time_among_many_other_finalizers)
 	lasting = GC_malloc_uncollectable(LASTING * sizeof(*lasting));
 	for (int i = 0; i < LASTING; i++) {
 		lasting[i] = GC_malloc(16);
-		GC_register_finalizer(lasting[i], count, NULL, NULL, NULL);
+		GC_register_finalizer(lasting[i], count_finalized, NULL, NULL, NULL);
 	}
 	collect();
 	ASSERT_EQ(0, setrlimit(RLIMIT_NOFILE, &(struct rlimit){ variant->limit, variant->limit }));

@@ -2,9 +2,7 @@
 /* Starting and ending, the variables of README.environment, and where messages go. */
 #include "lib/contract.h"
 
-#include <fcntl.h>
 #include <gc/gc_gcj.h>
-#include <sys/mman.h>
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
@@ -209,10 +207,6 @@ SCENARIO(address_map_comes_in_each_collection)
 	CHECK_OP(transcript_count("[stack]"), ==, 2);
 }
 
-static void finalize(void *object, void *data)
-{
-}
-
 SCENARIO(dumps_name_the_collection_the_links_and_the_finalizers)
 {
 	static void *link;
@@ -222,7 +216,7 @@ SCENARIO(dumps_name_the_collection_the_links_and_the_finalizers)
 	for (int i = 0; i < 17; i++)
 		GC_gcollect();
 	kept[0] = GC_malloc(8);
-	GC_register_finalizer(kept[0], finalize, NULL, NULL, NULL);
+	GC_register_finalizer(kept[0], finalize_nothing, NULL, NULL, NULL);
 	GC_general_register_disappearing_link(&link, kept[0]);
 	GC_dump();
 	snprintf(text, sizeof(text), "%lu\n", GC_get_gc_no());

@@ -6,17 +6,12 @@
 
 static struct tree *volatile live;
 static void *volatile sink;
-static int asked, patience, finalized;
+static int asked, patience;
 static char events[32];
 
 static int lose_patience(void)
 {
 	return ++asked > patience;
-}
-
-static void count(void *object, void *unused)
-{
-	finalized++;
 }
 
 static bool is_allocated(void *node)
@@ -32,7 +27,7 @@ static NOINLINE void make_heap(void)
 	collect();
 	GC_disable();
 	for (int i = 0; i < MANY; i++)
-		GC_register_finalizer(blob(), count, NULL, NULL, NULL);
+		GC_register_finalizer(blob(), count_finalized, NULL, NULL, NULL);
 	GC_enable();
 }
 
@@ -57,7 +52,7 @@ TEST_F(heap, is_unchanged_wherever_marking_stops)
 	for (patience = 0; asked = 0, !GC_try_to_collect(lose_patience); patience += 1 + patience) {
 		ASSERT_EQ(before, GC_get_gc_no());
 		ASSERT_EQ(MANY, alive());
-		ASSERT_EQ(0, finalized);
+		ASSERT_EQ(0, nr_finalized);
 	}
 	/* Before the stop, after the roots, at the end, and so at least once in between. */
 	EXPECT_GT(asked, 3);
@@ -102,7 +97,7 @@ static void stop_when_marking(GC_EventType event)
 {
 	if (event == GC_EVENT_MARK_START) {
 		patience = 0;
-		finalized++;
+		nr_finalized++;
 	} else if (event == GC_EVENT_POST_START_WORLD) {
 		patience = INT32_MAX;
 	}
@@ -124,7 +119,7 @@ TEST(default_function_stops_implicit_collections_until_memory_runs_out)
 		sink = GC_malloc_atomic(KIB - 1);
 	EXPECT_EQ(before, GC_get_gc_no());
 	/* Those attempts came no more often than collections would have. */
-	EXPECT_LE(finalized, 200);
+	EXPECT_LE(nr_finalized, 200);
 	for (size_t done = 0; done < 64 * MIB; done += KIB)
 		ASSERT_NE(NULL, GC_malloc_atomic(KIB - 1));
 	before = GC_get_gc_no();

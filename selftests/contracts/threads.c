@@ -1,20 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Registering threads, their stacks, their ends, and suspending them. */
 #include "lib/contract.h"
+#include "libgc/lib/companion.h"
 
 #include <gc/javaxfc.h>
-#include <poll.h>
 #include <ucontext.h>
-
-#define load(p) __atomic_load_n(p, __ATOMIC_SEQ_CST)
-#define store(p, value) __atomic_store_n(p, value, __ATOMIC_SEQ_CST)
 
 /* How long a thread is given to do what it must not. A busy machine can only make it miss that. */
 #define OPPORTUNITY_US 20000
 
-static sem_t *ready, *go;
 static pthread_t thread;
-static pid_t tid;
 static long progress;
 static bool done;
 
@@ -22,8 +17,6 @@ static void prepare(void)
 {
 	GC_INIT();
 	GC_allow_register_threads();
-	ready = baton_new();
-	go = baton_new();
 }
 
 static void start(void *(*fn)(void *arg), void *arg)
@@ -31,12 +24,6 @@ static void start(void *(*fn)(void *arg), void *arg)
 	prepare();
 	CHECK(!pthread_create(&thread, NULL, fn, arg));
 	baton_take(ready);
-}
-
-static void announce(void)
-{
-	tid = gettid();
-	sem_post(ready);
 }
 
 static void await_end(pid_t ended)
@@ -214,16 +201,6 @@ SCENARIO(thread_that_has_ended_can_be_suspended_and_its_result_lives)
 	CHECK_OP(tree_count(result), ==, TREE_NODES(5));
 }
 
-static void *hold_a_tree(void *unused)
-{
-	struct tree *held = tree(5);
-
-	announce();
-	baton_take(go);
-	CHECK_OP(tree_count(held), ==, TREE_NODES(5));
-	return NULL;
-}
-
 static void *set_bottom(void *base)
 {
 	GC_set_stackbottom(handle, base);
@@ -242,9 +219,7 @@ SCENARIO(handle_of_a_thread_that_has_ended_names_no_other)
 	CHECK(!pthread_create(&next, NULL, hold_a_tree, NULL));
 	baton_take(ready);
 	GC_call_with_alloc_lock(set_bottom, &base);
-	collect();
-	churn(2);
-	sem_post(go);
+	collect_and_release();
 	CHECK(!pthread_join(next, NULL) && !pthread_join(thread, NULL));
 }
 
@@ -276,9 +251,7 @@ static void *leave_a_destructor(void *exits)
 static void collect_beside_a_destructor(void *exits)
 {
 	start(leave_a_destructor, exits);
-	collect();
-	churn(2);
-	sem_post(go);
+	collect_and_release();
 	CHECK(!pthread_join(thread, NULL));
 }
 
@@ -298,8 +271,7 @@ static void wait_in_the_dark(void *unused)
 
 	sigfillset(&all);
 	CHECK(!sigprocmask(SIG_BLOCK, &all, NULL));
-	announce();
-	baton_take(go);
+	await_turn(NULL);
 }
 
 static void *leave_a_masked_destructor(void *unused)
@@ -369,9 +341,7 @@ static void *register_twice_over(void *unused)
 		hold_a_tree(NULL);
 		GC_unregister_my_thread();
 	}
-	announce();
-	baton_take(go);
-	return NULL;
+	return await_turn(NULL);
 }
 
 #undef pthread_create
@@ -400,9 +370,7 @@ SCENARIO(foreign_thread_can_come_and_go_and_is_suspended_only_while_registered)
 	CHECK(!pthread_create(&thread, NULL, register_twice_over, NULL));
 	for (int i = 0; i < 2; i++) {
 		baton_take(ready);
-		collect();
-		churn(2);
-		sem_post(go);
+		collect_and_release();
 	}
 	baton_take(ready);
 	GC_suspend_thread(thread);
@@ -415,8 +383,7 @@ static void *collect_alone(void *unused)
 {
 	struct tree *held = tree(5);
 
-	announce();
-	baton_take(go);
+	await_turn(NULL);
 	collect();
 	churn(2);
 	CHECK_OP(tree_count(held), ==, TREE_NODES(5));
@@ -433,11 +400,6 @@ SCENARIO(main_thread_may_unregister_and_end)
 	pthread_exit(NULL);
 }
 
-static void *nothing(void *unused)
-{
-	return NULL;
-}
-
 static void post_ready(int signal)
 {
 	sem_post(ready);
@@ -447,20 +409,16 @@ static void *queue_for_the_lock(void *unused)
 {
 	struct tree *held = tree(5);
 
+	await_turn(NULL);
 	announce();
-	baton_take(go);
-	announce();
-	GC_call_with_alloc_lock(nothing, NULL);
+	GC_call_with_alloc_lock(return_null, NULL);
 	CHECK_OP(tree_count(held), ==, TREE_NODES(5));
 	return NULL;
 }
 
 static long wakings(void)
 {
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/self/task/%d/status", tid);
-	return read_number(path, "\nvoluntary_ctxt_switches:");
+	return task_number(tid, "status", "\nvoluntary_ctxt_switches:");
 }
 
 /* Thousands that each woke now and then would bring the process to a standstill. */
@@ -492,13 +450,6 @@ static void count_event(GC_EventType event, void *id)
 	CHECK((pthread_t)id == thread);
 	stops += event == GC_EVENT_THREAD_SUSPENDED;
 	restarts += event == GC_EVENT_THREAD_UNSUSPENDED;
-}
-
-static void *await_turn(void *unused)
-{
-	announce();
-	baton_take(go);
-	return NULL;
 }
 
 static void *block_and_then_wait(void *unused)

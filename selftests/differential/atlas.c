@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "atlas.h"
 
-#include <string.h>
-
 #include "object.h"
 
 /* No address has this bit. */

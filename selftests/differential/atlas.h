@@ -6,8 +6,6 @@
 #ifndef SELFTESTS_DIFFERENTIAL_ATLAS_H
 #define SELFTESTS_DIFFERENTIAL_ATLAS_H
 
-#include <unistd.h>
-
 #include "subject.h"
 
 #define NR_SHEETS 4

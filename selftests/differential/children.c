@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Events that make a new process. */
-#include <errno.h>
 #include <linux/sched.h>
-#include <signal.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "atlas.h"
 #include "events.h"

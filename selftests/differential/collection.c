@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Events that ask something of the collector itself. */
 #include <stdatomic.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "events.h"
 #include "grove.h"

@@ -1,10 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Events by which a process gives up rights or resources. */
-#include <errno.h>
-#include <sched.h>
-#include <sys/prctl.h>
-#include <unistd.h>
-
 #include "events.h"
 
 #define NOBODY 65534

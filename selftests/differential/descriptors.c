@@ -1,11 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Events in the descriptor table, and the check that the collector leaves the program's alone. */
-#include <errno.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "events.h"
 #include "grove.h"
 

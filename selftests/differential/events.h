@@ -9,8 +9,6 @@
 #ifndef SELFTESTS_DIFFERENTIAL_EVENTS_H
 #define SELFTESTS_DIFFERENTIAL_EVENTS_H
 
-#include <pthread.h>
-
 #include "subject.h"
 
 enum phase {

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "grove.h"
 
-#include <string.h>
-
 #include "ticks.h"
 
 #define ROUND_CHANGES 40

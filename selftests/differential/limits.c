@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Events that limit the process's memory, and that use it all. */
-#include <sys/resource.h>
-
 #include "events.h"
 #include "grove.h"
 

@@ -2,8 +2,6 @@
 #include "object.h"
 
 #include <gc/gc_typed.h>
-#include <pthread.h>
-#include <stddef.h>
 
 #define MAX_REFS 4
 /* Beyond its first words, an object holds its pattern only this often. */

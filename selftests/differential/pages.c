@@ -3,8 +3,6 @@
  * Events that protect, advise on and pin a part of an object. A protection or an advice may be
  * refused. One that is taken must do what it does to ordinary memory, as libgc's run confirms.
  */
-#include <errno.h>
-#include <string.h>
 #include <time.h>
 
 #include "atlas.h"

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Events that choose kgc's settings, which libgc ignores. */
-#include <stdlib.h>
-
 #include "events.h"
 
 static void set(const char *name, const char *value)

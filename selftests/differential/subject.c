@@ -6,10 +6,6 @@
  * A step is an event and the seed of its dice, such as fork:17.
  */
 #include <dlfcn.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "atlas.h"
 #include "events.h"

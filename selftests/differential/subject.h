@@ -3,8 +3,6 @@
 #ifndef SELFTESTS_DIFFERENTIAL_SUBJECT_H
 #define SELFTESTS_DIFFERENTIAL_SUBJECT_H
 
-#include <sys/mman.h>
-
 #define GC_NO_THREAD_REDIRECTS
 #include "libgc/lib/client.h"
 

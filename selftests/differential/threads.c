@@ -1,11 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Events that start and end threads. Each does a bounded piece of work beside every step. */
-#include <errno.h>
-#include <pthread.h>
-#include <semaphore.h>
 #include <stdatomic.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "events.h"
 #include "grove.h"

@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "ticks.h"
 
-#include <errno.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #define TICK_NS 300000
 #define TICK_STACK_SIZE (64 * KIB)

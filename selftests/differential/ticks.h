@@ -3,7 +3,6 @@
 #ifndef SELFTESTS_DIFFERENTIAL_TICKS_H
 #define SELFTESTS_DIFFERENTIAL_TICKS_H
 
-#include <signal.h>
 #include <time.h>
 
 #include "object.h"

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <errno.h>
 #include <stdarg.h>
-#include <stdio.h>
-#include <unistd.h>
 
 #include "subject.h"
 

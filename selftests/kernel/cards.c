@@ -1,15 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Every way of writing to an old page reaches the next young pause, with either harvest. */
-#include <fcntl.h>
 #include <kselftest_harness.h>
-#include <pthread.h>
-#include <sys/mman.h>
 #include <sys/uio.h>
 
 #include "lib/uring.h"
 #include "lib/client.h"
-#include "lib/module.h"
-#include "lib/system.h"
 
 #define OLD_BYTES (5 * MIB / 2)
 
@@ -223,13 +218,9 @@ TEST_F(cards, object_that_stays_young_survives_with_no_further_write)
 
 TEST_F(cards, write_before_fork_is_not_forgotten)
 {
-	pid_t child;
-
 	*self->slot = self->young;
-	child = spawn();
-	if (!child)
+	ASSERT_CHILD(spawn())
 		_exit(0);
-	ASSERT_EQ(0, reap(child));
 	expect_survival(_metadata, self);
 }
 
@@ -344,9 +335,8 @@ static void *write_and_count(void *old)
 
 TEST_F(cards, thread_that_writes_during_harvests_loses_nothing)
 {
-	pthread_t writer;
+	pthread_t writer = start_thread(write_and_count, self->old);
 
-	ASSERT_EQ(0, pthread_create(&writer, NULL, write_and_count, self->old));
 	for (int races = 0; races<30; races += self->heap.report.written_cards> 0)
 		ASSERT_EQ(0, heap_pause(&self->heap, KGC_PAUSE_YOUNG));
 	__atomic_store_n(&stop, true, __ATOMIC_RELAXED);

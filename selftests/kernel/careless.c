@@ -5,20 +5,11 @@
  *
  * KGC_CARELESS_SECONDS sets the duration and KGC_SEED the choices.
  */
-#include <fcntl.h>
 #include <kselftest_harness.h>
 #include <linux/userfaultfd.h>
-#include <pthread.h>
 #include <setjmp.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "lib/client.h"
-#include "lib/donor.h"
-#include "lib/module.h"
-#include "lib/neighbour.h"
-#include "lib/system.h"
 
 #define RESERVED (32 * MIB)
 #define USED (2 * MIB)
@@ -92,7 +83,7 @@ static void rearrange(void)
 				      MADV_POPULATE_WRITE };
 	char *const pages[] = { page_in(heap.base, USED), page_in(roots, ROOT_BYTES),
 				page_in(heap.base + RESERVED + KGC_MAP_STRIDE, KGC_MAP_STRIDE) };
-	const int anonymous = MAP_PRIVATE | MAP_ANONYMOUS, writable = PROT_READ | PROT_WRITE;
+	const int private = MAP_PRIVATE | MAP_ANONYMOUS, writable = PROT_READ | PROT_WRITE;
 	char *page = pages[below(ARRAY_SIZE(pages))];
 	size_t size = getpagesize();
 
@@ -108,7 +99,7 @@ static void rearrange(void)
 	case 2:
 		munmap(page, size);
 		usleep(1000);
-		mmap(page, size, writable, anonymous | MAP_FIXED_NOREPLACE, -1, 0);
+		mmap(page, size, writable, private | MAP_FIXED_NOREPLACE, -1, 0);
 		break;
 	case 3:
 		if (!below(20))
@@ -174,7 +165,7 @@ static void be_careless(int *started)
 	pthread_t thread;
 
 	CHECK(dup2(open("/dev/null", O_WRONLY), STDERR_FILENO) >= 0);
-	roots = mmap(NULL, ROOT_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	roots = anonymous(ROOT_BYTES);
 	CHECK(!heap_create(&heap, RESERVED, below(8)) && !heap_use_gang(&heap, 3));
 	CHECK(!heap_grow_lists(&heap, 128 * KIB, 2));
 	signal(SIGSEGV, recover);
@@ -227,16 +218,13 @@ FIXTURE(careless)
 {
 	struct neighbour neighbour;
 };
+NO_TEARDOWN(careless);
 
 FIXTURE_SETUP(careless)
 {
 	seed = env_or("KGC_SEED", 1);
 	pauses = shared(sizeof(*pauses));
 	neighbour_start(&self->neighbour);
-}
-
-FIXTURE_TEARDOWN(careless)
-{
 }
 
 TEST_F_TIMEOUT(careless, client_stays_killable_and_harms_nobody_else, 24 * 3600)

@@ -2,10 +2,7 @@
 /* A heap inside a container: its memory, its CPU quota and its freezer. */
 #include <kselftest_harness.h>
 
-#include "lib/cgroup.h"
 #include "lib/client.h"
-#include "lib/donor.h"
-#include "lib/system.h"
 
 FIXTURE(cgroup)
 {
@@ -32,9 +29,7 @@ static long charged(void)
 
 TEST_F(cgroup, chunks_and_metadata_are_charged_to_the_owner_and_refunded)
 {
-	pid_t child = spawn();
-
-	if (!child) {
+	EXPECT_CHILD(spawn()) {
 		long before;
 
 		/* The charges follow an owner that is moved after it has made its heap. */
@@ -44,20 +39,15 @@ TEST_F(cgroup, chunks_and_metadata_are_charged_to_the_owner_and_refunded)
 		before = charged();
 		CHECK(!heap_add_links(&self->heap, 2 * MIB / LINK_BYTES));
 		CHECK(charged() >= before + (long)(2 * MIB));
-		_exit(0);
 	}
-	EXPECT_EQ(0, reap(child));
 	EXPECT_TRUE(EVENTUALLY(charged() < (long)(2 * MIB)));
 }
 
 TEST_F(cgroup, heap_at_memory_max_reports_enomem_and_the_program_lives_on)
 {
-	pid_t child;
-
 	ASSERT_TRUE(cgroup_write("memory.max", "24M"));
 	cgroup_write("memory.swap.max", "0");
-	child = spawn();
-	if (!child) {
+	EXPECT_CHILD(spawn()) {
 		CHECK(cgroup_enter() && !heap_create(&self->heap, GIB, 0));
 		CHECK(!heap_use_gang(&self->heap, 2) && !heap_grow_lists(&self->heap, MIB, 2));
 		while (heap_alloc(&self->heap, KGC_KIND_POINTER_FREE, MIB))
@@ -69,7 +59,6 @@ TEST_F(cgroup, heap_at_memory_max_reports_enomem_and_the_program_lives_on)
 		CHECK(!heap_pause(&self->heap, KGC_PAUSE_FULL) && heap_lists_intact(&self->heap));
 		_exit(!heap_alloc(&self->heap, KGC_KIND_POINTER_FREE, MIB));
 	}
-	EXPECT_EQ(0, reap(child));
 	EXPECT_EQ(0, cgroup_read("memory.events", "\noom "));
 }
 

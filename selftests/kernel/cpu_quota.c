@@ -2,11 +2,8 @@
 /* No quota covers a kthread, so a heap whose owner has one is collected by the owner's threads. */
 #include <kgc.h>
 #include <kselftest_harness.h>
-#include <sys/stat.h>
 
-#include "lib/cgroup.h"
 #include "lib/client.h"
-#include "lib/system.h"
 
 #define WORKERS 3
 #define QUOTA "80000 100000"
@@ -44,9 +41,7 @@ static bool pause_leaves_kthreads(struct heap *heap, int count)
 
 TEST_F(quota, kthreads_go_when_a_quota_is_set_and_return_when_it_is_lifted)
 {
-	pid_t child = spawn();
-
-	if (!child) {
+	EXPECT_CHILD(spawn()) {
 		CHECK(cgroup_enter());
 		make_heap(&self->heap);
 		CHECK(pause_leaves_kthreads(&self->heap, WORKERS - 1));
@@ -56,27 +51,20 @@ TEST_F(quota, kthreads_go_when_a_quota_is_set_and_return_when_it_is_lifted)
 		CHECK(!find_kthreads(getpid(), NULL, 0));
 		CHECK(cgroup_write("cpu.max", "max"));
 		CHECK(pause_leaves_kthreads(&self->heap, WORKERS - 1));
-		_exit(0);
 	}
-	EXPECT_EQ(0, reap(child));
 }
 
 TEST_F(quota, kthreads_go_when_the_owner_is_moved_below_a_quota)
 {
-	pid_t child;
-
 	ASSERT_TRUE(cgroup_write("cpu.max", QUOTA) &&
 		    cgroup_write("cgroup.subtree_control", "+cpu"));
 	ASSERT_EQ(0, mkdir(INNER, 0755));
-	child = spawn();
-	if (!child) {
+	EXPECT_CHILD(spawn()) {
 		make_heap(&self->heap);
 		CHECK(pause_leaves_kthreads(&self->heap, WORKERS - 1));
 		CHECK(cgroup_write("inner/cgroup.procs", "0"));
 		CHECK(pause_leaves_kthreads(&self->heap, 0));
-		_exit(0);
 	}
-	EXPECT_EQ(0, reap(child));
 }
 
 static bool pause_is_helped(struct kgc_heap *heap, struct kgc_thread *thread)
@@ -90,9 +78,7 @@ static bool pause_is_helped(struct kgc_heap *heap, struct kgc_thread *thread)
 
 TEST_F(quota, library_lends_its_own_threads_without_being_asked)
 {
-	pid_t child = spawn();
-
-	if (!child) {
+	EXPECT_CHILD(spawn()) {
 		struct kgc_heap *heap = kgc_heap_create(NULL);
 		struct kgc_thread *thread = heap ? kgc_attach(heap, 0) : NULL;
 		void **volatile table;
@@ -105,9 +91,7 @@ TEST_F(quota, library_lends_its_own_threads_without_being_asked)
 		CHECK(cgroup_write("cpu.max", QUOTA) && cgroup_enter());
 		CHECK(EVENTUALLY(pause_is_helped(heap, thread)));
 		CHECK(EVENTUALLY(!find_kthreads(getpid(), NULL, 0)) && table[0]);
-		_exit(0);
 	}
-	EXPECT_EQ(0, reap(child));
 }
 
 TEST_HARNESS_MAIN

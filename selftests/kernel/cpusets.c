@@ -4,13 +4,8 @@
  * ending, and a change of cpusets rewrites the CPU masks of kthreads.
  */
 #include <kselftest_harness.h>
-#include <limits.h>
-#include <sched.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
 #include "lib/client.h"
-#include "lib/system.h"
 
 #define ROOT "/sys/fs/cgroup"
 /* Each has the one CPU of its number. */

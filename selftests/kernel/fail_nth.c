@@ -3,13 +3,10 @@
  * Reruns each sequence with its first allocation or user copy failing, then its second, and so on.
  * It may fail, but must lose no live object. The checking kernel looks for leaks afterwards.
  */
-#include <fcntl.h>
 #include <kselftest_harness.h>
 #include <sys/rseq.h>
-#include <sys/syscall.h>
 
 #include "lib/client.h"
-#include "lib/system.h"
 
 #define LIST_BYTES (16 * KIB)
 #define MARK_STACK 64
@@ -99,6 +96,7 @@ FIXTURE(fail_nth)
 {
 	struct heap heap;
 };
+NO_TEARDOWN(fail_nth);
 
 FIXTURE_VARIANT(fail_nth)
 {
@@ -127,10 +125,6 @@ FIXTURE_SETUP(fail_nth)
 	if (__rseq_size)
 		ASSERT_EQ(0, syscall(SYS_rseq, (char *)__builtin_thread_pointer() + __rseq_offset,
 				     sizeof(struct rseq), RSEQ_FLAG_UNREGISTER, RSEQ_SIG));
-}
-
-FIXTURE_TEARDOWN(fail_nth)
-{
 }
 
 /* Returns whether there was an @nth thing to fail. */
@@ -174,13 +168,8 @@ TEST_F_TIMEOUT(fail_nth, each_failure_gives_an_error_or_none_and_loses_no_object
 			ASSERT_TRUE(prepare(heap, variant->flags));
 		nth++;
 		if (variant->in_child) {
-			pid_t child = spawn();
-
-			if (!child) {
+			ASSERT_CHILD(spawn())
 				*failed = attempt(variant, heap, nth);
-				_exit(0);
-			}
-			ASSERT_EQ(0, reap(child));
 		} else {
 			*failed = attempt(variant, heap, nth);
 		}

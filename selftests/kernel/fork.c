@@ -1,14 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* After a fork, each side has a heap of its own. */
 #include <kselftest_harness.h>
-#include <pthread.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
 
 #include "lib/client.h"
-#include "lib/module.h"
-#include "lib/slab.h"
-#include "lib/system.h"
 
 #define COUNTER_BYTES (3 * MIB)
 
@@ -88,56 +82,43 @@ TEST_F(fork, both_sides_go_on_collecting)
 TEST_F(fork, heap_of_several_extents_is_copied_once)
 {
 	char *large = heap_alloc(&self->heap, KGC_KIND_POINTER_FREE, 16 * MIB);
-	pid_t child;
 
 	ASSERT_NE(NULL, large);
 	self->heap.roots.objects[1] = large;
-	child = spawn();
-	if (!child) {
+	EXPECT_CHILD(spawn()) {
 		large[16 * MIB - 1] = 7;
 		*self->object = 7;
 		CHECK(!heap_reopen(&self->heap) && goes_on(&self->heap));
 		_exit(large[16 * MIB - 1] != 7 || *self->object != 7);
 	}
-	EXPECT_EQ(0, reap(child));
 }
 
 TEST_F(fork, writes_from_before_the_fork_and_before_the_open_keep_objects_alive)
 {
 	void *first = heap_alloc(&self->heap, KGC_KIND_POINTER_FREE, 32);
 	void *second = heap_alloc(&self->heap, KGC_KIND_POINTER_FREE, 32);
-	pid_t child;
 
 	self->object[MIB / sizeof(long)] = (long)first;
-	child = spawn();
-	if (!child) {
+	EXPECT_CHILD(spawn()) {
 		self->object[2 * MIB / sizeof(long)] = (long)second;
 		CHECK(!heap_reopen(&self->heap) && !heap_pause(&self->heap, KGC_PAUSE_YOUNG));
 		_exit(!heap_holds(&self->heap, first) || !heap_holds(&self->heap, second));
 	}
-	EXPECT_EQ(0, reap(child));
 }
 
 TEST_F(fork, grandchildren_have_heaps_whether_or_not_their_parent_opened_its_own)
 {
-	pid_t child = spawn();
-
-	if (!child) {
+	EXPECT_CHILD(spawn()) {
 		for (long opened = 0; opened < 2; opened++) {
-			pid_t grandchild;
-
 			*self->object = 10 + opened;
-			grandchild = spawn();
-			if (!grandchild) {
+			CHECK_CHILD(spawn()) {
 				CHECK((*self->object)++ == 10 + opened);
 				_exit(heap_reopen(&self->heap) || !goes_on(&self->heap));
 			}
-			CHECK(!reap(grandchild) && *self->object == 10 + opened);
+			CHECK(*self->object == 10 + opened);
 			CHECK(!heap_reopen(&self->heap));
 		}
-		_exit(0);
 	}
-	EXPECT_EQ(0, reap(child));
 	EXPECT_EQ(1, *self->object);
 }
 
@@ -146,8 +127,7 @@ TEST_F(fork, child_outlives_its_parent_and_its_parents_heap)
 	pid_t parent;
 
 	ASSERT_EQ(0, prctl(PR_SET_CHILD_SUBREAPER, 1));
-	parent = spawn();
-	if (!parent) {
+	ASSERT_CHILD(parent = spawn()) {
 		CHECK(!heap_reopen(&self->heap) && goes_on(&self->heap));
 		CHECK(find_kthreads(getpid(), NULL, 0));
 		if (fork())
@@ -157,7 +137,6 @@ TEST_F(fork, child_outlives_its_parent_and_its_parents_heap)
 		CHECK(await(self->step, 1) && heap_lists_intact(&self->heap));
 		_exit(heap_reopen(&self->heap) || !goes_on(&self->heap));
 	}
-	ASSERT_EQ(0, reap(parent));
 	EXPECT_TRUE(EVENTUALLY(!find_kthreads(parent, NULL, 0)));
 	reach(self->step, 1);
 	ASSERT_LT(0, wait(self->step));
@@ -197,36 +176,27 @@ static void *count(void *object)
 TEST_F(fork, copy_is_of_one_instant_though_another_thread_writes)
 {
 	long *last = self->object + COUNTER_BYTES / sizeof(long) - 1;
-	pid_t parent = spawn();
 	pthread_t writer;
 
-	if (!parent) {
+	EXPECT_CHILD(spawn()) {
 		CHECK(!pthread_create(&writer, NULL, count, self->object));
 		for (int i = 0; i < 10; i++) {
 			long seen = *last;
-			pid_t child;
 
 			CHECK(EVENTUALLY(__atomic_load_n(last, __ATOMIC_RELAXED) > seen));
-			child = spawn();
-			if (!child)
+			CHECK_CHILD(spawn())
 				_exit(labs(*self->object - *last) > 1 ||
 				      counter_outside > *self->object);
-			CHECK(!reap(child));
 		}
-		_exit(0);
 	}
-	EXPECT_EQ(0, reap(parent));
 }
 
 static void expect_poisoned_child(struct __test_metadata *_metadata, struct heap *heap)
 {
-	pid_t child = spawn();
-
-	if (!child) {
+	EXPECT_CHILD(spawn()) {
 		CHECK(heap_reopen(heap) == -ENOMEM);
 		_exit(!touch_raises(heap->base, true, SIGBUS));
 	}
-	EXPECT_EQ(0, reap(child));
 	EXPECT_TRUE(touch_raises(heap->base, false, SIGBUS));
 	EXPECT_TRUE(goes_on(heap));
 }

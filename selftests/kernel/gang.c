@@ -1,17 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Kthreads and donated workers. */
 #include <kselftest_harness.h>
-#include <pthread.h>
-#include <sched.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 
 #include "lib/client.h"
-#include "lib/donor.h"
-#include "lib/module.h"
-#include "lib/system.h"
 
 #define WORKERS 3
+#define SWITCHES "\nvoluntary_ctxt_switches:"
 
 FIXTURE(gang)
 {
@@ -50,14 +44,6 @@ TEST_F(gang, kthreads_start_when_first_needed_and_stop_with_the_heap)
 	EXPECT_TRUE(EVENTUALLY(!find_kthreads(getpid(), NULL, 0)));
 }
 
-static long switches(pid_t task)
-{
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/status", task);
-	return read_number(path, "\nvoluntary_ctxt_switches:");
-}
-
 static bool is_asleep(pid_t task)
 {
 	char path[64], text[1024];
@@ -76,10 +62,10 @@ TEST_F(gang, idle_kthreads_neither_run_nor_wake)
 	usleep(200000);
 	ASSERT_TRUE(EVENTUALLY(is_asleep(self->kthreads[0])));
 	ticks = cpu_ticks(self->kthreads[0]);
-	sleeps = switches(self->kthreads[0]);
+	sleeps = task_number(self->kthreads[0], "status", SWITCHES);
 	usleep(300000);
 	EXPECT_EQ(ticks, cpu_ticks(self->kthreads[0]));
-	EXPECT_EQ(sleeps, switches(self->kthreads[0]));
+	EXPECT_EQ(sleeps, task_number(self->kthreads[0], "status", SWITCHES));
 }
 
 TEST_F(gang, kthreads_follow_the_owners_cpu_mask_and_nice_value)

@@ -1,19 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* KGC_IOC_HOLD on threads that sleep in awkward system calls. */
-#include <fcntl.h>
 #include <kselftest_harness.h>
-#include <pthread.h>
-#include <sys/ioctl.h>
 #include <sys/ptrace.h>
 #include <sys/sendfile.h>
-#include <sys/syscall.h>
 
 #include "lib/uring.h"
-#include "lib/module.h"
-#include "lib/slab.h"
-#include "lib/system.h"
+#include "lib/client.h"
 #include "lib/seccomp.h"
-#include "lib/fixture.h"
 
 #define OTHERS_BLOCKED 2
 
@@ -35,11 +28,9 @@ static void announce(void)
 
 static bool sleeps_in(long number)
 {
-	char path[64];
+	pid_t tid = __atomic_load_n(&sleeper, __ATOMIC_SEQ_CST);
 
-	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall",
-		 __atomic_load_n(&sleeper, __ATOMIC_SEQ_CST));
-	return read_number(path, "") == number;
+	return tid && task_number(tid, "syscall", "") == number;
 }
 
 static void start_sleeper(void *(*fn)(void *), long number)

@@ -3,7 +3,6 @@
 #include <kselftest_harness.h>
 
 #include "lib/client.h"
-#include "lib/system.h"
 
 #define HEAP_BYTES (4 * GIB)
 
@@ -11,16 +10,13 @@ FIXTURE(huge)
 {
 	struct heap heap;
 };
+NO_TEARDOWN(huge);
 
 FIXTURE_SETUP(huge)
 {
 	if (!env_or("KGC_HUGE", 0))
 		SKIP(return, "KGC_HUGE is not set");
 	ASSERT_EQ(0, heap_create(&self->heap, 64 * GIB, 0));
-}
-
-FIXTURE_TEARDOWN(huge)
-{
 }
 
 TEST_F_TIMEOUT(huge, heap_of_4_gib_is_collected_and_released, 3600)

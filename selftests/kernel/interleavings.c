@@ -1,15 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* One thread is stalled at a delay point, and another does there what could go wrong. */
-#include <fcntl.h>
 #include <kselftest_harness.h>
-#include <pthread.h>
-#include <sys/mman.h>
 
 #include "lib/uring.h"
-#include "lib/module.h"
-#include "lib/slab.h"
-#include "lib/stall.h"
-#include "lib/system.h"
+#include "lib/client.h"
 
 #define STALL_MS 400
 /* A point that cannot sleep stalls for a sixteenth of the time. */
@@ -225,25 +219,22 @@ static void claim(void)
 
 TEST_F(race, mprotect_during_a_claim_is_not_undone)
 {
-	pid_t child = spawn();
-
-	if (!child) {
+	EXPECT_CHILD(spawn()) {
 		pthread_t thread = stall(claim, "claim_found_mapping", 1, STALL_MS);
 
 		CHECK(!mprotect(slot, getpagesize(), PROT_READ));
 		pthread_join(thread, NULL);
 		_exit(!touch_raises((char *)slot, true, SIGSEGV));
 	}
-	EXPECT_EQ(0, reap(child));
 }
 
 /* After the words have moved, and after the status page. */
 TEST_F(race, fork_during_a_claim_gives_no_heap_rather_than_half_of_one)
 {
 	for (int moved = 1; moved <= 2; moved++) {
-		pid_t child = spawn();
+		pid_t child;
 
-		if (!child) {
+		EXPECT_CHILD(spawn()) {
 			pthread_t thread = stall(claim, "claim_moved_mapping", moved, STALL_MS);
 
 			child = spawn();
@@ -252,19 +243,17 @@ TEST_F(race, fork_during_a_claim_gives_no_heap_rather_than_half_of_one)
 			pthread_join(thread, NULL);
 			_exit(reap(child));
 		}
-		EXPECT_EQ(0, reap(child));
 	}
 }
 
 TEST_F(race, guard_stays_for_a_fork_that_comes_as_it_is_dropped)
 {
 	int *step = shared(sizeof(*step));
-	pid_t child = spawn();
+	pid_t child;
 	pthread_t thread;
 
-	if (!child)
+	ASSERT_CHILD(spawn())
 		_exit(0);
-	ASSERT_EQ(0, reap(child));
 	ASSERT_TRUE(EVENTUALLY(!STATUS(&heap, shared_bytes)));
 	thread = stall(pause_young, "guard_needless", 1, STALL_MS);
 	child = spawn();

@@ -1,13 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Arguments of every size, and the errors that the contract promises. */
-#include <fcntl.h>
 #include <kselftest_harness.h>
-#include <poll.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 
 #include "lib/client.h"
-#include "lib/system.h"
 
 #define RESERVED (64 * MIB)
 #define EXCESS 32 /* more than any argument has grown by */
@@ -112,9 +107,7 @@ FIXTURE_SETUP(argument)
 	prepare(self, variant);
 }
 
-FIXTURE_TEARDOWN(argument)
-{
-}
+NO_TEARDOWN(argument);
 
 TEST_F(argument, is_accepted_from_its_exact_size_up_while_the_excess_is_zero)
 {

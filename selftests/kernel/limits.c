@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Each limit refuses with its own error, harms nothing, and makes room again. */
 #include <kselftest_harness.h>
-#include <sys/resource.h>
 
 #include "lib/client.h"
-#include "lib/module.h"
-#include "lib/system.h"
 
 FIXTURE(limits)
 {

@@ -1,18 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Who pays for a lent chunk, and who loses when nobody can pay for a copy. */
-#include <fcntl.h>
 #include <kgc.h>
 #include <kselftest_harness.h>
-#include <sched.h>
 #include <sys/fsuid.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 
-#include "lib/cgroup.h"
-#include "lib/module.h"
-#include "lib/slab.h"
-#include "lib/stall.h"
-#include "lib/system.h"
+#include "lib/client.h"
 
 #define SLAB_BYTES (40 * MIB)
 #define ROOM_FOR_ONE "56M"
@@ -74,14 +66,11 @@ TEST_F(cost, nearly_full_heap_runs_commands)
 	pid_t owner = spawn_owner(self);
 
 	for (int i = 0; !owner && i < 3; i++) {
-		pid_t child = spawn();
-
-		if (!child) {
+		CHECK_CHILD(spawn()) {
 			CHECK(!heap_reopen(&self->heap) && !heap_grow_lists(&self->heap, KIB, 1));
 			execl("/bin/true", "true", NULL);
 			_exit(1);
 		}
-		CHECK(!reap(child));
 		slab_stamp(&self->slab, i);
 		CHECK(STATUS(&self->heap, fork_copied_bytes) <= KGC_CHUNK_SIZE);
 	}
@@ -233,15 +222,11 @@ TEST_F(cost, library_says_why_the_child_ends)
 
 TEST_F(cost, heir_pays_once_its_parent_has_gone)
 {
-	pid_t owner, heir;
-
 	ASSERT_EQ(0, prctl(PR_SET_CHILD_SUBREAPER, 1));
-	owner = spawn();
-	if (!owner) {
+	EXPECT_CHILD(spawn()) {
 		CHECK(!heap_create(&self->heap, GIB, 0));
 		CHECK(slab_create(&self->slab, &self->heap, SLAB_BYTES));
-		heir = fork();
-		if (heir)
+		if (fork())
 			_exit(!await(self->step, 1));
 		CHECK(!heap_reopen(&self->heap) && cgroup_enter());
 		CHECK(cgroup_read("memory.current", "") < (long)SLAB_BYTES / 2);
@@ -250,7 +235,6 @@ TEST_F(cost, heir_pays_once_its_parent_has_gone)
 		CHECK(cgroup_read("memory.current", "") >= (long)SLAB_BYTES);
 		_exit(resident_bytes(0) < (long)SLAB_BYTES || !slab_bears(&self->slab, 1));
 	}
-	EXPECT_EQ(0, reap(owner));
 	EXPECT_EQ(0, reap_any());
 	EXPECT_EQ(0, cgroup_read("memory.events", "oom_kill "));
 }
@@ -258,17 +242,13 @@ TEST_F(cost, heir_pays_once_its_parent_has_gone)
 /* The OOM killer looks for another victim from then on. The heap's file stays open in our table. */
 TEST_F(cost, memory_is_back_when_the_address_space_ends)
 {
-	pid_t owner;
-
 	if (!kernel_has("mmu_notifier_put"))
 		SKIP(return, "this kernel does not tell the module early of an exit");
-	owner = syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, NULL, NULL, 0);
-	if (!owner) {
+	ASSERT_CHILD(syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, NULL, NULL, 0)) {
 		CHECK(cgroup_enter() && !heap_create(&self->heap, GIB, 0));
 		CHECK(slab_create(&self->slab, &self->heap, SLAB_BYTES));
 		_exit(cgroup_read("memory.current", "") < (long)SLAB_BYTES);
 	}
-	ASSERT_EQ(0, reap(owner));
 	EXPECT_GT((long)SLAB_BYTES / 4, cgroup_read("memory.current", ""));
 }
 
@@ -279,19 +259,17 @@ TEST_F(cost, memory_is_back_when_the_address_space_ends)
  */
 TEST_F(cost, oom_killer_picks_the_owner_of_an_untouched_loan)
 {
-	pid_t owner, bystander;
+	pid_t bystander;
 
 	ASSERT_TRUE(cgroup_write("memory.max", ROOM_FOR_ONE));
 	ASSERT_EQ(0, prctl(PR_SET_CHILD_SUBREAPER, 1));
-	owner = spawn_owner(self);
-	if (!owner) {
+	ASSERT_CHILD(spawn_owner(self)) {
 		if (fork())
 			_exit(0);
 		CHECK(!heap_reopen(&self->heap));
 		reach(self->step, 1);
 		pause();
 	}
-	ASSERT_EQ(0, reap(owner));
 	ASSERT_TRUE(await(self->step, 1));
 	bystander = spawn();
 	if (!bystander) {

@@ -4,12 +4,8 @@
  * that it sees its own heap and no other's. $KGC_STORM_SEED and $KGC_STORM_ROUNDS choose the run.
  */
 #include <kselftest_harness.h>
-#include <pthread.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
 
-#include "lib/slab.h"
-#include "lib/system.h"
+#include "lib/client.h"
 
 #define CHUNKS 3
 #define PAGE_WORDS (getpagesize() / sizeof(__u64))

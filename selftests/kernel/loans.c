@@ -1,17 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* A fork lends the heap, and a lent chunk behaves as any memory does. */
-#include <fcntl.h>
 #include <kselftest_harness.h>
 #include <linux/futex.h>
-#include <pthread.h>
-#include <sys/mman.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 
-#include "lib/module.h"
-#include "lib/slab.h"
-#include "lib/system.h"
+#include "lib/client.h"
 
 #define SLAB_BYTES (8 * MIB)
 
@@ -85,9 +79,8 @@ static int dismiss(FIXTURE_DATA(loan) * self, pid_t witness)
 TEST_F(loan, reading_copies_nothing_and_a_write_copies_its_chunk)
 {
 	struct heap *heap = &self->heap;
-	pid_t child = borrow(self, variant);
 
-	if (!child) {
+	EXPECT_CHILD(borrow(self, variant)) {
 		CHECK(slab_bears(&self->slab, 1) && heap_lists_intact(heap));
 		CHECK(!STATUS(heap, fork_copied_bytes) && !STATUS(heap, forks));
 		CHECK(STATUS(heap, shared_bytes) > STATUS(heap, committed_bytes));
@@ -95,7 +88,6 @@ TEST_F(loan, reading_copies_nothing_and_a_write_copies_its_chunk)
 		self->middle[16] = 1;
 		_exit(STATUS(heap, fork_copied_bytes) != KGC_CHUNK_SIZE);
 	}
-	EXPECT_EQ(0, reap(child));
 	EXPECT_EQ(0, self->middle[8]);
 	EXPECT_EQ(1, STATUS(heap, forks));
 	EXPECT_LT(0, STATUS(heap, fork_ns));
@@ -109,15 +101,13 @@ TEST_F(loan, reading_copies_nothing_and_a_write_copies_its_chunk)
 TEST_F(loan, child_that_collects_copies_only_the_maps)
 {
 	struct heap *heap = &self->heap;
-	pid_t child = spawn();
 
-	if (!child) {
+	EXPECT_CHILD(spawn()) {
 		CHECK(!heap_reopen(heap) && !heap_pause(heap, KGC_PAUSE_FULL));
 		CHECK(heap_lists_intact(heap) && slab_bears(&self->slab, 1));
 		CHECK(STATUS(heap, shared_bytes) == STATUS(heap, committed_bytes));
 		_exit(STATUS(heap, fork_copied_bytes) > STATUS(heap, committed_bytes) / 10);
 	}
-	EXPECT_EQ(0, reap(child));
 }
 
 TEST_F(loan, parent_goes_on_while_its_child_is_stopped)
@@ -304,11 +294,10 @@ static void *wait_on(void *word)
 TEST_F(loan, shared_futex_is_each_sides_own)
 {
 	char *word = self->middle + 8;
-	pthread_t waiter;
+	pthread_t waiter = start_thread(wait_on, word);
 	void *result;
 	pid_t child;
 
-	ASSERT_EQ(0, pthread_create(&waiter, NULL, wait_on, word));
 	ASSERT_TRUE(EVENTUALLY(syscall(SYS_futex, word, FUTEX_REQUEUE, 0, 1, word + 4, 0) == 1));
 	child = borrow(self, variant);
 	if (!child) {
@@ -326,14 +315,11 @@ TEST_F(loan, shared_futex_is_each_sides_own)
 TEST_F(loan, page_that_a_child_left_in_a_pipe_does_not_show_later_writes)
 {
 	int ends[2];
-	pid_t child;
 	char byte;
 
 	ASSERT_EQ(0, pipe(ends));
-	child = borrow(self, variant);
-	if (!child)
+	ASSERT_CHILD(borrow(self, variant))
 		_exit(vmsplice(ends[1], &(struct iovec){ self->middle + 8, 1 }, 1, 0) != 1);
-	ASSERT_EQ(0, reap(child));
 	self->middle[8] = 1;
 	ASSERT_EQ(1, read(ends[0], &byte, 1));
 	EXPECT_EQ(0, byte);
@@ -421,13 +407,10 @@ TEST_F(loan, both_sides_count_the_heap_as_resident_throughout)
 /* The claim replaces its mappings, and the entries with them. */
 TEST_F(loan, child_that_has_read_its_heap_still_counts_it_after_the_claim)
 {
-	pid_t child = spawn();
-
-	if (!child) {
+	EXPECT_CHILD(spawn()) {
 		CHECK(slab_bears(&self->slab, 1) && !heap_reopen(&self->heap));
 		_exit(resident_bytes(0) < (long)SLAB_BYTES);
 	}
-	EXPECT_EQ(0, reap(child));
 }
 
 TEST_HARNESS_MAIN

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Calls with no descriptor, and heaps with no reservation. */
-#include <fcntl.h>
 #include <kselftest_harness.h>
-#include <sys/mman.h>
 
 #include "lib/client.h"
-#include "lib/system.h"
 
 #define RESERVED (256 * MIB)
 #define UNANSWERED 1
@@ -70,14 +67,11 @@ FIXTURE(mailbox)
 {
 	struct heap heap;
 };
+NO_TEARDOWN(mailbox);
 
 FIXTURE_SETUP(mailbox)
 {
 	ASSERT_EQ(0, create_at(&self->heap, make_room(0), FLAGS));
-}
-
-FIXTURE_TEARDOWN(mailbox)
-{
 }
 
 TEST_F(mailbox, takes_calls_and_reports_their_errors)

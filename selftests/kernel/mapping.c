@@ -1,19 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The heap and its window, as memory. */
 #include <elf.h>
-#include <fcntl.h>
 #include <kselftest_harness.h>
 #include <linux/futex.h>
-#include <pthread.h>
-#include <sys/mman.h>
 #include <sys/ptrace.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "lib/client.h"
-#include "lib/system.h"
 
 #define RESERVED (64 * GIB)
 #define MARKER 0x6b67636b67636b67L
@@ -24,6 +17,7 @@ FIXTURE(mapping)
 	long *object;
 	size_t page;
 };
+NO_TEARDOWN(mapping);
 
 FIXTURE_SETUP(mapping)
 {
@@ -33,10 +27,6 @@ FIXTURE_SETUP(mapping)
 	self->heap.roots.objects[0] = self->object;
 	*self->object = MARKER;
 	self->page = getpagesize();
-}
-
-FIXTURE_TEARDOWN(mapping)
-{
 }
 
 static int release_empty_chunks(struct heap *heap)
@@ -137,9 +127,8 @@ static void *wait_on_futex(void *word)
 TEST_F(mapping, shared_futex_in_an_object_wakes_its_own_waiter_only)
 {
 	char *word = (char *)&self->object[1];
-	pthread_t waiter;
+	pthread_t waiter = start_thread(wait_on_futex, word);
 
-	ASSERT_EQ(0, pthread_create(&waiter, NULL, wait_on_futex, word));
 	/* Requeueing onto the same word counts the waiters, and wakes none. */
 	ASSERT_TRUE(EVENTUALLY(syscall(SYS_futex, word, FUTEX_REQUEUE, 0, 1, word) == 1));
 	ASSERT_EQ(0, heap_pause(&self->heap, KGC_PAUSE_FULL));

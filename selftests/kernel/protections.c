@@ -3,14 +3,10 @@
  * mprotect(), madvise() and pins on part of an object do what they do on anonymous memory, in every
  * state of a loan. The variant "anonymous" shows what that is.
  */
-#include <fcntl.h>
 #include <kselftest_harness.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 
 #include "lib/uring.h"
-#include "lib/slab.h"
-#include "lib/system.h"
+#include "lib/client.h"
 
 #define OBJECT_BYTES (8 * MIB)
 #define FILLING 7
@@ -46,11 +42,6 @@ FIXTURE_VARIANT_ADD(part, once_lent){ ONCE_LENT };
 FIXTURE_VARIANT_ADD(part, borrower){ BORROWER };
 FIXTURE_VARIANT_ADD(part, lodger){ LODGER };
 
-static bool is_filled(const char *bytes, size_t size, char value)
-{
-	return *bytes == value && !memcmp(bytes, bytes + 1, size - 1);
-}
-
 static int dismiss(FIXTURE_DATA(part) * self)
 {
 	pid_t witness = self->witness;
@@ -64,8 +55,7 @@ FIXTURE_SETUP(part)
 {
 	ASSERT_EQ(0, heap_create(&self->heap, GIB, 0));
 	self->object = variant->state == ANONYMOUS ?
-			       mmap(NULL, OBJECT_BYTES, PROT_READ | PROT_WRITE,
-				    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) :
+			       anonymous(OBJECT_BYTES) :
 			       heap_alloc(&self->heap, KGC_KIND_POINTER_FREE, OBJECT_BYTES);
 	self->heap.roots.objects[0] = self->object;
 	self->page = self->object + OBJECT_BYTES / 2 + MIB;
@@ -324,12 +314,10 @@ TEST(claim_does_not_make_a_writable_window_of_stretched_words)
 {
 	const size_t reserved = 16 * MIB, stretch = KGC_MAP_OFFSET(1);
 	struct heap heap;
-	pid_t child;
 
 	ASSERT_EQ(0, heap_create(&heap, reserved, 0));
 	ASSERT_NE(NULL, heap_alloc(&heap, KGC_KIND_POINTER_FREE, MIB));
-	child = spawn();
-	if (!child) {
+	EXPECT_CHILD(spawn()) {
 		int zeroes = open("/dev/zero", O_RDONLY);
 
 		CHECK(!munmap(heap.base + reserved, stretch));
@@ -337,9 +325,7 @@ TEST(claim_does_not_make_a_writable_window_of_stretched_words)
 		CHECK(!mprotect(heap.base, reserved, PROT_READ) && !heap_reopen(&heap));
 		for (size_t offset = 0; offset < stretch; offset += KGC_MAP_STRIDE / 2)
 			CHECK(read(zeroes, heap.base + reserved + offset, 1) < 0);
-		_exit(0);
 	}
-	EXPECT_EQ(0, reap(child));
 }
 
 TEST_HARNESS_MAIN

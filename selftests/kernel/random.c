@@ -5,11 +5,8 @@
  * KGC_RANDOM_CALLS sets their number and KGC_SEED the choices.
  */
 #include <kselftest_harness.h>
-#include <sys/mman.h>
 
 #include "lib/client.h"
-#include "lib/neighbour.h"
-#include "lib/system.h"
 
 #define RESERVED (8 * MIB)
 #define CALLS_PER_HEAP 400

@@ -2,16 +2,10 @@
 /* The module holds threads for a pause without a signal, and leaves those asleep that are. */
 #include <kgc.h>
 #include <kselftest_harness.h>
-#include <poll.h>
-#include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 
-#include "lib/cgroup.h"
 #include "lib/client.h"
-#include "lib/module.h"
-#include "lib/system.h"
 
 #define SLEEPERS 24
 #define PAUSES 40
@@ -133,7 +127,7 @@ TEST_F(hold, signals_remain_when_it_is_off)
 }
 
 #ifdef __x86_64__
-static __attribute__((noinline)) void wipe_stack(void)
+static NOINLINE void wipe_stack(void)
 {
 	char unused[16384];
 

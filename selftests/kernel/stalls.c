@@ -5,13 +5,8 @@
  * $KGC_STALL_ONLY keeps to the points whose names start with it.
  */
 #include <kselftest_harness.h>
-#include <sys/mman.h>
 
-#include "lib/bustle.h"
-#include "lib/module.h"
-#include "lib/slab.h"
-#include "lib/stall.h"
-#include "lib/system.h"
+#include "lib/client.h"
 
 #define STALL_MS 20
 #define MIN_STALLS 4

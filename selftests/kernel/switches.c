@@ -2,11 +2,8 @@
 /* The switches of KGC_OPT_TEST are in the tests' module, and not in the one that users install. */
 #include <kgc.h>
 #include <kselftest_harness.h>
-#include <sys/mman.h>
 
 #include "lib/client.h"
-#include "lib/module.h"
-#include "lib/system.h"
 
 TEST(only_a_module_built_for_tests_takes_switches)
 {

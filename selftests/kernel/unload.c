@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* An owner that is killed at the worst moment leaves nothing behind. */
 #include <kselftest_harness.h>
-#include <sys/syscall.h>
 
 #include "lib/client.h"
-#include "lib/module.h"
-#include "lib/system.h"
 
 #define BALLAST (12 * MIB)
 #define VICTIMS 3

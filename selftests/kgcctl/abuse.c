@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Random messages and failing allocations. $KGC_SEED and $KGC_ROUNDS vary the first. */
-
-#include <fcntl.h>
 #include <kgc.h>
 #include <kselftest_harness.h>
 
 #include "lib/family.h"
-#include "lib/heap.h"
+#include "kernel/lib/client.h"
 
 #define FAIL_NTH "/proc/thread-self/fail-nth"
 #define LIST_LENGTH 100
@@ -47,11 +45,6 @@ static int intact_nodes(const struct kgc_heap *heap, void **node)
 	for (; node && kgc_lookup(heap, node, &object); node = *node)
 		count++;
 	return count;
-}
-
-static long setting(const char *name, long fallback)
-{
-	return getenv(name) ? atol(getenv(name)) : fallback;
 }
 
 static bool one_in(int n)
@@ -103,7 +96,7 @@ static struct nl_msg *random_message(const struct client *client)
 
 TEST_F(abuse, random_messages_harm_nothing)
 {
-	long seed = setting("KGC_SEED", 1), rounds = setting("KGC_ROUNDS", 3000);
+	long seed = env_or("KGC_SEED", 1), rounds = env_or("KGC_ROUNDS", 3000);
 	struct client client = client_open();
 	int accepted = 0, refused = 0;
 
@@ -186,7 +179,7 @@ static void fail_each_in_turn(struct __test_metadata *_metadata, int cmd, int fl
 
 TEST_F(abuse, each_failed_allocation_gives_an_error_or_the_whole_answer)
 {
-	struct bare_heap others[NR_HEAPS];
+	struct heap others[NR_HEAPS];
 
 	if (access(FAIL_NTH, W_OK))
 		SKIP(return, "needs a kernel with fault injection");
@@ -198,10 +191,10 @@ TEST_F(abuse, each_failed_allocation_gives_an_error_or_the_whole_answer)
 	fail_each_in_turn(_metadata, KGC_CMD_MODULE_GET, 0, 0);
 
 	for (int i = 0; i < NR_HEAPS; i++)
-		ASSERT_EQ(0, bare_heap_create(&others[i]));
+		ASSERT_EQ(0, heap_create(&others[i], KGC_CHUNK_SIZE, 0));
 	fail_each_in_turn(_metadata, KGC_CMD_GET, NLM_F_DUMP, 0);
 	for (int i = 0; i < NR_HEAPS; i++)
-		bare_heap_destroy(&others[i]);
+		heap_destroy(&others[i]);
 
 	EXPECT_EQ(0, kgc_heap_status(self->heap)->wanted & KGC_WANT_WALK);
 	EXPECT_EQ(LIST_LENGTH, intact_nodes(self->heap, *self->list));

@@ -1,21 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The life of requests and walks, with the test as both the heap's owner and its administrator. */
-
 #include <kselftest_harness.h>
-#include <sys/resource.h>
 
 #include "lib/family.h"
-#include "lib/heap.h"
+#include "kernel/lib/client.h"
 
 FIXTURE(request)
 {
-	struct bare_heap heap;
+	struct heap heap;
 	struct client client, other;
 };
 
 FIXTURE_SETUP(request)
 {
-	ASSERT_EQ(0, bare_heap_create(&self->heap));
+	ASSERT_EQ(0, heap_create(&self->heap, KGC_CHUNK_SIZE, 0));
 	self->client = client_open();
 	self->other = client_open();
 }
@@ -24,7 +22,7 @@ FIXTURE_TEARDOWN(request)
 {
 	client_close(&self->client);
 	client_close(&self->other);
-	bare_heap_destroy(&self->heap);
+	heap_destroy(&self->heap);
 }
 
 static int collect(const struct client *client, enum kgc_pause_kind kind)
@@ -55,7 +53,7 @@ TEST_F(request, ends_with_its_heap)
 
 	ASSERT_EQ(0, collect(&self->client, KGC_PAUSE_YOUNG));
 	ASSERT_EQ(0, client_walk(&self->client, getpid()));
-	bare_heap_destroy(&self->heap);
+	heap_destroy(&self->heap);
 	inbox = client_drain(&self->client);
 	EXPECT_EQ(2, inbox.messages[KGC_CMD_DONE_NTF]);
 	EXPECT_EQ(ESRCH, inbox.done_error);
@@ -107,7 +105,7 @@ TEST_F(request, walks_hand_over_their_pipes_in_turn)
 		int fd;
 
 		EXPECT_EQ(KGC_WANT_WALK, self->heap.status->wanted);
-		fd = bare_heap_take_walk(&self->heap);
+		fd = heap_take_walk(&self->heap);
 		inbox = client_drain(clients[i]);
 		EXPECT_EQ(1, inbox.messages[KGC_CMD_DONE_NTF]);
 		EXPECT_EQ(0, inbox.done_error);
@@ -118,14 +116,14 @@ TEST_F(request, walks_hand_over_their_pipes_in_turn)
 		EXPECT_EQ(0, read(clients[i]->pipe[0], &byte, 1));
 	}
 	EXPECT_EQ(0, self->heap.status->wanted);
-	EXPECT_EQ(-ESRCH, bare_heap_take_walk(&self->heap));
+	EXPECT_EQ(-ESRCH, heap_take_walk(&self->heap));
 }
 
 TEST_F(request, walk_tells_of_an_owner_with_no_descriptor_to_spare)
 {
 	ASSERT_EQ(0, client_walk(&self->client, getpid()));
 	ASSERT_EQ(0, setrlimit(RLIMIT_NOFILE, &(struct rlimit){}));
-	EXPECT_EQ(-EMFILE, bare_heap_take_walk(&self->heap));
+	EXPECT_EQ(-EMFILE, heap_take_walk(&self->heap));
 	EXPECT_EQ(EMFILE, client_drain(&self->client).done_error);
 }
 

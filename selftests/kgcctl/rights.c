@@ -1,26 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The finer points of who may see a heap. users.sh has the plain cases. */
-
-#include <fcntl.h>
 #include <kselftest_harness.h>
 #include <linux/capability.h>
 #include <linux/landlock.h>
-#include <pthread.h>
-#include <sched.h>
 #include <sys/fsuid.h>
-#include <sys/ioctl.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 
 #include "lib/family.h"
-#include "lib/heap.h"
+#include "kernel/lib/client.h"
 
 #define USER 61001
 
 /* A heap of USER's, made with root's access to the device. The test is then root again. */
 FIXTURE(rights)
 {
-	struct bare_heap heap;
+	struct heap heap;
 };
 
 FIXTURE_SETUP(rights)
@@ -29,16 +22,16 @@ FIXTURE_SETUP(rights)
 		SKIP(return, "needs root");
 	ASSERT_EQ(0, seteuid(USER));
 	setfsuid(0);
-	ASSERT_EQ(0, bare_heap_create(&self->heap));
+	ASSERT_EQ(0, heap_create(&self->heap, KGC_CHUNK_SIZE, 0));
 	ASSERT_EQ(0, seteuid(0));
 }
 
 FIXTURE_TEARDOWN(rights)
 {
-	bare_heap_destroy(&self->heap);
+	heap_destroy(&self->heap);
 }
 
-static int become(uid_t real, uid_t effective, uid_t saved)
+static int assume(uid_t real, uid_t effective, uid_t saved)
 {
 	return setresuid(real, effective, saved) ?: prctl(PR_SET_DUMPABLE, 1);
 }
@@ -56,17 +49,15 @@ static int look_at(pid_t pid)
 static int look_from_child(int (*change)(void))
 {
 	pid_t child = fork();
-	int status = -1;
 
 	if (!child)
 		_exit(change() ? 255 : look_at(getppid()));
-	waitpid(child, &status, 0);
-	return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+	return reap(child);
 }
 
 TEST_F(rights, owner_sees_only_a_dumpable_process)
 {
-	ASSERT_EQ(0, become(USER, USER, USER));
+	ASSERT_EQ(0, assume(USER, USER, USER));
 	EXPECT_EQ(0, look_at(getpid()));
 	ASSERT_EQ(0, prctl(PR_SET_DUMPABLE, 0));
 	EXPECT_EQ(EPERM, look_at(getpid()));
@@ -76,11 +67,11 @@ TEST_F(rights, walk_that_waits_ends_when_the_owner_becomes_undumpable)
 {
 	struct client client;
 
-	ASSERT_EQ(0, become(USER, USER, USER));
+	ASSERT_EQ(0, assume(USER, USER, USER));
 	client = client_open();
 	ASSERT_EQ(0, client_walk(&client, getpid()));
 	ASSERT_EQ(0, prctl(PR_SET_DUMPABLE, 0));
-	EXPECT_EQ(-ESRCH, bare_heap_take_walk(&self->heap));
+	EXPECT_EQ(-ESRCH, heap_take_walk(&self->heap));
 	EXPECT_EQ(EPERM, client_drain(&client).done_error);
 	client_close(&client);
 }
@@ -97,27 +88,26 @@ TEST_F(rights, walk_takes_no_pipe_that_was_made_with_other_credentials)
 
 TEST_F(rights, pause_is_not_described_once_the_owner_is_undumpable)
 {
-	struct kgc_ioc_pause pause = { .size = sizeof(pause), .kind = KGC_PAUSE_FULL };
 	struct client client;
 
-	ASSERT_EQ(0, become(USER, USER, USER));
+	ASSERT_EQ(0, assume(USER, USER, USER));
 	client = client_open();
 	ASSERT_EQ(0, client_ask(&client, KGC_CMD_COLLECT, getpid(), KGC_A_KIND, KGC_PAUSE_FULL));
 	ASSERT_EQ(0, prctl(PR_SET_DUMPABLE, 0));
-	ASSERT_EQ(0, ioctl(self->heap.fd, KGC_IOC_PAUSE, &pause));
+	ASSERT_EQ(0, heap_pause(&self->heap, KGC_PAUSE_FULL));
 	EXPECT_EQ(EPERM, client_drain(&client).done_error);
 	client_close(&client);
 }
 
 TEST_F(rights, process_that_can_become_another_user_is_hidden)
 {
-	ASSERT_EQ(0, become(USER, USER, USER + 1));
+	ASSERT_EQ(0, assume(USER, USER, USER + 1));
 	EXPECT_EQ(EPERM, look_at(getpid()));
 }
 
 TEST_F(rights, heap_does_not_pass_to_the_user_that_its_process_becomes)
 {
-	ASSERT_EQ(0, become(USER + 1, USER + 1, USER + 1));
+	ASSERT_EQ(0, assume(USER + 1, USER + 1, USER + 1));
 	EXPECT_EQ(EPERM, look_at(getpid()));
 }
 
@@ -132,7 +122,7 @@ static int drop_capabilities(void)
 TEST_F(rights, process_with_more_capabilities_is_hidden)
 {
 	ASSERT_EQ(0, prctl(PR_SET_KEEPCAPS, 1));
-	ASSERT_EQ(0, become(USER, USER, USER));
+	ASSERT_EQ(0, assume(USER, USER, USER));
 	EXPECT_EQ(EPERM, look_from_child(drop_capabilities));
 }
 
@@ -160,7 +150,7 @@ TEST_F(rights, socket_has_the_rights_of_its_opener)
 /* A stopped, dumpable process of USER's, which has kept the heap of its undumpable past. */
 static pid_t exec_with_heap(void)
 {
-	struct bare_heap heap;
+	struct heap heap;
 	pid_t child = fork();
 	int status;
 
@@ -169,8 +159,9 @@ static pid_t exec_with_heap(void)
 	if (seteuid(USER))
 		_exit(1);
 	setfsuid(0);
-	if (!bare_heap_create(&heap) && !fcntl(heap.fd, F_SETFD, 0) && !become(USER, USER, USER) &&
-	    !prctl(PR_SET_DUMPABLE, 0) && !prctl(PR_SET_PDEATHSIG, SIGKILL))
+	if (!heap_create(&heap, KGC_CHUNK_SIZE, 0) && !fcntl(heap.fd, F_SETFD, 0) &&
+	    !assume(USER, USER, USER) && !prctl(PR_SET_DUMPABLE, 0) &&
+	    !prctl(PR_SET_PDEATHSIG, SIGKILL))
 		execl("/bin/sh", "sh", "-c", "kill -STOP $$", NULL);
 	_exit(1);
 }
@@ -233,15 +224,13 @@ static int granted(const struct client *client, pid_t pid, int refusal)
 static int granted_to_child(int (*change)(void), int refusal)
 {
 	pid_t child = fork();
-	int status = -1;
 
 	if (!child) {
 		struct client client = client_open();
 
 		_exit(change() ? 255 : granted(&client, getppid(), refusal));
 	}
-	waitpid(child, &status, 0);
-	return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+	return reap(child);
 }
 
 static int stay(void)
@@ -251,7 +240,7 @@ static int stay(void)
 
 static int become_stranger(void)
 {
-	return become(USER + 1, USER + 1, USER + 1);
+	return assume(USER + 1, USER + 1, USER + 1);
 }
 
 TEST_F(rights, privileges_that_the_sender_has_dropped_do_not_count)
@@ -278,12 +267,12 @@ TEST_F(rights, capability_to_trace_is_enough)
 
 static int become_user_of_another_group(void)
 {
-	return setresgid(USER, USER, USER) ?: become(USER, USER, USER);
+	return setresgid(USER, USER, USER) ?: assume(USER, USER, USER);
 }
 
 TEST_F(rights, process_of_another_group_is_hidden)
 {
-	int go[2], status;
+	int go[2];
 	pid_t child;
 
 	ASSERT_EQ(0, pipe(go));
@@ -292,10 +281,9 @@ TEST_F(rights, process_of_another_group_is_hidden)
 		_exit(become_user_of_another_group() || read(go[0], go, 1) != 1 ?
 			      255 :
 			      look_at(getppid()));
-	ASSERT_EQ(0, become(USER, USER, USER));
+	ASSERT_EQ(0, assume(USER, USER, USER));
 	ASSERT_EQ(1, write(go[1], "", 1));
-	ASSERT_EQ(child, waitpid(child, &status, 0));
-	EXPECT_EQ(EPERM, WEXITSTATUS(status));
+	EXPECT_EQ(EPERM, reap(child));
 }
 
 /* Yama's setting belongs to the machine, so only a guest's is changed, and then put back. */
@@ -319,30 +307,24 @@ FIXTURE_TEARDOWN(yama)
 	EXPECT_EQ(1, pwrite(self->scope, &self->before, 1, 0));
 }
 
-static int make_users_heap(struct bare_heap *heap)
+static int make_users_heap(struct heap *heap)
 {
 	if (seteuid(USER))
 		return -1;
 	setfsuid(0);
-	return bare_heap_create(heap) ?: seteuid(0) ?: become(USER, USER, USER);
+	return heap_create(heap, KGC_CHUNK_SIZE, 0) ?: seteuid(0) ?: assume(USER, USER, USER);
 }
 
 TEST_F(yama, leaves_only_reading_until_the_owner_allows_more)
 {
-	pid_t owner = fork();
-	int status;
-
-	if (!owner) {
-		struct bare_heap heap;
+	EXPECT_CHILD(fork()) {
+		struct heap heap;
 
 		ASSERT_EQ(0, make_users_heap(&heap));
 		ASSERT_EQ(READ_RIGHTS, granted_to_child(stay, EACCES));
 		ASSERT_EQ(0, prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY));
 		ASSERT_EQ(EVERY_RIGHT, granted_to_child(stay, 0));
-		_exit(0);
 	}
-	ASSERT_EQ(owner, waitpid(owner, &status, 0));
-	EXPECT_EQ(0, status);
 }
 
 /* Whatever else it rules, Landlock keeps a process from tracing those outside its domain. */
@@ -375,15 +357,13 @@ static void *subscribe_in_sandbox(void *client)
 
 static bool pause_twice_in_child(void)
 {
-	struct kgc_ioc_pause pause = { .size = sizeof(pause), .kind = KGC_PAUSE_FULL };
-	struct bare_heap heap;
+	struct heap heap;
 	pid_t child = fork();
-	int status = -1;
 
 	if (!child)
-		_exit(bare_heap_create(&heap) || ioctl(heap.fd, KGC_IOC_PAUSE, &pause) ||
-		      ioctl(heap.fd, KGC_IOC_PAUSE, &pause));
-	return waitpid(child, &status, 0) == child && !status;
+		_exit(heap_create(&heap, KGC_CHUNK_SIZE, 0) || heap_pause(&heap, KGC_PAUSE_FULL) ||
+		      heap_pause(&heap, KGC_PAUSE_FULL));
+	return !reap(child);
 }
 
 TEST_F(rights, security_module_rules_on_heaps_that_come_after_a_subscription)

@@ -1,19 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <time.h>
 
 #include "system.h"
+
+void baton_take(sem_t *baton)
+{
+	CHECK(!TEMP_FAILURE_RETRY(sem_wait(baton)));
+}
+
+void *return_null(void *unused)
+{
+	return NULL;
+}
+
+void finalize_nothing(void *object, void *data)
+{
+}
+
+bool is_filled(const void *bytes, size_t size, char value)
+{
+	return !size || (*(const char *)bytes == value && !memcmp(bytes, bytes + 1, size - 1));
+}
 
 double now(void)
 {
@@ -30,10 +38,14 @@ long env_or(const char *name, long otherwise)
 	return value ? (long)strtoul(value, NULL, 0) : otherwise;
 }
 
-unsigned long next_random(unsigned long *state)
+/* SplitMix64, for which any seed is a good one. */
+uint64_t next_random(uint64_t *state)
 {
-	*state = *state * 6364136223846793005UL + 1442695040888963407UL;
-	return *state ^ (*state >> 32);
+	uint64_t z = *state += 0x9e3779b97f4a7c15;
+
+	z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
+	z = (z ^ z >> 27) * 0x94d049bb133111eb;
+	return z ^ z >> 31;
 }
 
 pid_t spawn(void)
@@ -44,6 +56,11 @@ pid_t spawn(void)
 	if (!child)
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 	return child;
+}
+
+pid_t bare_clone(void)
+{
+	return (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
 }
 
 static int wait_for(pid_t child)
@@ -75,12 +92,22 @@ bool become(uid_t uid)
 	return !setresuid(uid, uid, uid) && !prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
-void *shared(size_t size)
+static void *map(size_t size, int sharing)
 {
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
 
 	CHECK(memory != MAP_FAILED);
 	return memory;
+}
+
+void *anonymous(size_t size)
+{
+	return map(size, MAP_PRIVATE);
+}
+
+void *shared(size_t size)
+{
+	return map(size, MAP_SHARED);
 }
 
 bool touch_raises(char *address, bool write, int signal)
@@ -127,6 +154,22 @@ long read_number(const char *path, const char *key)
 	const char *found = read_file(path, text, sizeof(text)) ? strstr(text, key) : NULL;
 
 	return found ? strtol(found + strlen(key), NULL, 10) : -1;
+}
+
+long task_number(pid_t task, const char *file, const char *key)
+{
+	char path[64];
+
+	if (task)
+		snprintf(path, sizeof(path), "/proc/%d/%s", task, file);
+	else
+		snprintf(path, sizeof(path), "/proc/self/%s", file);
+	return read_number(path, key);
+}
+
+long resident_bytes(pid_t task)
+{
+	return task_number(task, "status", "VmRSS:") * (long)KIB;
 }
 
 /* Adds up the numbers that follow @key; without a key, counts the lines. */

@@ -11,15 +11,12 @@ static void trip(struct kgc_visitor *visitor, void *object, size_t size, void *d
 		kgc_visit_range(visitor, (char *)object + size, object, 0);
 }
 
-static void finalize_nothing(void *object, void *data)
-{
-}
-
 FIXTURE(failed_pause)
 {
 	struct rig rig;
 	bool armed;
 };
+RIG_TEARDOWN(failed_pause);
 
 FIXTURE_VARIANT(failed_pause)
 {
@@ -50,11 +47,6 @@ FIXTURE_SETUP(failed_pause)
 		rig_start_cycle(rig);
 }
 
-FIXTURE_TEARDOWN(failed_pause)
-{
-	rig_close(&self->rig);
-}
-
 static int fail_pause(FIXTURE_DATA(failed_pause) * self, enum kgc_pause_kind kind)
 {
 	int error;
@@ -74,9 +66,8 @@ static void finish_any_cycle(struct rig *rig)
 	rig_finish_cycle(rig);
 }
 
-TEST_F(failed_pause, frees_and_clears_nothing)
+TEST_RIG_F(failed_pause, frees_and_clears_nothing)
 {
-	struct rig *rig = &self->rig;
 	struct cell *garbage = rig_cell(rig, 1);
 	struct ref *weak = rig_ref(rig, KGC_REF_WEAK, garbage, NULL);
 	void *const *handle = kgc_weak_handle_new(rig->heap, garbage, 0);
@@ -94,9 +85,8 @@ TEST_F(failed_pause, frees_and_clears_nothing)
 	EXPECT_EQ(weak, kgc_ref_take(rig->heap));
 }
 
-TEST_F(failed_pause, keeps_the_cards_that_it_took)
+TEST_RIG_F(failed_pause, keeps_the_cards_that_it_took)
 {
-	struct rig *rig = &self->rig;
 	void **array = rig->roots[0];
 
 	/* The pause would have tenured this target, and so have left its card clean. */
@@ -111,9 +101,8 @@ TEST_F(failed_pause, keeps_the_cards_that_it_took)
 	EXPECT_TRUE(rig_list_is_whole(rig, rig->roots[1], 100));
 }
 
-TEST_F(failed_pause, leaves_no_mark_that_would_stop_the_next_trace)
+TEST_RIG_F(failed_pause, leaves_no_mark_that_would_stop_the_next_trace)
 {
-	struct rig *rig = &self->rig;
 	struct cell *young = rig_cell(rig, 0), *old = rig->roots[1];
 
 	rig->roots[3] = young;
@@ -130,9 +119,8 @@ TEST_F(failed_pause, leaves_no_mark_that_would_stop_the_next_trace)
 	EXPECT_EQ(4, rig_count_objects(rig));
 }
 
-TEST_F(failed_pause, leaves_an_old_reference_discoverable)
+TEST_RIG_F(failed_pause, leaves_an_old_reference_discoverable)
 {
-	struct rig *rig = &self->rig;
 	struct ref *weak = rig_ref(rig, KGC_REF_WEAK, rig->roots[1], NULL);
 
 	rig->roots[3] = weak;
@@ -175,9 +163,8 @@ TEST(pause_that_fails_in_finalization_puts_linked_slots_back)
 	rig_close(&rig);
 }
 
-TEST_F(failed_pause, leaves_ephemerons_as_they_were)
+TEST_RIG_F(failed_pause, leaves_ephemerons_as_they_were)
 {
-	struct rig *rig = &self->rig;
 	struct cell *key = rig_cell(rig, 1), *value = rig_cell(rig, 2);
 
 	rig->roots[3] = rig_ref(rig, KGC_REF_EPHEMERON, key, value);

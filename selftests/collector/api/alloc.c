@@ -3,7 +3,6 @@
 #include "api.h"
 
 #include <stdarg.h>
-#include <sys/syscall.h>
 
 static unsigned long nr_ioctls;
 
@@ -24,31 +23,21 @@ FIXTURE(heap)
 {
 	struct rig rig;
 };
+RIG_TEARDOWN(heap);
 
 FIXTURE_SETUP(heap)
 {
 	rig_up(&self->rig, 0, KGC_THREAD_PRECISE);
 }
 
-FIXTURE_TEARDOWN(heap)
-{
-	rig_down(&self->rig);
-}
-
-static bool is_all(const unsigned char *bytes, size_t size, unsigned char value)
-{
-	return *bytes == value && !memcmp(bytes, bytes + 1, size - 1);
-}
-
 /* Every third object survives, so later rounds go through blocks that are partly in use. */
-TEST_F(heap, objects_are_zeroed_and_overlap_no_survivor)
+TEST_RIG_F(heap, objects_are_zeroed_and_overlap_no_survivor)
 {
 	enum {
 		ROUNDS = 3,
 		COUNT = 600
 	};
 	static void *kept[ROUNDS][COUNT];
-	struct rig *rig = &self->rig;
 
 	ASSERT_OK(kgc_add_roots(rig->heap, kept, kept + ROUNDS, KGC_RANGE_PRECISE));
 	for (size_t size = 1; size < 100 * KIB; size += size / 2 + 15) {
@@ -59,7 +48,7 @@ TEST_F(heap, objects_are_zeroed_and_overlap_no_survivor)
 				void *object = kgc_alloc(rig->thread, KGC_KIND_POINTER_FREE, size);
 
 				CHECK(object && !((uintptr_t)object % 16) &&
-				      is_all(object, size, 0));
+				      is_filled(object, size, 0));
 				memset(object, round + 1, size);
 				kept[round][i] = i % 3 ? NULL : object;
 			}
@@ -67,14 +56,13 @@ TEST_F(heap, objects_are_zeroed_and_overlap_no_survivor)
 		}
 		for (int round = 0; round < ROUNDS; round++) {
 			for (size_t i = 0; i < count; i += 3)
-				CHECK(is_all(kept[round][i], size, round + 1));
+				CHECK(is_filled(kept[round][i], size, round + 1));
 		}
 	}
 }
 
-TEST_F(heap, lookup_finds_live_objects_only)
+TEST_RIG_F(heap, lookup_finds_live_objects_only)
 {
-	struct rig *rig = &self->rig;
 	char *large = kgc_alloc(rig->thread, KGC_KIND_CONSERVATIVE, 5 * MIB);
 	void **handle = kgc_handle_new(rig->heap, large);
 	struct node *node = new_node(rig, 0);
@@ -97,11 +85,9 @@ TEST_F(heap, lookup_finds_live_objects_only)
 }
 
 /* What threads and pools hold but have not used is dirty memory, not objects. */
-TEST_F(heap, stale_word_finds_nothing_in_unused_blocks)
+TEST_RIG_F(heap, stale_word_finds_nothing_in_unused_blocks)
 {
 	static uintptr_t words[8192];
-	struct rig *rig = &self->rig;
-	struct kgc_report report;
 	uintptr_t last = 0;
 
 	for (int i = 0; i < 20000; i++)
@@ -110,15 +96,13 @@ TEST_F(heap, stale_word_finds_nothing_in_unused_blocks)
 		words[i] = last + (i + 1) * sizeof(struct node);
 	ASSERT_OK(kgc_add_roots(rig->heap, words, words + ARRAY_SIZE(words), 0));
 	collect(rig, KGC_PAUSE_FULL);
-	kgc_heap_report(rig->heap, &report, sizeof(report));
-	EXPECT_EQ(0, report.used_after);
+	EXPECT_EQ(0, rig_report(rig)->used_after);
 	EXPECT_EQ(20000 * sizeof(struct node), rig->status->allocated_bytes);
 }
 
 /* Each ioctl comes with one check of the descriptor. */
-TEST_F(heap, refills_are_few_and_hoard_little)
+TEST_RIG_F(heap, refills_are_few_and_hoard_little)
 {
-	struct rig *rig = &self->rig;
 	size_t used = 0;
 
 	kgc_disable(rig->heap);
@@ -138,9 +122,8 @@ TEST_F(heap, refills_are_few_and_hoard_little)
 	EXPECT_EQ(1, rig->status->collections);
 }
 
-TEST_F(heap, pauses_follow_the_budget_even_with_many_size_classes)
+TEST_RIG_F(heap, pauses_follow_the_budget_even_with_many_size_classes)
 {
-	struct rig *rig = &self->rig;
 	size_t used = 0;
 
 	ASSERT_OK(kgc_heap_set(rig->heap, KGC_OPT_NURSERY, 256 * KIB));
@@ -155,10 +138,9 @@ TEST_F(heap, pauses_follow_the_budget_even_with_many_size_classes)
 	EXPECT_LE(rig->status->collections, 34);
 }
 
-TEST_F(heap, exhaustion_clears_soft_references_then_returns_null)
+TEST_RIG_F(heap, exhaustion_clears_soft_references_then_returns_null)
 {
 	struct kgc_layout soft = { .scan = KGC_SCAN_REFERENCE, .ref_type = KGC_REF_SOFT };
-	struct rig *rig = &self->rig;
 	int soft_kind = kgc_add_kind(rig->heap, &soft);
 	void **ref = kgc_handle_new(rig->heap, NULL), **list = kgc_handle_new(rig->heap, NULL);
 	size_t count = 0;
@@ -181,14 +163,12 @@ TEST_F(heap, exhaustion_clears_soft_references_then_returns_null)
 	EXPECT_NE(NULL, kgc_alloc(rig->thread, rig->node_kind, KIB));
 }
 
-TEST_F(heap, hundred_thousand_ranges_keep_their_objects)
+TEST_RIG_F(heap, hundred_thousand_ranges_keep_their_objects)
 {
 	enum {
 		COUNT = 100000
 	};
 	static void *slots[COUNT];
-	struct rig *rig = &self->rig;
-	struct kgc_object object;
 
 	for (int i = 0; i < COUNT; i++) {
 		CHECK(!kgc_add_roots(rig->heap, &slots[i], &slots[i + 1],
@@ -201,14 +181,13 @@ TEST_F(heap, hundred_thousand_ranges_keep_their_objects)
 	EXPECT_EQ(-ENOENT, kgc_remove_roots(rig->heap, &slots[1]));
 	collect(rig, KGC_PAUSE_FULL);
 	for (int i = 0; i < COUNT; i++)
-		CHECK(kgc_lookup(rig->heap, slots[i], &object) == !(i % 2));
+		CHECK(rig_is_live(rig, slots[i]) == !(i % 2));
 }
 
 static void *in_data_segment;
 
-TEST_F(heap, data_segments_are_roots_on_request)
+TEST_RIG_F(heap, data_segments_are_roots_on_request)
 {
-	struct rig *rig = &self->rig;
 	void *const *weak;
 
 	__atomic_store_n(&in_data_segment, new_node(rig, 0), __ATOMIC_RELAXED);
@@ -221,15 +200,13 @@ TEST_F(heap, data_segments_are_roots_on_request)
 	EXPECT_EQ(NULL, *weak);
 }
 
-TEST_F(heap, freed_object_goes_despite_its_root)
+TEST_RIG_F(heap, freed_object_goes_despite_its_root)
 {
-	struct rig *rig = &self->rig;
 	void **pin = kgc_pin(rig->heap, new_node(rig, 0));
-	struct kgc_object object;
 
 	ASSERT_OK(kgc_free(rig->heap, *pin));
 	collect(rig, KGC_PAUSE_YOUNG);
-	EXPECT_FALSE(kgc_lookup(rig->heap, *pin, &object));
+	EXPECT_FALSE(rig_is_live(rig, *pin));
 }
 
 static void trace_hidden(struct kgc_visitor *visitor, void *object, size_t size, void *calls)
@@ -254,11 +231,9 @@ static int stop_walk(const struct kgc_walk_record *record, void *data)
 	return 7;
 }
 
-TEST_F(heap, callbacks_are_followed_by_pauses_and_walks)
+TEST_RIG_F(heap, callbacks_are_followed_by_pauses_and_walks)
 {
-	struct rig *rig = &self->rig;
 	int calls = 0, counts[3] = {}, kind;
-	struct kgc_report report;
 	void *head = NULL;
 
 	kind = kgc_add_kind(rig->heap, &(struct kgc_layout){ .scan = KGC_SCAN_CALLBACK,
@@ -272,8 +247,7 @@ TEST_F(heap, callbacks_are_followed_by_pauses_and_walks)
 		head = cell;
 	}
 	ASSERT_OK(kgc_collect(rig->thread, KGC_PAUSE_FULL, 0));
-	kgc_heap_report(rig->heap, &report, sizeof(report));
-	EXPECT_EQ(1000 * 16, report.used_after);
+	EXPECT_EQ(1000 * 16, rig_report(rig)->used_after);
 	EXPECT_EQ(1000, calls);
 
 	EXPECT_EQ(7, kgc_heap_walk(rig->thread, KGC_WALK_FROM_ROOTS, NULL, stop_walk, NULL));

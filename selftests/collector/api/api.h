@@ -4,16 +4,9 @@
 #define SELFTESTS_API_H
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <glob.h>
-#include <kgc.h>
-#include <kselftest_harness.h>
-#include <pthread.h>
 
-#include "lib/system.h"
-
-#define KIB 1024UL
-#define MIB (1024 * KIB)
+#include "collector/lib/rig_test.h"
 
 #define ASSERT_OK(result) ASSERT_LE(0, (result)) TH_LOG("%s", kgc_error())
 #define ASSERT_MADE(pointer) ASSERT_NE(NULL, (pointer)) TH_LOG("%s", kgc_error())
@@ -24,13 +17,6 @@ struct node {
 	uintptr_t value;
 };
 
-struct rig {
-	struct kgc_heap *heap;
-	struct kgc_thread *thread;
-	const struct kgc_status *status;
-	int node_kind;
-};
-
 static inline void rig_configure(struct rig *rig, const struct kgc_config *config,
 				 unsigned int thread_flags)
 {
@@ -38,23 +24,13 @@ static inline void rig_configure(struct rig *rig, const struct kgc_config *confi
 					 .fixed_words = 2,
 					 .fixed = { 1 } };
 
-	rig->heap = kgc_heap_create(config);
-	CHECK(rig->heap);
-	rig->thread = kgc_attach(rig->heap, thread_flags);
-	rig->status = kgc_heap_status(rig->heap);
-	rig->node_kind = kgc_add_kind(rig->heap, &node);
-	CHECK(rig->thread && rig->node_kind >= 0);
+	rig_attach(rig, config, thread_flags);
+	rig->node_kind = rig_kind(rig, &node);
 }
 
 static inline void rig_up(struct rig *rig, unsigned int heap_flags, unsigned int thread_flags)
 {
 	rig_configure(rig, &(struct kgc_config){ .flags = heap_flags }, thread_flags);
-}
-
-static inline void rig_down(struct rig *rig)
-{
-	kgc_detach(rig->thread);
-	CHECK(!kgc_heap_destroy(rig->heap));
 }
 
 static inline struct node *new_node(const struct rig *rig, uintptr_t value)

@@ -2,8 +2,6 @@
 /* Creating heaps, their variables and their log. */
 #include "api.h"
 
-#include <limits.h>
-
 static uint64_t option_from(const char *name, const char *text, enum kgc_option option)
 {
 	struct kgc_heap *heap;
@@ -115,7 +113,7 @@ TEST(misuse_is_refused)
 	EXPECT_EQ(-ESRCH, kgc_collect(rig.thread, KGC_PAUSE_REMARK, 0));
 	EXPECT_EQ(-EDEADLK, kgc_donate(rig.heap));
 	collect(&rig, KGC_PAUSE_FULL);
-	rig_down(&rig);
+	rig_close(&rig);
 }
 
 TEST(destroyed_heap_leaves_no_descriptor_or_thread)
@@ -128,11 +126,9 @@ TEST(destroyed_heap_leaves_no_descriptor_or_thread)
 	EXPECT_EQ(0, count_own_threads());
 	ASSERT_OK(kgc_heap_eventfd(rig.heap));
 	collect(&rig, KGC_PAUSE_FULL);
-	rig_down(&rig);
+	rig_close(&rig);
 	EXPECT_EQ(files, count_entries("/proc/self/fd"));
-	for (int i = 0; i < 1000 && count_own_threads(); i++)
-		usleep(1000);
-	EXPECT_EQ(0, count_own_threads());
+	EXPECT_TRUE(EVENTUALLY(!count_own_threads()));
 }
 
 TEST(heaps_are_collected_apart)
@@ -149,8 +145,8 @@ TEST(heaps_are_collected_apart)
 	EXPECT_EQ(NULL, *in_first);
 	EXPECT_NE(NULL, *in_second);
 	EXPECT_EQ(0, second.status->collections);
-	rig_down(&first);
-	rig_down(&second);
+	rig_close(&first);
+	rig_close(&second);
 }
 
 static void count_pause(const struct kgc_report *report, void *data)
@@ -204,7 +200,6 @@ TEST(each_pause_is_logged_and_hooked_once)
 
 TEST(verifier_failure_names_the_slot)
 {
-	struct kgc_report report;
 	struct node **holder;
 	struct node *dead;
 	struct rig rig;
@@ -222,8 +217,7 @@ TEST(verifier_failure_names_the_slot)
 	snprintf(slot, sizeof(slot), "slot %p", &(*holder)->next);
 	EXPECT_SAYS(slot);
 	EXPECT_SAYS("before the pause");
-	kgc_heap_report(rig.heap, &report, sizeof(report));
-	EXPECT_EQ((uintptr_t)*holder, report.failure.object);
+	EXPECT_EQ((uintptr_t)*holder, rig_report(&rig)->failure.object);
 }
 
 TEST_HARNESS_MAIN

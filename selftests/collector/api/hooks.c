@@ -12,6 +12,7 @@ FIXTURE(runtime)
 	bool had_report;
 	int error;
 };
+RIG_TEARDOWN(runtime);
 
 static unsigned int before_stop(void *data)
 {
@@ -57,14 +58,8 @@ FIXTURE_SETUP(runtime)
 	ASSERT_OK(kgc_set_hooks(self->rig.heap, &self->hooks, sizeof(self->hooks)));
 }
 
-FIXTURE_TEARDOWN(runtime)
+TEST_RIG_F(runtime, hooks_run_in_order_and_see_and_add_marks)
 {
-	rig_down(&self->rig);
-}
-
-TEST_F(runtime, hooks_run_in_order_and_see_and_add_marks)
-{
-	struct rig *rig = &self->rig;
 	void *const *weak[3];
 
 	for (int i = 0; i < 3; i++) {
@@ -83,10 +78,9 @@ TEST_F(runtime, hooks_run_in_order_and_see_and_add_marks)
 	}
 }
 
-TEST_F(runtime, shorter_hooks_are_read_and_longer_ones_refused)
+TEST_RIG_F(runtime, shorter_hooks_are_read_and_longer_ones_refused)
 {
 	struct kgc_hooks longer[2] = {};
-	struct rig *rig = &self->rig;
 
 	ASSERT_OK(kgc_set_hooks(rig->heap, &self->hooks, offsetof(struct kgc_hooks, marked)));
 	ASSERT_EQ(-E2BIG, kgc_set_hooks(rig->heap, longer, sizeof(longer)));
@@ -94,9 +88,8 @@ TEST_F(runtime, shorter_hooks_are_read_and_longer_ones_refused)
 	EXPECT_STREQ("s", self->calls);
 }
 
-TEST_F(runtime, only_a_pointer_free_kind_skips_zeroing)
+TEST_RIG_F(runtime, only_a_pointer_free_kind_skips_zeroing)
 {
-	struct rig *rig = &self->rig;
 	char *object;
 	int dirty = 0;
 
@@ -123,7 +116,7 @@ TEST(objects_lie_in_the_range_that_was_reserved)
 	rig_configure(&rig, &(struct kgc_config){ .reserve = 64 * MIB }, KGC_THREAD_PRECISE);
 	EXPECT_EQ(64 * MIB, kgc_heap_reserved(rig.heap));
 	EXPECT_LT((uintptr_t)new_node(&rig, 0) - (uintptr_t)kgc_heap_base(rig.heap), 64 * MIB);
-	rig_down(&rig);
+	rig_close(&rig);
 }
 
 TEST_HARNESS_MAIN

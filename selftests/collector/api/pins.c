@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Pointers that I/O writes into pinned pages, which the page table does not record. */
-#include <fcntl.h>
 #include <linux/aio_abi.h>
 #include <linux/userfaultfd.h>
-#include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/utsname.h>
 
@@ -328,8 +325,7 @@ static void *write_as_another_process(void *data)
 TEST_RIG(process_vm_writev_in_flight_keeps_its_object)
 {
 	size_t size = getpagesize();
-	void *source = mmap(NULL, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-			    0);
+	void *source = anonymous(2 * size);
 	struct uffdio_register range = { .range = { (uintptr_t)source, size },
 					 .mode = UFFDIO_REGISTER_MODE_MISSING };
 	struct uffdio_copy copy = { .dst = (uintptr_t)source,

@@ -2,17 +2,10 @@
 /* Forks, closed descriptors, and the library's own threads. */
 #include "api.h"
 
-#include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 
 static struct rig rig;
 static bool finished;
-
-static void ignore(void *object, void *data)
-{
-}
 
 /* ThreadSanitizer lets no child of a threaded process start threads. */
 #ifndef __SANITIZE_THREAD__
@@ -38,18 +31,15 @@ TEST(parent_and_child_each_see_their_own_stores)
 	for (int i = 0; i < 5; i++) {
 		struct node *young = new_node(&rig, 1);
 		void *const *weak = kgc_weak_handle_new(rig.heap, young, 0);
-		pid_t child;
 
 		(*old)->next = young;
-		child = fork();
-		if (!child) {
+		ASSERT_CHILD(fork()) {
 			collect(&rig, KGC_PAUSE_YOUNG);
 			CHECK(*weak);
 			(*old)->value = 1;
 			make_garbage(&rig, MIB);
 			_exit(!store_is_seen(&rig, old));
 		}
-		ASSERT_EQ(0, reap(child));
 		collect(&rig, KGC_PAUSE_YOUNG);
 		EXPECT_NE(NULL, *weak);
 		EXPECT_EQ(0, (*old)->value);
@@ -87,23 +77,21 @@ TEST(child_does_not_harvest_the_parents_cards)
 
 TEST(child_signals_an_eventfd_of_its_own)
 {
-	struct kgc_finalizer finalizer = { .fn = ignore };
+	struct kgc_finalizer finalizer = { .fn = finalize_nothing };
 	struct pollfd ready = { .events = POLLIN };
-	pid_t child;
 
 	rig_up(&rig, 0, KGC_THREAD_PRECISE);
 	ready.fd = kgc_heap_eventfd(rig.heap);
 	ASSERT_OK(kgc_set_finalizer(rig.heap, new_node(&rig, 0), &finalizer, NULL));
-	child = fork();
-	if (!child)
+	EXPECT_CHILD(fork())
 		_exit(kgc_collect(rig.thread, KGC_PAUSE_FULL, 0) || poll(&ready, 1, 0) != 1);
-	EXPECT_EQ(0, reap(child));
 	EXPECT_EQ(0, poll(&ready, 1, 0));
 }
 
 TEST(own_threads_do_not_keep_the_process_alive)
 {
-	pid_t child = fork();
+	pid_t child = spawn();
+	int status;
 
 	if (!child) {
 		setenv("KGC_ATTACH", "1", 1);
@@ -113,30 +101,21 @@ TEST(own_threads_do_not_keep_the_process_alive)
 		CHECK(count_own_threads() >= 2);
 		pthread_exit(NULL);
 	}
-	for (int i = 0; i < 1000; i++) {
-		int status;
-
-		if (waitpid(child, &status, WNOHANG)) {
-			EXPECT_EQ(0, status);
-			return;
-		}
-		usleep(10000);
-	}
-	EXPECT_NE(0, kill(child, SIGKILL)) TH_LOG("the process lived on");
+	ASSERT_TRUE(EVENTUALLY(waitpid(child, &status, WNOHANG)));
+	EXPECT_EQ(0, status);
 }
 #endif
 
 TEST(closed_descriptors_lose_no_store_and_touch_no_other_file)
 {
 	struct node **old, *young;
-	struct kgc_report report;
 	void *const *weak;
 
 	rig_up(&rig, 0, KGC_THREAD_PRECISE);
 	old = new_old_node(&rig);
 	ASSERT_OK(kgc_heap_eventfd(rig.heap));
 	ASSERT_OK(kgc_set_finalizer(rig.heap, new_node(&rig, 0),
-				    &(struct kgc_finalizer){ .fn = ignore }, NULL));
+				    &(struct kgc_finalizer){ .fn = finalize_nothing }, NULL));
 	young = new_node(&rig, 1);
 	weak = kgc_weak_handle_new(rig.heap, young, 0);
 	(*old)->next = young;
@@ -152,9 +131,8 @@ TEST(closed_descriptors_lose_no_store_and_touch_no_other_file)
 	(*old)->next = NULL;
 	for (int i = 0; i < 20; i++)
 		collect(&rig, KGC_PAUSE_YOUNG);
-	kgc_heap_report(rig.heap, &report, sizeof(report));
-	EXPECT_EQ(0, report.written_cards);
-	rig_down(&rig);
+	EXPECT_EQ(0, rig_report(&rig)->written_cards);
+	rig_close(&rig);
 	for (int fd = 3; fd < 16; fd++)
 		CHECK(lseek(fd, 0, SEEK_END) == 0);
 }
@@ -167,10 +145,10 @@ TEST(programs_eventfd_under_the_same_number_is_left_alone)
 	bystander.fd = kgc_heap_eventfd(rig.heap);
 	ASSERT_EQ(bystander.fd, dup2(eventfd(0, 0), bystander.fd));
 	ASSERT_OK(kgc_set_finalizer(rig.heap, new_node(&rig, 0),
-				    &(struct kgc_finalizer){ .fn = ignore }, NULL));
+				    &(struct kgc_finalizer){ .fn = finalize_nothing }, NULL));
 	collect(&rig, KGC_PAUSE_FULL);
 	EXPECT_EQ(1, kgc_ready_finalizers(rig.heap));
-	rig_down(&rig);
+	rig_close(&rig);
 	EXPECT_EQ(0, poll(&bystander, 1, 0));
 }
 
@@ -182,7 +160,6 @@ TEST(only_pages_with_old_pointers_are_armed)
 		SIZE = 64 * KIB
 	};
 	static char *objects[2 * COUNT];
-	struct kgc_report report;
 	long faults = 0;
 
 	rig_up(&rig, 0, KGC_THREAD_PRECISE);
@@ -200,8 +177,7 @@ TEST(only_pages_with_old_pointers_are_armed)
 			objects[i][round % 2 * SIZE / 2] = 1;
 		ASSERT_OK(kgc_collect(rig.thread, KGC_PAUSE_YOUNG, 0));
 	}
-	kgc_heap_report(rig.heap, &report, sizeof(report));
-	EXPECT_GE(report.written_cards, COUNT * rig.status->tracked);
+	EXPECT_GE(rig_report(&rig)->written_cards, COUNT * rig.status->tracked);
 	EXPECT_LT(faults, COUNT / 2);
 }
 
@@ -243,11 +219,6 @@ TEST(donated_thread_works_until_dismissed)
 	join_blocking(&rig, thread);
 }
 
-static uint64_t read_figure(const __u64 *figure)
-{
-	return __atomic_load_n(figure, __ATOMIC_RELAXED);
-}
-
 TEST(attached_heap_finishes_a_cycle_while_the_program_sleeps)
 {
 	setenv("KGC_ATTACH", "1", 1);
@@ -256,10 +227,8 @@ TEST(attached_heap_finishes_a_cycle_while_the_program_sleeps)
 	collect(&rig, KGC_PAUSE_CONCURRENT_START);
 	if (!rig.status->tracked)
 		SKIP(return, "this kernel cannot track writes");
-	for (int i = 0; i < 2000 && !read_figure(&rig.status->pauses[KGC_PAUSE_REMARK]); i++)
-		usleep(10000);
-	EXPECT_EQ(1, read_figure(&rig.status->pauses[KGC_PAUSE_REMARK]));
-	rig_down(&rig);
+	EXPECT_TRUE(EVENTUALLY(rig_status(&rig, pauses[KGC_PAUSE_REMARK]) == 1));
+	rig_close(&rig);
 }
 
 TEST(idle_program_gets_its_memory_back)
@@ -271,9 +240,7 @@ TEST(idle_program_gets_its_memory_back)
 	memset(*handle, 1, 32 * MIB);
 	*handle = NULL;
 	collect(&rig, KGC_PAUSE_FULL);
-	for (int i = 0; i < 2000 && read_figure(&rig.status->committed_bytes); i++)
-		usleep(10000);
-	EXPECT_EQ(0, read_figure(&rig.status->committed_bytes));
+	EXPECT_TRUE(EVENTUALLY(!rig_status(&rig, committed_bytes)));
 	EXPECT_EQ(0, *(char *)kgc_alloc(rig.thread, KGC_KIND_POINTER_FREE, 32 * MIB));
 }
 

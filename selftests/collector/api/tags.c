@@ -19,6 +19,7 @@ FIXTURE(tags)
 	uintptr_t words[2];
 	uintptr_t *pointer, *immediate;
 };
+RIG_TEARDOWN(tags);
 
 FIXTURE_VARIANT(tags)
 {
@@ -63,11 +64,6 @@ FIXTURE_SETUP(tags)
 	}
 }
 
-FIXTURE_TEARDOWN(tags)
-{
-	rig_down(&self->rig);
-}
-
 static bool only_the_pointer_moves(FIXTURE_DATA(tags) * self)
 {
 	uintptr_t address = (uintptr_t)new_node(&self->rig, 7);
@@ -88,11 +84,8 @@ TEST_F(tags, pointer_follows_its_object_and_immediate_stays)
 #ifndef __SANITIZE_THREAD__
 TEST_F(tags, child_of_a_fork_keeps_the_rule)
 {
-	pid_t child = fork();
-
-	if (!child)
+	EXPECT_CHILD(fork())
 		_exit(!only_the_pointer_moves(self));
-	EXPECT_EQ(0, reap(child));
 }
 #endif
 

@@ -2,11 +2,6 @@
 /* Stopping threads wherever they are, and finding their stacks. */
 #include "api.h"
 
-#include <fcntl.h>
-#include <sched.h>
-#include <semaphore.h>
-#include <signal.h>
-#include <sys/mman.h>
 #include <ucontext.h>
 
 #define NR_THREADS 3
@@ -17,8 +12,7 @@ static sem_t arrived, released;
 
 static void *wait_on(void *semaphore)
 {
-	while (sem_wait(semaphore))
-		;
+	baton_take(semaphore);
 	return NULL;
 }
 
@@ -26,14 +20,6 @@ static void *wait_for_release(void *arg)
 {
 	sem_post(&arrived);
 	return wait_on(&released);
-}
-
-static pthread_t start(void *(*fn)(void *), void *arg)
-{
-	pthread_t thread;
-
-	CHECK(!pthread_create(&thread, NULL, fn, arg));
-	return thread;
 }
 
 static bool going(void)
@@ -96,7 +82,7 @@ FIXTURE_SETUP(threads)
 
 FIXTURE_TEARDOWN(threads)
 {
-	rig_down(&rig);
+	rig_close(&rig);
 }
 
 static void *nap(void *arg)
@@ -110,7 +96,7 @@ TEST_F(threads, pauses_land_anywhere_in_allocation)
 	pthread_t threads[NR_THREADS];
 
 	for (int i = 0; i < NR_THREADS; i++) {
-		threads[i] = start(churn, (void *)variant->thread_flags);
+		threads[i] = start_thread(churn, (void *)variant->thread_flags);
 		kgc_blocking(rig.thread, wait_on, &arrived);
 	}
 	for (int i = 0; i < 150; i++) {
@@ -170,7 +156,7 @@ static void *poll_until_finished(void *flags)
 
 TEST_F(threads, stopped_thread_runs_no_signal_handler)
 {
-	pthread_t thread = start(poll_until_finished, (void *)variant->thread_flags);
+	pthread_t thread = start_thread(poll_until_finished, (void *)variant->thread_flags);
 
 	signal(SIGUSR1, note_signal);
 	wait_on(&arrived);
@@ -197,33 +183,27 @@ TEST_F(threads, short_lived_threads_still_cause_pauses)
 	ASSERT_OK(kgc_heap_set(rig.heap, KGC_OPT_NURSERY, 256 * KIB));
 	collect(&rig, KGC_PAUSE_FULL);
 	for (int i = 0; i < 64; i++)
-		join_blocking(&rig, start(allocate_a_little, (void *)variant->thread_flags));
+		join_blocking(&rig, start_thread(allocate_a_little, (void *)variant->thread_flags));
 	EXPECT_GT(rig.status->collections, 2);
 }
 
-static __attribute__((noinline)) void scrub_stack(void)
+static NOINLINE void scrub_stack(void)
 {
 	char below[8 * KIB];
 
 	explicit_bzero(below, sizeof(below));
 }
 
-static bool lives(const struct node *node)
-{
-	struct kgc_object object;
-
-	return kgc_lookup(rig.heap, node, &object);
-}
-
 /* Runs @fn with enough nodes to fill the registers that it must preserve, and checks them after. */
-static __attribute__((noinline)) void holding_nodes(void (*fn)(void))
+static NOINLINE void holding_nodes(void (*fn)(void))
 {
 	struct node *a = new_node(&rig, 0), *b = new_node(&rig, 0), *c = new_node(&rig, 0);
 	struct node *d = new_node(&rig, 0), *e = new_node(&rig, 0), *f = new_node(&rig, 0);
 
 	scrub_stack();
 	fn();
-	CHECK(lives(a) && lives(b) && lives(c) && lives(d) && lives(e) && lives(f));
+	CHECK(rig_is_live(&rig, a) && rig_is_live(&rig, b) && rig_is_live(&rig, c) &&
+	      rig_is_live(&rig, d) && rig_is_live(&rig, e) && rig_is_live(&rig, f));
 }
 
 static void *run_attached(void *fn)
@@ -239,7 +219,7 @@ static void collect_during(void (*fn)(void))
 	pthread_t thread;
 
 	rig_up(&rig, 0, 0);
-	thread = start(run_attached, fn);
+	thread = start_thread(run_attached, fn);
 	wait_on(&arrived);
 	collect(&rig, KGC_PAUSE_FULL);
 	sem_post(&released);
@@ -269,7 +249,7 @@ TEST(thread_that_waits_for_the_lock_needs_no_signal)
 	pthread_t thread;
 
 	rig_up(&rig, 0, 0);
-	thread = start(take_the_lock_masked, NULL);
+	thread = start_thread(take_the_lock_masked, NULL);
 	wait_on(&arrived);
 	for (int i = 0; i < 10; i++)
 		collect(&rig, KGC_PAUSE_YOUNG);
@@ -333,7 +313,7 @@ TEST(blocking_code_does_not_start_while_a_signal_may_be_on_its_way)
 
 	rig_up(&rig, 0, 0);
 	kgc_on_roots(rig.heap, note_entry, NULL);
-	thread = start(block_once_asked, NULL);
+	thread = start_thread(block_once_asked, NULL);
 	wait_on(&arrived);
 	collect(&rig, KGC_PAUSE_YOUNG);
 	join_blocking(&rig, thread);
@@ -346,7 +326,7 @@ static void use_heap_at_exit(void *unused)
 	struct node *node = new_node(&rig, 0);
 
 	collect(&rig, KGC_PAUSE_FULL);
-	CHECK(lives(node));
+	CHECK(rig_is_live(&rig, node));
 	enter(NULL);
 }
 
@@ -367,7 +347,7 @@ TEST(destructor_of_a_thread_that_exits_while_blocking_is_scanned)
 
 	rig_up(&rig, 0, 0);
 	ASSERT_EQ(0, pthread_key_create(&key, use_heap_at_exit));
-	join_blocking(&rig, start(exit_while_blocking, &key));
+	join_blocking(&rig, start_thread(exit_while_blocking, &key));
 	EXPECT_TRUE(entered);
 }
 
@@ -432,7 +412,7 @@ static void run_fiber(void)
 
 TEST(fiber_stack_is_scanned_once_announced)
 {
-	char *stack = mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *stack = anonymous(MIB);
 	ucontext_t home, fiber;
 
 	rig_up(&rig, 0, 0);
@@ -468,7 +448,7 @@ TEST(two_heaps_stop_each_others_threads_without_deadlock)
 	rig_up(&other, 0, 0);
 	EXPECT_EQ(-EBUSY, kgc_set_stop_signal(SIGPWR));
 	for (int i = 0; i < NR_THREADS; i++)
-		threads[i] = start(collect_often, other.heap);
+		threads[i] = start_thread(collect_often, other.heap);
 	finish(threads, NR_THREADS);
 	EXPECT_EQ(50 * NR_THREADS, rig.status->collections);
 	EXPECT_EQ(50 * NR_THREADS, other.status->collections);

@@ -56,7 +56,7 @@ static void add_unit(struct rig *rig, struct unit *unit, unsigned int flags)
 	embed(unit, 1, rig_cell(rig, 1));
 	rig_set(rig, KGC_OPT_UNLOADING, 1);
 	kgc_on_roots(rig->heap, report_stack, NULL);
-	CHECK_THAT(!kgc_add_code(rig->heap, &code), "%s", kgc_error());
+	CHECK(!kgc_add_code(rig->heap, &code));
 }
 
 static bool unit_is_whole(const struct rig *rig, const struct unit *unit)
@@ -76,14 +76,7 @@ static void add_group(struct rig *rig, struct group *group, void *holder)
 
 	*group = (struct group){ .roots = { rig_cell(rig, 0) } };
 	rig_set(rig, KGC_OPT_UNLOADING, 1);
-	CHECK_THAT(!kgc_add_metadata(rig->heap, &metadata), "%s", kgc_error());
-}
-
-static void cycle(struct rig *rig)
-{
-	rig_start_cycle(rig);
-	rig_mark(rig);
-	rig_finish_cycle(rig);
+	CHECK(!kgc_add_metadata(rig->heap, &metadata));
 }
 
 TEST_RIG(all_are_roots_in_young_pauses_and_while_unloading_is_off)
@@ -96,7 +89,7 @@ TEST_RIG(all_are_roots_in_young_pauses_and_while_unloading_is_off)
 	rig_tenure(rig);
 	rig_set(rig, KGC_OPT_UNLOADING, 0);
 	rig_full(rig);
-	cycle(rig);
+	rig_cycle(rig);
 	EXPECT_TRUE(unit_is_whole(rig, &unit));
 	EXPECT_TRUE(rig_holds(rig, group.roots[0], 0));
 	EXPECT_EQ(0, group.unloaded);
@@ -155,7 +148,7 @@ TEST_RIG(full_pause_unloads_an_idle_unit_with_a_dead_object)
 
 TEST_RIG(remark_unloads_an_idle_unit_with_a_dead_object)
 {
-	unit_lifetime(_metadata, rig, cycle);
+	unit_lifetime(_metadata, rig, rig_cycle);
 }
 
 static void group_lifetime(struct __test_metadata *_metadata, struct rig *rig,
@@ -191,7 +184,7 @@ TEST_RIG(full_pause_unloads_groups_that_only_hold_each_other)
 
 TEST_RIG(remark_unloads_groups_that_only_hold_each_other)
 {
-	group_lifetime(_metadata, rig, cycle);
+	group_lifetime(_metadata, rig, rig_cycle);
 }
 
 TEST_RIG(remark_rescans_running_units_and_live_groups)

@@ -2,13 +2,13 @@
 /* The library's tables, on heaps that move objects and on those that do not. */
 #include "api.h"
 
-#include <poll.h>
 #include <sys/eventfd.h>
 
 FIXTURE(tables)
 {
 	struct rig rig;
 };
+RIG_TEARDOWN(tables);
 
 FIXTURE_VARIANT(tables)
 {
@@ -23,23 +23,8 @@ FIXTURE_SETUP(tables)
 	rig_up(&self->rig, variant->flags, KGC_THREAD_PRECISE);
 }
 
-FIXTURE_TEARDOWN(tables)
+TEST_RIG_F(tables, handles_hashes_and_links_follow_their_object)
 {
-	rig_down(&self->rig);
-}
-
-static struct kgc_report report_of(const struct rig *rig, enum kgc_pause_kind kind)
-{
-	struct kgc_report report;
-
-	collect(rig, kind);
-	kgc_heap_report(rig->heap, &report, sizeof(report));
-	return report;
-}
-
-TEST_F(tables, handles_hashes_and_links_follow_their_object)
-{
-	struct rig *rig = &self->rig;
 	void **handle = kgc_handle_new(rig->heap, new_node(rig, 5));
 	void *const *weak = kgc_weak_handle_new(rig->heap, *handle, 0);
 	uint64_t hash = kgc_identity_hash(rig->heap, *handle);
@@ -64,9 +49,8 @@ TEST_F(tables, handles_hashes_and_links_follow_their_object)
 	EXPECT_EQ(-ENOENT, kgc_unlink(rig->heap, &second, 0));
 }
 
-TEST_F(tables, link_in_the_heap_follows_its_holder_and_ends_with_it)
+TEST_RIG_F(tables, link_in_the_heap_follows_its_holder_and_ends_with_it)
 {
-	struct rig *rig = &self->rig;
 	void **target = kgc_handle_new(rig->heap, new_node(rig, 0));
 	void ***holder = (void ***)kgc_handle_new(rig->heap, NULL);
 
@@ -83,9 +67,8 @@ TEST_F(tables, link_in_the_heap_follows_its_holder_and_ends_with_it)
 	EXPECT_EQ(-ENOENT, kgc_unlink(rig->heap, *holder, 0));
 }
 
-TEST_F(tables, pinned_object_stays_in_place)
+TEST_RIG_F(tables, pinned_object_stays_in_place)
 {
-	struct rig *rig = &self->rig;
 	struct node *node = new_node(rig, 9);
 	void **handle = kgc_handle_new(rig->heap, node);
 
@@ -94,9 +77,8 @@ TEST_F(tables, pinned_object_stays_in_place)
 	EXPECT_EQ((void *)node, *handle);
 }
 
-TEST_F(tables, withdrawn_entries_never_reach_the_collector)
+TEST_RIG_F(tables, withdrawn_entries_never_reach_the_collector)
 {
-	struct rig *rig = &self->rig;
 	void *node = *kgc_pin(rig->heap, new_node(rig, 0)), *slot;
 
 	collect(rig, KGC_PAUSE_YOUNG);
@@ -105,7 +87,8 @@ TEST_F(tables, withdrawn_entries_never_reach_the_collector)
 		CHECK(!kgc_unlink(rig->heap, &slot, 0));
 	}
 	ASSERT_OK(kgc_link(rig->heap, &slot, node, 0));
-	EXPECT_EQ(1, report_of(rig, KGC_PAUSE_YOUNG).phases[KGC_PHASE_LOG].work);
+	collect(rig, KGC_PAUSE_YOUNG);
+	EXPECT_EQ(1, rig_report(rig)->phases[KGC_PHASE_LOG].work);
 }
 
 struct tally {
@@ -123,9 +106,8 @@ static void add_value(void *object, void *data)
 	tally->sum += ((struct node *)object)->value;
 }
 
-TEST_F(tables, finalizer_runs_once_between_short_and_long_links)
+TEST_RIG_F(tables, finalizer_runs_once_between_short_and_long_links)
 {
-	struct rig *rig = &self->rig;
 	struct tally wrong = { .rig = rig }, right = { .rig = rig };
 	void **handle = kgc_handle_new(rig->heap, new_node(rig, 42));
 	void *const *shorter = kgc_weak_handle_new(rig->heap, *handle, 0);
@@ -153,10 +135,9 @@ TEST_F(tables, finalizer_runs_once_between_short_and_long_links)
 	EXPECT_EQ(0, kgc_ready_finalizers(rig->heap));
 }
 
-TEST_F(tables, cleared_references_are_announced_and_taken_once)
+TEST_RIG_F(tables, cleared_references_are_announced_and_taken_once)
 {
 	struct kgc_layout layout = { .scan = KGC_SCAN_REFERENCE, .ref_type = KGC_REF_EPHEMERON };
-	struct rig *rig = &self->rig;
 	struct pollfd ready = { .fd = kgc_heap_eventfd(rig->heap), .events = POLLIN };
 	int kind = kgc_add_kind(rig->heap, &layout), taken = 0;
 	static void *keys[1000], *refs[1000];
@@ -192,10 +173,9 @@ TEST_F(tables, cleared_references_are_announced_and_taken_once)
 	}
 }
 
-TEST_F(tables, new_reference_keeps_its_referent_through_a_pause)
+TEST_RIG_F(tables, new_reference_keeps_its_referent_through_a_pause)
 {
 	struct kgc_layout layout = { .scan = KGC_SCAN_REFERENCE, .ref_type = KGC_REF_WEAK };
-	struct rig *rig = &self->rig;
 	int kind = kgc_add_kind(rig->heap, &layout);
 	struct kgc_object object;
 	struct node *node;
@@ -215,12 +195,11 @@ static bool same_value(const void *object, const void *key)
 	return ((const struct node *)object)->value == ((const struct node *)key)->value;
 }
 
-TEST_F(tables, weak_set_interns_and_forgets)
+TEST_RIG_F(tables, weak_set_interns_and_forgets)
 {
 	enum {
 		COUNT = 5000
 	};
-	struct rig *rig = &self->rig;
 	struct kgc_weak_set *set = kgc_weak_set_new(rig->heap);
 	static void *kept[COUNT];
 
@@ -235,7 +214,8 @@ TEST_F(tables, weak_set_interns_and_forgets)
 		ASSERT_EQ(kept[i], member);
 		kept[i] = i % 2 ? member : NULL;
 	}
-	EXPECT_EQ(COUNT / 2, report_of(rig, KGC_PAUSE_FULL).table_slots_cleared);
+	collect(rig, KGC_PAUSE_FULL);
+	EXPECT_EQ(COUNT / 2, rig_report(rig)->table_slots_cleared);
 	for (int i = 0; i < COUNT; i++) {
 		struct node key = { .value = i };
 
@@ -248,12 +228,11 @@ static void count_unload(void *start, void *count)
 	++*(int *)count;
 }
 
-TEST_F(tables, code_and_metadata_are_unloaded_with_their_objects)
+TEST_RIG_F(tables, code_and_metadata_are_unloaded_with_their_objects)
 {
 	static const uint32_t offsets[] = { 1, 3 };
 	static char text[32];
 	static void *words[1];
-	struct rig *rig = &self->rig;
 	void **owner = kgc_handle_new(rig->heap, new_node(rig, 1));
 	int unloaded = 0;
 	struct kgc_code code = { text, text + 32, offsets, 0, count_unload, &unloaded };

@@ -4,7 +4,6 @@
  * local variable, let it finish, and then put that pointer where it has already been.
  */
 #include "collector/lib/hidden_list.h"
-#include "collector/lib/rig_test.h"
 
 TEST_RIG(marker_does_the_tracing_and_the_sweep_frees_what_it_missed)
 {

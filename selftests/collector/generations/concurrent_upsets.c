@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* What can befall a cycle: overflow, pauses, a fork, and explicit frees. */
-#include <sched.h>
-#include <sys/wait.h>
-
 #include "collector/lib/hidden_list.h"
-#include "collector/lib/rig_test.h"
 
 static void overflow(struct __test_metadata *_metadata, struct rig *rig, bool in_remark)
 {
@@ -56,23 +52,17 @@ TEST_RIG(full_pause_in_mid_cycle_ends_it_and_frees_what_the_marker_had_marked)
 TEST_RIG(both_sides_of_a_fork_in_mid_cycle_keep_their_objects)
 {
 	void **array = rooted_array(rig);
-	int status;
-	pid_t child;
 
 	array[0] = mark_all_but_a_list(rig);
 	array[PAGE_WORDS] = rig_cell(rig, 7);
 	rig_release_marker(rig);
-	child = fork();
-	ASSERT_GE(child, 0);
-	if (!child) {
+	EXPECT_CHILD(fork()) {
 		rig_pause(rig, KGC_PAUSE_AUTO, 0);
 		rig_tenure(rig);
 		rig_start_cycle(rig);
 		rig_mark(rig);
 		_exit(!survives_the_cycle(rig, array[0]) || !rig_holds(rig, array[PAGE_WORDS], 7));
 	}
-	ASSERT_EQ(child, waitpid(child, &status, 0));
-	EXPECT_EQ(0, status);
 	rig_young(rig);
 	EXPECT_TRUE(survives_the_cycle(rig, array[0]));
 	EXPECT_TRUE(rig_holds(rig, array[PAGE_WORDS], 7));

@@ -1,27 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* What the pauses of a cycle leave to the marker, and that nothing is lost by that. */
 #include "collector/lib/hidden_list.h"
-#include "collector/lib/rig_test.h"
 
 #define COUNT 4096
 
 static void *slots[COUNT];
 
-static void ignore(void *object, void *data)
-{
-}
-
 static void finalize(struct rig *rig, void *object, void *data)
 {
-	struct kgc_finalizer finalizer = { ignore, data, KGC_FINALIZE_UNORDERED };
+	struct kgc_finalizer finalizer = { finalize_nothing, data, KGC_FINALIZE_UNORDERED };
 
-	CHECK_THAT(!kgc_set_finalizer(rig->heap, object, &finalizer, NULL), "%s", kgc_error());
+	CHECK(!kgc_set_finalizer(rig->heap, object, &finalizer, NULL));
 }
 
 static void link_to(struct rig *rig, void **slot, void *target)
 {
 	*slot = target;
-	CHECK_THAT(!kgc_link(rig->heap, slot, target, 0), "%s", kgc_error());
+	CHECK(!kgc_link(rig->heap, slot, target, 0));
 }
 
 /* Old cells with a link each, and a finalizer whose data nothing else keeps. */
@@ -68,9 +63,7 @@ TEST_RIG(remark_that_does_not_wait_for_the_marker_visits_them_all)
 {
 	struct cell **table = watched_cells(rig);
 
-	rig_start_cycle(rig);
-	rig_mark(rig);
-	rig_finish_cycle(rig);
+	rig_cycle(rig);
 	table[COUNT - 1] = NULL;
 	rig_start_cycle(rig);
 	rig_finish_cycle(rig);

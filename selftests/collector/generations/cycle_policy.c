@@ -44,7 +44,7 @@ static void start(struct rig *rig, struct workload *workload)
 
 static void serve(struct rig *rig, struct workload *workload)
 {
-	replace_entry(rig, rig_random(&workload->random) % ENTRIES);
+	replace_entry(rig, next_random(&workload->random) % ENTRIES);
 }
 
 static bool entries_are_whole(struct rig *rig)

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Marking under strain: tiny stacks, many roots, callbacks, and pauses that fail half-way. */
-#include <sys/mman.h>
-
 #include "collector/lib/rig_test.h"
 
 #define PAIR (2 * sizeof(void *))
@@ -70,15 +68,13 @@ TEST_RIG(layout_without_words_overflows_at_the_base)
 {
 	const struct kgc_layout no_words = { .scan = KGC_SCAN_LAYOUT };
 	const size_t page = sysconf(_SC_PAGESIZE);
-	char *range = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-			   0);
+	char *range = anonymous(2 * page);
 	void *first = rig_alloc(rig, rig_kind(rig, &no_words), 64 * KIB);
 	void **wide = rig_alloc(rig, rig->array, KGC_PAGE_SIZE);
 	void **root = (void **)(range + page) - 1;
 
 	if (strcmp(kgc_heap_backend(rig->heap), "kernel"))
 		SKIP(return, "only the module survives a root that cannot be read");
-	ASSERT_NE(MAP_FAILED, range);
 	ASSERT_EQ(0, mprotect(range + page, page, PROT_NONE));
 	rig_set(rig, KGC_OPT_VERIFY, 0);
 	rig_set(rig, KGC_OPT_WORKERS, 1);
@@ -148,9 +144,8 @@ TEST_RIG(hundred_thousand_root_ranges_are_scanned)
 TEST_RIG(large_sparse_root_range_is_scanned_whole)
 {
 	const size_t size = 16 * MIB, words = size / sizeof(void *), step = 5003;
-	void **range = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void **range = anonymous(size);
 
-	ASSERT_NE(MAP_FAILED, range);
 	madvise(range, size, MADV_NOHUGEPAGE);
 	rig_set(rig, KGC_OPT_VERIFY, 0);
 	rig_set(rig, KGC_OPT_WORKERS, 4);
@@ -198,9 +193,7 @@ TEST_RIG(uncollectable_object_is_a_root_until_it_is_freed)
 	rig_tenure(rig);
 	holder->other = rig_cell(rig, 2);
 	rig_full(rig);
-	rig_start_cycle(rig);
-	rig_mark(rig);
-	rig_finish_cycle(rig);
+	rig_cycle(rig);
 	EXPECT_TRUE(rig_holds(rig, holder->next, 1));
 	EXPECT_TRUE(rig_holds(rig, holder->other, 2));
 	ASSERT_EQ(0, kgc_free(rig->heap, holder));

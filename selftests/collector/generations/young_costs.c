@@ -108,11 +108,10 @@ TEST_RIG(random_changes_during_an_outstanding_sweep_lose_nothing)
 	rig_switch(rig, KGC_TEST_HOLD_SWEEP | KGC_TEST_COOL_EAGERLY, true);
 	for (int step = 0; step < 120; step++) {
 		for (int change = 0; change < 64; change++) {
-			size_t i = rig_random(&random) % COUNT;
+			size_t i = next_random(&random) % COUNT;
 
 			if (change % 4 == 0 && table[i]->other)
-				CHECK_THAT(!kgc_free(rig->heap, table[i]->other), "%s",
-					   kgc_error());
+				CHECK(!kgc_free(rig->heap, table[i]->other));
 			if (change % 4 == 1)
 				table[i] = rig_cell(rig, i);
 			table[i]->other = rig_cell(rig, i);

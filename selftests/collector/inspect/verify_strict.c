@@ -1,17 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The mistakes that an embedder makes, planted one at a time for the strict verifier. */
-#include <errno.h>
-#include <signal.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include "collector/lib/rig_test.h"
 
 FIXTURE(strict)
 {
 	struct rig rig;
 };
+RIG_TEARDOWN(strict);
 
 FIXTURE_VARIANT(strict)
 {
@@ -31,11 +26,6 @@ FIXTURE_SETUP(strict)
 	ASSERT_EQ(0, kgc_name_kind(self->rig.heap, self->rig.array, "array"));
 }
 
-FIXTURE_TEARDOWN(strict)
-{
-	rig_close(&self->rig);
-}
-
 #define EXPECT_FAULT(rig, pause, expected, text)                   \
 	do {                                                       \
 		EXPECT_EQ(-EUCLEAN, rig_try_pause(rig, pause, 0)); \
@@ -43,9 +33,8 @@ FIXTURE_TEARDOWN(strict)
 		EXPECT_NE(NULL, strstr(kgc_error(), text));        \
 	} while (0)
 
-TEST_F(strict, field_missing_from_a_bitmap_is_named)
+TEST_RIG_F(strict, field_missing_from_a_bitmap_is_named)
 {
-	struct rig *rig = &self->rig;
 	struct cell *holder = rig_cell(rig, 0);
 
 	holder->untraced = rig_alloc(rig, rig->array, 16);
@@ -59,9 +48,8 @@ TEST_F(strict, field_missing_from_a_bitmap_is_named)
 	rig_young(rig);
 }
 
-TEST_F(strict, missing_field_is_a_fault_only_once_its_target_dies_or_moves)
+TEST_RIG_F(strict, missing_field_is_a_fault_only_once_its_target_dies_or_moves)
 {
-	struct rig *rig = &self->rig;
 	struct cell *holder = rig_cell(rig, 0);
 
 	rig->roots[0] = holder;
@@ -72,11 +60,10 @@ TEST_F(strict, missing_field_is_a_fault_only_once_its_target_dies_or_moves)
 		rig_tenure(rig);
 }
 
-TEST_F(strict, missing_field_of_an_old_object_is_found_by_each_kind_of_pause)
+TEST_RIG_F(strict, missing_field_of_an_old_object_is_found_by_each_kind_of_pause)
 {
 	static const enum kgc_pause_kind pauses[] = { KGC_PAUSE_YOUNG, KGC_PAUSE_FULL,
 						      KGC_PAUSE_REMARK };
-	struct rig *rig = &self->rig;
 
 	for (int i = 0; i < 3; i++) {
 		rig->roots[0] = rig_cell(rig, 0);
@@ -91,14 +78,13 @@ TEST_F(strict, missing_field_of_an_old_object_is_found_by_each_kind_of_pause)
 	}
 }
 
-TEST_F(strict, pointer_tag_that_a_kind_leaves_out_is_named)
+TEST_RIG_F(strict, pointer_tag_that_a_kind_leaves_out_is_named)
 {
 	struct kgc_layout one_tag = { .scan = KGC_SCAN_LAYOUT,
 				      .element_words = 1,
 				      .element = 1,
 				      .tag_mask = RIG_TAG_MASK,
 				      .tag = RIG_FIRST_TAG };
-	struct rig *rig = &self->rig;
 	void **values = rig_alloc(rig, rig_kind(rig, &one_tag), 16);
 
 	values[0] = RIG_BOX(rig_cell(rig, 0), 0);
@@ -115,9 +101,8 @@ TEST_F(strict, pointer_tag_that_the_roots_leave_out_is_found)
 	EXPECT_EQ((uintptr_t)&self->rig.roots[1], self->rig.report.failure.slot);
 }
 
-TEST_F(strict, field_that_a_callback_leaves_out_is_named)
+TEST_RIG_F(strict, field_that_a_callback_leaves_out_is_named)
 {
-	struct rig *rig = &self->rig;
 	struct cell *holder = rig_alloc(rig, rig->callback, sizeof(*holder));
 
 	holder->next = rig_cell(rig, 0);
@@ -126,9 +111,8 @@ TEST_F(strict, field_that_a_callback_leaves_out_is_named)
 	EXPECT_FAULT(rig, KGC_PAUSE_YOUNG, KGC_CHECK_UNDESCRIBED, "word 3 of");
 }
 
-TEST_F(strict, links_garbage_and_numbers_are_no_fault)
+TEST_RIG_F(strict, links_garbage_and_numbers_are_no_fault)
 {
-	struct rig *rig = &self->rig;
 	struct cell *holder = rig_cell(rig, 0), *dead = rig_cell(rig, 1);
 
 	holder->value = 0x4009UL << 48 | (uintptr_t)dead;
@@ -159,18 +143,16 @@ static const char *source(unsigned int flags)
 					 "read from a freed object of kind 2 (cell)";
 }
 
-TEST_F(strict, unreported_root_that_is_stored_is_named)
+TEST_RIG_F(strict, unreported_root_that_is_stored_is_named)
 {
-	struct rig *rig = &self->rig;
 	struct cell *stale = stale_cell(rig, variant->flags);
 
 	((struct cell *)rig->roots[0])->other = stale;
 	EXPECT_FAULT(rig, KGC_PAUSE_YOUNG, KGC_CHECK_POINTER, "word 1 of kind 2 (cell)");
 }
 
-TEST_F(strict, value_read_through_an_unreported_root_is_named)
+TEST_RIG_F(strict, value_read_through_an_unreported_root_is_named)
 {
-	struct rig *rig = &self->rig;
 	struct cell *stale = stale_cell(rig, variant->flags);
 
 	((struct cell *)rig->roots[0])->value = stale->value;
@@ -178,9 +160,8 @@ TEST_F(strict, value_read_through_an_unreported_root_is_named)
 	EXPECT_NE(NULL, strstr(kgc_error(), "word 2 of kind 2 (cell)"));
 }
 
-TEST_F(strict, poison_in_a_root_or_in_garbage_is_found_without_collecting)
+TEST_RIG_F(strict, poison_in_a_root_or_in_garbage_is_found_without_collecting)
 {
-	struct rig *rig = &self->rig;
 	struct cell *stale = stale_cell(rig, variant->flags);
 
 	rig->roots[3] = stale->next;
@@ -192,9 +173,8 @@ TEST_F(strict, poison_in_a_root_or_in_garbage_is_found_without_collecting)
 	EXPECT_FAULT(rig, KGC_PAUSE_VERIFY, KGC_CHECK_POISON, "word 0 of");
 }
 
-TEST_F(strict, integer_in_an_old_conservative_object_is_no_fault)
+TEST_RIG_F(strict, integer_in_an_old_conservative_object_is_no_fault)
 {
-	struct rig *rig = &self->rig;
 	char *garbage = rig_alloc(rig, KGC_KIND_POINTER_FREE, MIB);
 
 	rig->roots[0] = rig_alloc(rig, KGC_KIND_CONSERVATIVE, MIB);
@@ -215,9 +195,8 @@ TEST_F(strict, write_through_an_unreported_root_is_named)
 	EXPECT_FAULT(&self->rig, KGC_PAUSE_YOUNG, KGC_CHECK_SCRIBBLE, "word 2 of kind 2 (cell)");
 }
 
-TEST_F(strict, poison_has_the_tag_of_a_pointer)
+TEST_RIG_F(strict, poison_has_the_tag_of_a_pointer)
 {
-	struct rig *rig = &self->rig;
 	void **values = rig_alloc(rig, rig_boxed_kind(rig, KGC_SCAN_LAYOUT, 0), 16);
 
 	rig_young(rig);
@@ -230,7 +209,7 @@ TEST_F(strict, crash_through_an_unreported_root_is_explained)
 {
 	struct cell *stale = stale_cell(&self->rig, variant->flags);
 	char text[512] = "";
-	int ends[2], status;
+	int ends[2];
 	pid_t child;
 
 	ASSERT_EQ(0, pipe(ends));
@@ -243,15 +222,12 @@ TEST_F(strict, crash_through_an_unreported_root_is_explained)
 	close(ends[1]);
 	EXPECT_GT(read(ends[0], text, sizeof(text) - 1), 0);
 	EXPECT_NE(NULL, strstr(text, source(variant->flags)));
-	ASSERT_EQ(child, waitpid(child, &status, 0));
-	EXPECT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV);
+	EXPECT_EQ(128 + SIGSEGV, reap(child));
 }
 #endif
 
-TEST_F(strict, object_that_a_lenient_pause_frees_is_no_fault_later)
+TEST_RIG_F(strict, object_that_a_lenient_pause_frees_is_no_fault_later)
 {
-	struct rig *rig = &self->rig;
-
 	rig_cell(rig, 0);
 	rig->roots[0] = rig_cell(rig, 1);
 	rig_young(rig);
@@ -272,10 +248,8 @@ static int pauses_in_quarantine(struct rig *rig, size_t bytes)
 	return pauses;
 }
 
-TEST_F(strict, quarantine_is_shorter_for_more_garbage_and_yields_to_the_limit)
+TEST_RIG_F(strict, quarantine_is_shorter_for_more_garbage_and_yields_to_the_limit)
 {
-	struct rig *rig = &self->rig;
-
 	EXPECT_EQ(32, pauses_in_quarantine(rig, 16));
 	EXPECT_EQ(1, pauses_in_quarantine(rig, 5 * MIB));
 

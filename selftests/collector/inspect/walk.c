@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Heap walks report what is there, and leave no trace. */
-#include <errno.h>
-#include <kgc.h>
-#include <kselftest_harness.h>
+#include "collector/lib/rig_test.h"
 
-#define NR_ROOTS 16
 #define NODE_WORDS 4
 #define NODE_SIZE (NODE_WORDS * sizeof(void *))
 /* Enough for a walk to take several calls. */
@@ -12,15 +9,13 @@
 #define MAX_RECORDS (NR_NODES * (NODE_WORDS + 2))
 #define GAVE_UP 7
 
+static struct rig rig[1];
+
 FIXTURE(walk)
 {
-	struct kgc_heap *heap;
-	struct kgc_thread *thread;
-	void *roots[NR_ROOTS];
 	void **nodes[NR_NODES];
 	struct kgc_walk_record records[MAX_RECORDS];
 	size_t nr_records, give_up_at;
-	int node;
 };
 
 /* A walk keeps its visits in the spare bit, or during a cycle in a bitmap. */
@@ -37,58 +32,31 @@ FIXTURE_VARIANT_ADD(walk, marker_running){ .in_cycle = true };
 typedef FIXTURE_DATA(walk) fixture;
 typedef const FIXTURE_VARIANT(walk) fixture_variant;
 
-static bool open_heap(fixture *self, fixture_variant *variant)
+static void open_heap(fixture_variant *variant)
 {
-	struct kgc_layout node = { .scan = KGC_SCAN_LAYOUT, .element_words = 1, .element = 1 };
-
-	memset(self->roots, 0, sizeof(self->roots));
-	self->heap = kgc_heap_create(NULL);
-	self->thread = self->heap ? kgc_attach(self->heap, KGC_THREAD_PRECISE) : NULL;
-	if (!self->thread)
-		return false;
-	self->node = kgc_add_kind(self->heap, &node);
-	/* Only the test decides when there is a pause. */
-	kgc_disable(self->heap);
-	return !kgc_heap_set(self->heap, KGC_OPT_CONCURRENT, KGC_CONCURRENT_NEVER) &&
-	       !kgc_heap_set(self->heap, KGC_OPT_VERIFY, 1) &&
-	       !kgc_heap_set(self->heap, KGC_OPT_TEST, variant->test) &&
-	       !kgc_add_roots(self->heap, self->roots, self->roots + NR_ROOTS, KGC_RANGE_PRECISE);
-}
-
-static void close_heap(fixture *self)
-{
-	kgc_detach(self->thread);
-	kgc_heap_destroy(self->heap);
+	rig_open(rig, 0);
+	rig_set(rig, KGC_OPT_CONCURRENT, KGC_CONCURRENT_NEVER);
+	rig_set(rig, KGC_OPT_TEST, variant->test);
 }
 
 FIXTURE_SETUP(walk)
 {
-	ASSERT_TRUE(open_heap(self, variant));
+	open_heap(variant);
 }
 
 FIXTURE_TEARDOWN(walk)
 {
-	close_heap(self);
+	rig_close(rig);
 }
 
-static int collect(fixture *self, enum kgc_pause_kind kind)
+static int young_pause(bool start_cycle)
 {
-	int error;
-
-	kgc_enable(self->heap);
-	error = kgc_collect(self->thread, kind, 0);
-	kgc_disable(self->heap);
-	return error;
+	return rig_try_pause(rig, start_cycle ? KGC_PAUSE_CONCURRENT_START : KGC_PAUSE_YOUNG, 0);
 }
 
-static int young_pause(fixture *self, bool start_cycle)
+static void **make(int kind)
 {
-	return collect(self, start_cycle ? KGC_PAUSE_CONCURRENT_START : KGC_PAUSE_YOUNG);
-}
-
-static void **make(fixture *self, int kind)
-{
-	return kgc_alloc(self->thread, kind, NODE_SIZE);
+	return kgc_alloc(rig->thread, kind, NODE_SIZE);
 }
 
 static int note(const struct kgc_walk_record *record, void *data)
@@ -104,7 +72,7 @@ static int note(const struct kgc_walk_record *record, void *data)
 static int walk(fixture *self, enum kgc_walk_mode mode, void *object)
 {
 	self->nr_records = 0;
-	return kgc_heap_walk(self->thread, mode, object, note, self);
+	return kgc_heap_walk(rig->thread, mode, object, note, self);
 }
 
 static size_t count(const fixture *self, enum kgc_walk_record_type type)
@@ -128,34 +96,27 @@ static size_t count_like(const fixture *self, enum kgc_walk_record_type type, in
 	return found;
 }
 
-static bool exists(const fixture *self, const void *address)
-{
-	struct kgc_object object;
-
-	return kgc_lookup(self->heap, address, &object);
-}
-
 /* A seeded graph with old, aged and fresh nodes, and garbage of each age. */
 static bool grow_graph(fixture *self, fixture_variant *variant)
 {
 	unsigned int seed = 1;
 
-	if (kgc_add_roots(self->heap, self->nodes, self->nodes + NR_NODES, 0))
+	if (kgc_add_roots(rig->heap, self->nodes, self->nodes + NR_NODES, 0))
 		return false;
 	memset(self->nodes, 0, sizeof(self->nodes));
 	for (int i = 0; i < NR_NODES; i++) {
 		if (i && i % (NR_NODES / 4) == 0 &&
-		    young_pause(self, variant->in_cycle && i == NR_NODES / 4 * 3))
+		    young_pause(variant->in_cycle && i == NR_NODES / 4 * 3))
 			return false;
-		self->nodes[i] = make(self, i % 2 ? self->node : KGC_KIND_CONSERVATIVE);
+		self->nodes[i] = make(i % 2 ? rig->array : KGC_KIND_CONSERVATIVE);
 	}
 	for (int i = 0; i < NR_NODES * 2; i++) {
 		void **from = self->nodes[rand_r(&seed) % NR_NODES];
 
 		from[rand_r(&seed) % NODE_WORDS] = self->nodes[rand_r(&seed) % NR_NODES];
 	}
-	memcpy(self->roots, self->nodes, sizeof(self->roots));
-	return !kgc_remove_roots(self->heap, self->nodes);
+	memcpy(rig->roots, self->nodes, sizeof(rig->roots));
+	return !kgc_remove_roots(rig->heap, self->nodes);
 }
 
 static int by_address(const void *a, const void *b)
@@ -175,7 +136,7 @@ static bool reported_all_nodes(fixture *self)
 	qsort(seen, nr_seen, sizeof(*seen), by_address);
 	qsort(self->nodes, NR_NODES, sizeof(*self->nodes), by_address);
 	for (int i = 0; i < NR_NODES; i++)
-		if (exists(self, self->nodes[i]) &&
+		if (rig_is_live(rig, self->nodes[i]) &&
 		    (matched == nr_seen || seen[matched++] != (uintptr_t)self->nodes[i]))
 			return false;
 	return matched == nr_seen;
@@ -197,7 +158,7 @@ TEST_F(walk, roots_lead_to_exactly_what_a_full_pause_keeps)
 
 	ASSERT_TRUE(grow_graph(self, variant));
 	ASSERT_EQ(0, walk(self, KGC_WALK_FROM_ROOTS, NULL));
-	EXPECT_EQ(NR_ROOTS, count(self, KGC_WALK_ROOT));
+	EXPECT_EQ(RIG_ROOTS, count(self, KGC_WALK_ROOT));
 	EXPECT_GT(count(self, KGC_WALK_OBJECT), NR_NODES / 2);
 	EXPECT_LT(count(self, KGC_WALK_OBJECT), NR_NODES);
 	for (size_t i = 0; i < self->nr_records; i++) {
@@ -210,7 +171,7 @@ TEST_F(walk, roots_lead_to_exactly_what_a_full_pause_keeps)
 		if (record->type == KGC_WALK_EDGE)
 			ASSERT_LT(record->extra - holder, NODE_SIZE);
 	}
-	ASSERT_EQ(0, collect(self, KGC_PAUSE_FULL));
+	ASSERT_EQ(0, rig_try_pause(rig, KGC_PAUSE_FULL, 0));
 	EXPECT_TRUE(reported_all_nodes(self));
 }
 
@@ -219,10 +180,10 @@ static int find_survivors(fixture *self, fixture_variant *variant, bool *alive)
 {
 	int survivors = 0;
 
-	if (collect(self, variant->in_cycle ? KGC_PAUSE_REMARK : KGC_PAUSE_YOUNG))
+	if (rig_try_pause(rig, variant->in_cycle ? KGC_PAUSE_REMARK : KGC_PAUSE_YOUNG, 0))
 		return -1;
 	for (int i = 0; i < NR_NODES; i++) {
-		alive[i] = exists(self, self->nodes[i]);
+		alive[i] = rig_is_live(rig, self->nodes[i]);
 		survivors += alive[i];
 	}
 	return survivors;
@@ -235,16 +196,16 @@ TEST_F(walk, collection_after_walks_frees_what_it_frees_without)
 	int survivors;
 
 	/* How much floats depends on how far the marker gets before the graph is linked. */
-	ASSERT_EQ(0, kgc_heap_set(self->heap, KGC_OPT_TEST, held.test));
+	rig_set(rig, KGC_OPT_TEST, held.test);
 	ASSERT_TRUE(grow_graph(self, variant));
 	survivors = find_survivors(self, variant, plain);
 	ASSERT_GT(survivors, 0);
 	ASSERT_LT(survivors, NR_NODES);
-	close_heap(self);
+	rig_close(rig);
 
-	ASSERT_TRUE(open_heap(self, &held));
+	open_heap(&held);
 	ASSERT_TRUE(grow_graph(self, variant));
-	ASSERT_EQ(0, kgc_heap_set(self->heap, KGC_OPT_TEST, variant->test));
+	rig_set(rig, KGC_OPT_TEST, variant->test);
 	ASSERT_EQ(0, walk(self, KGC_WALK_ALL, NULL));
 	ASSERT_EQ(0, walk(self, KGC_WALK_FROM_ROOTS, NULL));
 	for (int i = 0, walks = 0; i < NR_NODES && walks < 8; i++) {
@@ -268,10 +229,10 @@ TEST_F(walk, abandoned_walk_leaves_nothing_behind)
 	self->give_up_at = 0;
 
 	/* The verifier objects to a spare bit that is still set. */
-	EXPECT_EQ(0, kgc_heap_verify(self->thread));
+	EXPECT_EQ(0, kgc_heap_verify(rig->thread));
 	ASSERT_EQ(0, walk(self, KGC_WALK_FROM_ROOTS, NULL));
 	EXPECT_EQ(whole, self->nr_records);
-	EXPECT_EQ(variant->in_cycle, kgc_heap_status(self->heap)->cycle != KGC_CYCLE_IDLE);
+	EXPECT_EQ(variant->in_cycle, rig->status->cycle != KGC_CYCLE_IDLE);
 }
 
 static void visit_first_word(struct kgc_visitor *visitor, void *object, size_t size, void *data)
@@ -290,30 +251,23 @@ TEST_F(walk, each_edge_has_its_type)
 		KGC_EDGE_SOFT,	  KGC_EDGE_WEAK,	  KGC_EDGE_FINAL,
 		KGC_EDGE_PHANTOM, KGC_EDGE_EPHEMERON_KEY,
 	};
-	struct kgc_layout table = { .scan = KGC_SCAN_WEAK_TABLE, .element_words = 1, .element = 1 };
 	struct kgc_layout callback = { .scan = KGC_SCAN_CALLBACK, .trace = visit_first_word };
 	void ***start, **ephemeron, **plain, **weak, **called;
 
-	ASSERT_EQ(0, young_pause(self, variant->in_cycle));
-	start = kgc_alloc(self->thread, self->node, 3 << 20);
-	for (int type = 0; type < KGC_NR_REF_TYPES; type++) {
-		struct kgc_layout layout = { .scan = KGC_SCAN_REFERENCE,
-					     .ref_type = type,
-					     .fixed_words = KGC_REF_WORDS };
-
-		start[type] = kgc_ref_new(self->thread, kgc_add_kind(self->heap, &layout),
-					  make(self, self->node), NULL);
-	}
+	ASSERT_EQ(0, young_pause(variant->in_cycle));
+	start = kgc_alloc(rig->thread, rig->array, 3 << 20);
+	for (int type = 0; type < KGC_NR_REF_TYPES; type++)
+		start[type] = (void **)rig_ref(rig, type, make(rig->array), NULL);
 	ephemeron = start[KGC_REF_EPHEMERON];
-	ephemeron[KGC_REF_EXTRA] = make(self, self->node);
-	plain = start[10] = make(self, KGC_KIND_CONSERVATIVE);
+	ephemeron[KGC_REF_EXTRA] = make(rig->array);
+	plain = start[10] = make(KGC_KIND_CONSERVATIVE);
 	plain[3] = start;
-	weak = start[11] = make(self, kgc_add_kind(self->heap, &table));
-	weak[1] = make(self, KGC_KIND_POINTER_FREE);
+	weak = start[11] = make(rig->table);
+	weak[1] = make(KGC_KIND_POINTER_FREE);
 	/* In the second chunk of the large object. */
-	called = start[300000] = make(self, kgc_add_kind(self->heap, &callback));
-	called[0] = make(self, self->node);
-	called[1] = make(self, self->node);
+	called = start[300000] = make(kgc_add_kind(rig->heap, &callback));
+	called[0] = make(rig->array);
+	called[1] = make(rig->array);
 
 	ASSERT_EQ(0, walk(self, KGC_WALK_FROM_OBJECT, start));
 	for (int type = 0; type < KGC_NR_REF_TYPES; type++)
@@ -337,10 +291,6 @@ static void report_ranges(struct kgc_visitor *visitor, void *data)
 	kgc_visit_range(visitor, words + 1, words + 2, 0);
 }
 
-static void finalize(void *object, void *data)
-{
-}
-
 TEST_F(walk, each_root_has_its_type)
 {
 	static const uint32_t offsets[] = { 1, 0 };
@@ -348,27 +298,27 @@ TEST_F(walk, each_root_has_its_type)
 	struct kgc_layout immortal = { .flags = KGC_KIND_UNCOLLECTABLE };
 	struct kgc_code code = { .start = words + 2, .end = words + 3, .offsets = offsets };
 	struct kgc_metadata group = { .start = words + 3, .end = words + 4 };
-	struct kgc_finalizer finalizer = { .fn = finalize };
+	struct kgc_finalizer finalizer = { .fn = finalize_nothing };
 	void *uncollectable;
 
-	ASSERT_EQ(0, young_pause(self, variant->in_cycle));
+	ASSERT_EQ(0, young_pause(variant->in_cycle));
 	for (int i = 0; i < 4; i++)
-		words[i] = make(self, self->node);
-	self->roots[0] = make(self, self->node);
-	uncollectable = make(self, kgc_add_kind(self->heap, &immortal));
-	finalizer.data = make(self, self->node);
-	kgc_on_roots(self->heap, report_ranges, words);
-	ASSERT_EQ(0, kgc_add_code(self->heap, &code));
-	ASSERT_EQ(0, kgc_add_metadata(self->heap, &group));
-	ASSERT_EQ(0, kgc_set_finalizer(self->heap, make(self, self->node), &finalizer, NULL));
+		words[i] = make(rig->array);
+	rig->roots[0] = make(rig->array);
+	uncollectable = make(kgc_add_kind(rig->heap, &immortal));
+	finalizer.data = make(rig->array);
+	kgc_on_roots(rig->heap, report_ranges, words);
+	ASSERT_EQ(0, kgc_add_code(rig->heap, &code));
+	ASSERT_EQ(0, kgc_add_metadata(rig->heap, &group));
+	ASSERT_EQ(0, kgc_set_finalizer(rig->heap, make(rig->array), &finalizer, NULL));
 
 	ASSERT_EQ(0, walk(self, KGC_WALK_FROM_ROOTS, NULL));
 	EXPECT_EQ(1, count_like(self, KGC_WALK_ROOT, KGC_ROOT_THREAD, words[0], &words[0]));
 	EXPECT_EQ(1, count_like(self, KGC_WALK_ROOT, KGC_ROOT_RANGE, words[1], &words[1]));
 	EXPECT_EQ(1, count_like(self, KGC_WALK_ROOT, KGC_ROOT_UNIT, words[2], &words[2]));
 	EXPECT_EQ(1, count_like(self, KGC_WALK_ROOT, KGC_ROOT_GROUP, words[3], &words[3]));
-	EXPECT_EQ(1, count_like(self, KGC_WALK_ROOT, KGC_ROOT_REGISTERED, self->roots[0],
-				self->roots));
+	EXPECT_EQ(1,
+		  count_like(self, KGC_WALK_ROOT, KGC_ROOT_REGISTERED, rig->roots[0], rig->roots));
 	EXPECT_EQ(1, count_like(self, KGC_WALK_ROOT, KGC_ROOT_UNCOLLECTABLE, uncollectable, NULL));
 	EXPECT_EQ(1,
 		  count_like(self, KGC_WALK_ROOT, KGC_ROOT_FINALIZER_DATA, finalizer.data, NULL));
@@ -379,11 +329,11 @@ TEST_F(walk, each_root_has_its_type)
 TEST_F(walk, large_object_has_edges_on_every_page)
 {
 	const size_t page = KGC_PAGE_SIZE / sizeof(void *), pages = 40;
-	void **large = kgc_alloc(self->thread, self->node, pages * KGC_PAGE_SIZE);
+	void **large = kgc_alloc(rig->thread, rig->array, pages * KGC_PAGE_SIZE);
 
 	for (size_t i = 0; i < pages; i += 3) {
-		large[i * page] = make(self, KGC_KIND_POINTER_FREE);
-		large[i * page + page - 1] = make(self, KGC_KIND_POINTER_FREE);
+		large[i * page] = make(KGC_KIND_POINTER_FREE);
+		large[i * page + page - 1] = make(KGC_KIND_POINTER_FREE);
 	}
 	ASSERT_EQ(0, walk(self, KGC_WALK_FROM_OBJECT, large));
 	EXPECT_EQ(2 * (pages + 2) / 3, count(self, KGC_WALK_EDGE));
@@ -391,11 +341,11 @@ TEST_F(walk, large_object_has_edges_on_every_page)
 
 TEST_F(walk, freed_object_is_not_reported)
 {
-	void **holder = self->roots[0] = make(self, KGC_KIND_CONSERVATIVE);
+	void **holder = rig->roots[0] = make(KGC_KIND_CONSERVATIVE);
 
-	holder[0] = make(self, self->node);
-	ASSERT_EQ(0, young_pause(self, variant->in_cycle));
-	ASSERT_EQ(0, kgc_free(self->heap, holder[0]));
+	holder[0] = make(rig->array);
+	ASSERT_EQ(0, young_pause(variant->in_cycle));
+	ASSERT_EQ(0, kgc_free(rig->heap, holder[0]));
 	ASSERT_EQ(0, walk(self, KGC_WALK_ALL, NULL));
 	EXPECT_EQ(1, self->nr_records);
 	ASSERT_EQ(0, walk(self, KGC_WALK_FROM_ROOTS, NULL));

@@ -3,7 +3,7 @@
 #ifndef SELFTESTS_HIDDEN_LIST_H
 #define SELFTESTS_HIDDEN_LIST_H
 
-#include "rig.h"
+#include "rig_test.h"
 
 #define LENGTH 50
 

@@ -8,8 +8,6 @@
 #ifndef SELFTESTS_MODEL_H
 #define SELFTESTS_MODEL_H
 
-#include <pthread.h>
-
 #include "rig.h"
 
 #define MODEL_THREADS 3

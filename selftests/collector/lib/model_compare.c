@@ -6,7 +6,7 @@ static void digest(struct model *model, uint64_t event)
 {
 	uint64_t state = model->result->digest ^ event ^ (uint64_t)model->round << 48;
 
-	model->result->digest = rig_random(&state);
+	model->result->digest = next_random(&state);
 }
 
 static int note_object(const struct kgc_walk_record *record, void *data)
@@ -33,8 +33,7 @@ static void take_census(struct model *model)
 	}
 	kgc_run_finalizers(rig->thread, SIZE_MAX);
 	model->swept = rig_status(rig, cycle) != KGC_CYCLE_SWEEPING;
-	CHECK_THAT(!kgc_heap_walk(rig->thread, KGC_WALK_ALL, NULL, note_object, model), "%s",
-		   kgc_error());
+	CHECK(!kgc_heap_walk(rig->thread, KGC_WALK_ALL, NULL, note_object, model));
 }
 
 /* Whether something that ends with @target's life may have ended, or may not have. */
@@ -183,7 +182,7 @@ static void check_pointers(struct model *model)
 static void resurrect(struct model *model, struct node *node)
 {
 	struct mutator *mutator = &model->mutators[(node - model->nodes) / MODEL_THREAD_NODES];
-	unsigned int root = rig_random(&model->random) % MODEL_ROOTS;
+	unsigned int root = next_random(&model->random) % MODEL_ROOTS;
 
 	mutator->roots[root] = node->found;
 	mutator->root_edges[root] = (struct edge){ .node = node - model->nodes };
@@ -203,13 +202,12 @@ static void conclude(struct model *model, struct node *node)
 		model->result->finalized++;
 		node->finalizer_data = 0;
 	}
-	if ((node->finalized || node->taken) && !model->over && !(rig_random(&model->random) % 16))
+	if ((node->finalized || node->taken) && !model->over && !(next_random(&model->random) % 16))
 		resurrect(model, node);
 	/* Ordered finalizers in a cycle never run, and would in time use up the nodes. */
 	if (node->finalizer_data && node->reach != REACHED &&
-	    (model->over || !(rig_random(&model->random) % 8))) {
-		CHECK_THAT(!kgc_set_finalizer(model->rig.heap, node->found, NULL, NULL), "%s",
-			   kgc_error());
+	    (model->over || !(next_random(&model->random) % 8))) {
+		CHECK(!kgc_set_finalizer(model->rig.heap, node->found, NULL, NULL));
 		node->finalizer_data = 0;
 	}
 	node->found = NULL;

@@ -19,7 +19,7 @@ struct place {
 
 static unsigned int roll(struct mutator *mutator, unsigned int sides)
 {
-	return rig_random(&mutator->random) % sides;
+	return next_random(&mutator->random) % sides;
 }
 
 static uint32_t id_of(const struct mutator *mutator, struct held held)
@@ -228,8 +228,7 @@ static void relink(struct mutator *mutator)
 	holder.node->link_flags = roll(mutator, 2) ? KGC_LINK_LONG : 0;
 	holder.node->edges[EDGE_LINK].node = id_of(mutator, target);
 	*slot = target.object;
-	CHECK_THAT(!kgc_link(heap, slot, target.object, holder.node->link_flags), "%s",
-		   kgc_error());
+	CHECK(!kgc_link(heap, slot, target.object, holder.node->link_flags));
 }
 
 static void replace_handle(struct mutator *mutator)
@@ -243,7 +242,7 @@ static void replace_handle(struct mutator *mutator)
 	if (mutator->handles[i])
 		kgc_weak_handle_free(heap, mutator->handles[i]);
 	mutator->handles[i] = kgc_weak_handle_new(heap, target.object, i % 2 ? KGC_LINK_LONG : 0);
-	CHECK_THAT(mutator->handles[i], "%s", kgc_error());
+	CHECK(mutator->handles[i]);
 	mutator->handle_nodes[i] = id_of(mutator, target);
 }
 
@@ -271,8 +270,7 @@ static void add_finalizer(struct mutator *mutator)
 	finalizer.order = roll(mutator, 3) ? KGC_FINALIZE_UNORDERED : KGC_FINALIZE_ORDERED;
 	held.node->finalizer_data = id_of(mutator, data);
 	held.node->order = finalizer.order;
-	CHECK_THAT(!kgc_set_finalizer(mutator->model->rig.heap, held.object, &finalizer, NULL),
-		   "%s", kgc_error());
+	CHECK(!kgc_set_finalizer(mutator->model->rig.heap, held.object, &finalizer, NULL));
 }
 
 static void take_hash(struct mutator *mutator)

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The rounds of a run: the threads mutate, then the first thread pauses and compares. */
-#include <string.h>
-
 #include "model.h"
 
 #define STEPS_PER_ROUND 150
@@ -10,7 +8,7 @@
 
 static unsigned int roll(struct model *model, unsigned int sides)
 {
-	return rig_random(&model->random) % sides;
+	return next_random(&model->random) % sides;
 }
 
 static void *wait_for_all(void *model)
@@ -22,12 +20,10 @@ static void *wait_for_all(void *model)
 /* Allocation would not be enough: a thread that has run out of nodes allocates nothing. */
 static void maybe_pause(struct mutator *mutator)
 {
-	unsigned int dice = rig_random(&mutator->random) % UNATTENDED_STEPS_PER_ROUND;
+	unsigned int dice = next_random(&mutator->random) % UNATTENDED_STEPS_PER_ROUND;
 
 	if (dice < 2)
-		CHECK_THAT(!kgc_collect(mutator->thread, dice ? KGC_PAUSE_AUTO : KGC_PAUSE_YOUNG,
-					0),
-			   "%s", kgc_error());
+		CHECK(!kgc_collect(mutator->thread, dice ? KGC_PAUSE_AUTO : KGC_PAUSE_YOUNG, 0));
 }
 
 static void *mutate(void *arg)
@@ -41,7 +37,7 @@ static void *mutate(void *arg)
 	/* The tracer cannot know what a stale word on a stack keeps alive. */
 	mutator->thread = kgc_attach(model->rig.heap,
 				     unattended ? modes[mutator->index % 3] : KGC_THREAD_PRECISE);
-	CHECK_THAT(mutator->thread, "%s", kgc_error());
+	CHECK(mutator->thread);
 	for (;;) {
 		kgc_blocking(mutator->thread, wait_for_all, model);
 		if (model->over)
@@ -66,10 +62,9 @@ static void start_mutator(struct model *model, unsigned int index)
 
 	mutator->model = model;
 	mutator->index = index;
-	mutator->random = rig_random(&model->random);
-	CHECK_THAT(!kgc_add_roots(heap, mutator->roots, ambiguous, KGC_RANGE_PRECISE) &&
-			   !kgc_add_roots(heap, ambiguous, mutator->roots + MODEL_ROOTS, 0),
-		   "%s", kgc_error());
+	mutator->random = next_random(&model->random);
+	CHECK(!kgc_add_roots(heap, mutator->roots, ambiguous, KGC_RANGE_PRECISE) &&
+	      !kgc_add_roots(heap, ambiguous, mutator->roots + MODEL_ROOTS, 0));
 	CHECK_THAT(!pthread_create(&mutator->pthread, NULL, mutate, mutator), "no thread");
 }
 

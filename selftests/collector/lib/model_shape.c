@@ -105,16 +105,16 @@ static unsigned int capacity(const struct node *node)
 
 void node_choose_size(struct node *node, uint64_t *random)
 {
-	unsigned int dice = rig_random(random) % 256, words;
+	unsigned int dice = next_random(random) % 256, words;
 
 	if (shape_is_reference(node->shape) || node->shape == SHAPE_FIELDS)
 		words = MAX_FIELDS;
 	else if (dice < 2)
-		words = KGC_MAX_SMALL / sizeof(uint64_t) + rig_random(random) % 4096;
+		words = KGC_MAX_SMALL / sizeof(uint64_t) + next_random(random) % 4096;
 	else if (dice < 12)
-		words = 2 + rig_random(random) % 1500;
+		words = 2 + next_random(random) % 1500;
 	else
-		words = 2 + rig_random(random) % 24;
+		words = 2 + next_random(random) % 24;
 	node->size = (FIRST_FIELD + words) * sizeof(uint64_t);
 	node->nr_fields = capacity(node) < MAX_FIELDS ? capacity(node) : MAX_FIELDS;
 	if (node->shape == SHAPE_LEAF)

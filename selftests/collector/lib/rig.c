@@ -1,7 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <string.h>
-#include <unistd.h>
-
 #include "rig.h"
 
 void rig_trace_cell(struct kgc_visitor *visitor, void *object, size_t size, void *data)
@@ -33,6 +30,15 @@ static void add_kinds(struct rig *rig)
 		rig->refs[ref.ref_type] = rig_kind(rig, &ref);
 }
 
+void rig_attach(struct rig *rig, const struct kgc_config *config, unsigned int thread_flags)
+{
+	*rig = (struct rig){ .heap = kgc_heap_create(config) };
+	CHECK(rig->heap);
+	rig->thread = kgc_attach(rig->heap, thread_flags);
+	CHECK(rig->thread);
+	rig->status = kgc_heap_status(rig->heap);
+}
+
 void rig_open(struct rig *rig, unsigned int heap_flags)
 {
 	struct kgc_config config = {
@@ -45,15 +51,10 @@ void rig_open(struct rig *rig, unsigned int heap_flags)
 		config.root_tag_mask = RIG_TAG_MASK;
 		config.root_tag = RIG_FIRST_TAG;
 	}
-	memset(rig, 0, sizeof(*rig));
-	rig->heap = kgc_heap_create(&config);
-	CHECK_THAT(rig->heap, "%s", kgc_error());
-	rig->thread = kgc_attach(rig->heap, KGC_THREAD_PRECISE);
-	CHECK_THAT(rig->thread, "%s", kgc_error());
+	rig_attach(rig, &config, KGC_THREAD_PRECISE);
 	kgc_disable(rig->heap);
 	kgc_scan_data_segments(rig->heap, false);
-	CHECK_THAT(!kgc_add_roots(rig->heap, rig->roots, rig->roots + RIG_ROOTS, KGC_RANGE_PRECISE),
-		   "%s", kgc_error());
+	CHECK(!kgc_add_roots(rig->heap, rig->roots, rig->roots + RIG_ROOTS, KGC_RANGE_PRECISE));
 	rig_set(rig, KGC_OPT_VERIFY, 1);
 	rig_set(rig, KGC_OPT_WORKERS, 2);
 	add_kinds(rig);
@@ -62,12 +63,12 @@ void rig_open(struct rig *rig, unsigned int heap_flags)
 void rig_close(struct rig *rig)
 {
 	kgc_detach(rig->thread);
-	CHECK_THAT(!kgc_heap_destroy(rig->heap), "%s", kgc_error());
+	CHECK(!kgc_heap_destroy(rig->heap));
 }
 
 void rig_set(struct rig *rig, enum kgc_option option, uint64_t value)
 {
-	CHECK_THAT(!kgc_heap_set(rig->heap, option, value), "%s", kgc_error());
+	CHECK(!kgc_heap_set(rig->heap, option, value));
 }
 
 void rig_switch(struct rig *rig, uint64_t bits, bool on)
@@ -82,21 +83,11 @@ size_t rig_scaled(size_t native, size_t guest)
 	return getenv("KGC_GUEST") ? guest : native;
 }
 
-/* SplitMix64, for which any seed is a good one. */
-uint64_t rig_random(uint64_t *state)
-{
-	uint64_t z = *state += 0x9e3779b97f4a7c15;
-
-	z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
-	z = (z ^ z >> 27) * 0x94d049bb133111eb;
-	return z ^ z >> 31;
-}
-
 unsigned int rig_kind(struct rig *rig, const struct kgc_layout *layout)
 {
 	int kind = kgc_add_kind(rig->heap, layout);
 
-	CHECK_THAT(kind >= 0, "%s", kgc_error());
+	CHECK(kind >= 0);
 	return kind;
 }
 
@@ -118,7 +109,7 @@ void *rig_alloc(struct rig *rig, unsigned int kind, size_t size)
 {
 	void *object = kgc_alloc(rig->thread, kind, size);
 
-	CHECK_THAT(object, "%s", kgc_error());
+	CHECK(object);
 	return object;
 }
 
@@ -134,7 +125,7 @@ struct ref *rig_ref(struct rig *rig, enum kgc_ref_type type, void *referent, voi
 {
 	struct ref *ref = kgc_ref_new(rig->thread, rig->refs[type], referent, value);
 
-	CHECK_THAT(ref, "%s", kgc_error());
+	CHECK(ref);
 	return ref;
 }
 
@@ -159,6 +150,12 @@ bool rig_list_is_whole(const struct rig *rig, const struct cell *list, size_t le
 	return !list;
 }
 
+const struct kgc_report *rig_report(struct rig *rig)
+{
+	kgc_heap_report(rig->heap, &rig->report, sizeof(rig->report));
+	return &rig->report;
+}
+
 int rig_try_pause(struct rig *rig, enum kgc_pause_kind kind, unsigned int flags)
 {
 	int error;
@@ -166,13 +163,13 @@ int rig_try_pause(struct rig *rig, enum kgc_pause_kind kind, unsigned int flags)
 	kgc_enable(rig->heap);
 	error = kgc_collect(rig->thread, kind, flags);
 	kgc_disable(rig->heap);
-	kgc_heap_report(rig->heap, &rig->report, sizeof(rig->report));
+	rig_report(rig);
 	return error;
 }
 
 void rig_pause(struct rig *rig, enum kgc_pause_kind kind, unsigned int flags)
 {
-	CHECK_THAT(!rig_try_pause(rig, kind, flags), "%s", kgc_error());
+	CHECK(!rig_try_pause(rig, kind, flags));
 	CHECK_THAT(kind == KGC_PAUSE_AUTO || rig->report.kind == kind,
 		   "asked for pause %u, got %u with cause %u", kind, rig->report.kind,
 		   rig->report.cause);
@@ -186,7 +183,7 @@ void rig_fill_nursery(struct rig *rig)
 	while (rig_status(rig, collections) == collections)
 		rig_alloc(rig, KGC_KIND_POINTER_FREE, 4 * KIB);
 	kgc_disable(rig->heap);
-	kgc_heap_report(rig->heap, &rig->report, sizeof(rig->report));
+	rig_report(rig);
 }
 
 void rig_young(struct rig *rig)
@@ -231,8 +228,7 @@ static int end_walk(const struct kgc_walk_record *record, void *data)
 void rig_release_marker(struct rig *rig)
 {
 	rig_switch(rig, KGC_TEST_HOLD_MARKER, false);
-	CHECK_THAT(kgc_heap_walk(rig->thread, KGC_WALK_ALL, NULL, end_walk, NULL) >= 0, "%s",
-		   kgc_error());
+	CHECK(kgc_heap_walk(rig->thread, KGC_WALK_ALL, NULL, end_walk, NULL) >= 0);
 }
 
 void rig_mark(struct rig *rig)
@@ -247,6 +243,13 @@ void rig_finish_cycle(struct rig *rig)
 	rig_pause(rig, KGC_PAUSE_REMARK, 0);
 	rig_switch(rig, KGC_TEST_HOLD_MARKER, false);
 	rig_await_cycle(rig, KGC_CYCLE_IDLE);
+}
+
+void rig_cycle(struct rig *rig)
+{
+	rig_start_cycle(rig);
+	rig_mark(rig);
+	rig_finish_cycle(rig);
 }
 
 bool rig_is_live(const struct rig *rig, const void *object)
@@ -284,8 +287,7 @@ size_t rig_count_objects(struct rig *rig)
 {
 	size_t count = 0;
 
-	CHECK_THAT(!kgc_heap_walk(rig->thread, KGC_WALK_ALL, NULL, count_object, &count), "%s",
-		   kgc_error());
+	CHECK(!kgc_heap_walk(rig->thread, KGC_WALK_ALL, NULL, count_object, &count));
 	return count;
 }
 

@@ -8,13 +8,9 @@
 #define SELFTESTS_RIG_H
 
 #include <kgc.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "lib/system.h"
 
-#define KIB 1024UL
-#define MIB (1024 * KIB)
 #define PAGE_WORDS (KGC_PAGE_SIZE / sizeof(void *))
 #define RIG_ROOTS 16
 
@@ -48,6 +44,8 @@ struct ref {
  * struct rig - a heap and its kinds
  * @heap: with the verifier on
  * @thread: the test's
+ * @status: the heap's
+ * @node_kind: for api/api.h
  * @cell: the kind of struct cell
  * @array: the kind in which every word is a precise pointer
  * @table: the same, weakly
@@ -60,6 +58,8 @@ struct ref {
 struct rig {
 	struct kgc_heap *heap;
 	struct kgc_thread *thread;
+	const struct kgc_status *status;
+	int node_kind;
 	unsigned int cell;
 	unsigned int array;
 	unsigned int table;
@@ -70,6 +70,8 @@ struct rig {
 	struct kgc_report report;
 };
 
+/* Only the heap and the thread: no kinds, no roots, and pauses whenever they are due. */
+void rig_attach(struct rig *rig, const struct kgc_config *config, unsigned int thread_flags);
 void rig_open(struct rig *rig, unsigned int heap_flags);
 void rig_close(struct rig *rig);
 void rig_set(struct rig *rig, enum kgc_option option, uint64_t value);
@@ -80,7 +82,6 @@ void rig_switch(struct rig *rig, uint64_t bits, bool on);
 	__atomic_load_n(&kgc_heap_status((rig)->heap)->field, __ATOMIC_ACQUIRE)
 /* A size for the native run, or for the guest's, which is emulated. */
 size_t rig_scaled(size_t native, size_t guest);
-uint64_t rig_random(uint64_t *state);
 
 /* The trace function of the callback kind. @data is the rig. */
 void rig_trace_cell(struct kgc_visitor *visitor, void *object, size_t size, void *data);
@@ -94,6 +95,8 @@ struct ref *rig_ref(struct rig *rig, enum kgc_ref_type type, void *referent, voi
 struct cell *rig_list(struct rig *rig, size_t length);
 bool rig_list_is_whole(const struct rig *rig, const struct cell *list, size_t length);
 
+/* Brings @report up to date. */
+const struct kgc_report *rig_report(struct rig *rig);
 /* Returns kgc_collect()'s result; all the others insist on success. */
 int rig_try_pause(struct rig *rig, enum kgc_pause_kind kind, unsigned int flags);
 void rig_pause(struct rig *rig, enum kgc_pause_kind kind, unsigned int flags);
@@ -112,6 +115,8 @@ void rig_release_marker(struct rig *rig);
 void rig_mark(struct rig *rig);
 /* A remark, and the sweep that follows it. */
 void rig_finish_cycle(struct rig *rig);
+/* The start, all the marking, and the end. */
+void rig_cycle(struct rig *rig);
 void rig_await_cycle(struct rig *rig, enum kgc_cycle_state state);
 
 bool rig_is_live(const struct rig *rig, const void *object);

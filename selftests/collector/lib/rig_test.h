@@ -22,4 +22,23 @@
 #define TEST_RIG(name) TEST_ON_HEAP(name, 0)
 #define TEST_MOVING(name) TEST_ON_HEAP(name, KGC_HEAP_MOVING)
 
+/* The same for a fixture that has a member `rig`. */
+#define TEST_RIG_F(fixture, name)                                              \
+	static void fixture##_##name##_body(RIG_PARAMETERS(fixture));          \
+	TEST_F(fixture, name)                                                  \
+	{                                                                      \
+		fixture##_##name##_body(_metadata, self, variant, &self->rig); \
+	}                                                                      \
+	static void fixture##_##name##_body(RIG_PARAMETERS(fixture))
+#define RIG_PARAMETERS(fixture)                                          \
+	struct __test_metadata *_metadata, FIXTURE_DATA(fixture) * self, \
+		const FIXTURE_VARIANT(fixture) * variant, struct rig *rig
+
+#define RIG_TEARDOWN(name)             \
+	FIXTURE_TEARDOWN(name)         \
+	{                              \
+		rig_close(&self->rig); \
+	}                              \
+	struct name##_takes_a_semicolon
+
 #endif

@@ -14,6 +14,7 @@ FIXTURE(model)
 	struct model_config config;
 	struct model_result result;
 };
+NO_TEARDOWN(model);
 
 FIXTURE_VARIANT(model)
 {
@@ -35,10 +36,6 @@ FIXTURE_SETUP(model)
 		.moving = variant->moving,
 		.switches = variant->switches,
 	};
-}
-
-FIXTURE_TEARDOWN(model)
-{
 }
 
 static unsigned int cycles(void)

@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* NaN-boxed values with several pointer tags, in objects and in roots. */
-#include <errno.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "collector/lib/rig_test.h"
 
 #define TEST_BOXED(name) TEST_ON_HEAP(name, KGC_HEAP_MOVING | KGC_HEAP_TAG_RANGE)

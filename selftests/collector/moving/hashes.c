@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Identity hashes in a moving heap. */
-#include <sys/prctl.h>
-
 #include "collector/lib/rig_test.h"
 
 static uint64_t hash_of(struct rig *rig, const void *object)
 {
 	uint64_t hash = kgc_identity_hash(rig->heap, object);
 
-	CHECK_THAT(hash, "%s", kgc_error());
+	CHECK(hash);
 	return hash;
 }
 
@@ -61,8 +59,8 @@ TEST_MOVING(hashes_hold_while_objects_of_all_ages_are_hashed_freed_and_replaced)
 	rig->roots[0] = cells;
 	for (int round = 0; round < 40; round++) {
 		for (size_t step = 0; step < count; step++) {
-			struct cell **cell = &cells[rig_random(&random) % count];
-			unsigned int dice = rig_random(&random) % 16;
+			struct cell **cell = &cells[next_random(&random) % count];
+			unsigned int dice = next_random(&random) % 16;
 
 			if (*cell && dice == 0)
 				ASSERT_EQ(0, kgc_free(rig->heap, *cell));
@@ -100,9 +98,9 @@ TEST_MOVING(object_in_the_place_of_a_freed_one_does_not_inherit_its_hash)
 
 /* ThreadSanitizer's shadow memory would be counted too. */
 #ifndef __SANITIZE_THREAD__
-static size_t resident_bytes(void)
+static size_t anonymous_bytes(void)
 {
-	long kib = read_number("/proc/self/smaps_rollup", "Anonymous:");
+	long kib = task_number(0, "smaps_rollup", "Anonymous:");
 
 	CHECK(kib >= 0);
 	return kib * KIB;
@@ -120,19 +118,19 @@ TEST_MOVING(hash_costs_less_than_24_bytes_and_is_given_back)
 	for (size_t i = 0; i < count; i++)
 		all[i] = rig_alloc(rig, KGC_KIND_POINTER_FREE, 16);
 	rig_tenure(rig);
-	before = resident_bytes();
+	before = anonymous_bytes();
 	for (size_t i = 0; i < count; i++)
 		hash_of(rig, all[i]);
 	rig_young(rig);
 	hash_of(rig, all[0]);
-	cost = resident_bytes() - before;
+	cost = anonymous_bytes() - before;
 	TH_LOG("%.1f bytes for each hash", (double)cost / count);
 	EXPECT_LT(cost, 24 * count);
 	EXPECT_GT(cost, 8 * count);
 
 	rig->roots[0] = NULL;
 	rig_full(rig);
-	EXPECT_LT(resident_bytes(), before + cost / 4);
+	EXPECT_LT(anonymous_bytes(), before + cost / 4);
 }
 #endif
 

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Evacuation in young pauses: what moves, what follows it, and what stays. */
-#include <sys/mman.h>
-
 #include "collector/lib/rig_test.h"
 
 static void note_address(void *object, void *data)
@@ -361,8 +359,7 @@ TEST_MOVING(target_of_a_read_only_root_stays_in_place)
 
 	if (strcmp(kgc_heap_backend(rig->heap), "kernel"))
 		SKIP(return, "only the module survives a root that cannot be written");
-	root = mmap(NULL, sizeof(*root), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-		    0);
+	root = anonymous(sizeof(*root));
 	ASSERT_NE(MAP_FAILED, root);
 	cell = rig_cell(rig, 7);
 	*root = cell;

@@ -2,10 +2,6 @@
 /* References that the marker has discovered, while young pauses and the program go on. */
 #include "collector/lib/rig_test.h"
 
-static void do_nothing(void *object, void *data)
-{
-}
-
 /* An old reference on the marker's list, whose referent is old and unmarked. */
 static struct ref *discovered(struct rig *rig, enum kgc_ref_type type)
 {
@@ -23,7 +19,7 @@ static struct ref *discovered(struct rig *rig, enum kgc_ref_type type)
 
 TEST_RIG(remark_clears_every_kind_of_weak_pointer_each_in_its_phase)
 {
-	struct kgc_finalizer finalizer = { .fn = do_nothing };
+	struct kgc_finalizer finalizer = { .fn = finalize_nothing };
 	void **strong = rig_alloc(rig, rig->array, 64), **table = rig_alloc(rig, rig->table, 16);
 	void *link;
 

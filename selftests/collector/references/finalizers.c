@@ -15,7 +15,7 @@ static struct cell *mortal(struct rig *rig, unsigned int value, enum kgc_finaliz
 	struct kgc_finalizer finalizer = { .fn = note, .order = order };
 	struct cell *cell = rig_cell(rig, value);
 
-	CHECK_THAT(!kgc_set_finalizer(rig->heap, cell, &finalizer, NULL), "%s", kgc_error());
+	CHECK(!kgc_set_finalizer(rig->heap, cell, &finalizer, NULL));
 	return cell;
 }
 

@@ -92,14 +92,10 @@ TEST_RIG(ephemeron_chain_takes_linear_work_in_any_order)
 	}
 }
 
-static void do_nothing(void *object, void *data)
-{
-}
-
 TEST_RIG(million_old_links_add_no_work_to_a_young_pause)
 {
 	const size_t count = rig_scaled(1000000, 100000);
-	struct kgc_finalizer finalizer = { .fn = do_nothing };
+	struct kgc_finalizer finalizer = { .fn = finalize_nothing };
 	void **slots = rig_alloc(rig, KGC_KIND_POINTER_FREE, count * sizeof(*slots));
 	struct cell *cell = rig_list(rig, 1000);
 	uint64_t without;

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Reference objects and ephemerons: who is cleared, and in which order. */
-#include <poll.h>
-
 #include "collector/lib/rig_test.h"
 
 static struct ref *rooted(struct rig *rig, enum kgc_ref_type type, void *referent, void *value)

@@ -3,11 +3,8 @@
 #ifndef SELFTESTS_CONTRACTS_CONTRACT_H
 #define SELFTESTS_CONTRACTS_CONTRACT_H
 
-#include "libgc/lib/client.h"
 #include "libgc/lib/scenario.h"
 
 #include <kselftest_harness.h>
-
-#define NOINLINE __attribute__((noinline))
 
 #endif

@@ -1,17 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <errno.h>
-#include <pthread.h>
-#include <signal.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-
-#include "bustle.h"
 #include "client.h"
 #include "lib/uring.h"
-#include "lib/system.h"
 
 #define CHUNKS 3
 #define TABLE_BYTES (CHUNKS * KGC_CHUNK_SIZE)

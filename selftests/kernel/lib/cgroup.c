@@ -1,11 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <errno.h>
-#include <limits.h>
-#include <stdio.h>
-#include <sys/stat.h>
-
-#include "cgroup.h"
-#include "lib/system.h"
+#include "client.h"
 
 #define CGROUP "/sys/fs/cgroup/kgc-selftest"
 

@@ -1,13 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <errno.h>
-#include <fcntl.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "client.h"
 
 #define MAX_GRANTS 64
@@ -340,4 +331,11 @@ long heap_walk(struct heap *heap)
 			return objects;
 		arg.at.nr_ranges = 0;
 	}
+}
+
+int heap_take_walk(struct heap *heap)
+{
+	struct kgc_ioc_take_walk arg = { .size = sizeof(arg) };
+
+	return call(heap->fd, KGC_IOC_TAKE_WALK, &arg) ?: arg.out_fd;
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "donor.h"
-#include "lib/system.h"
+#include "client.h"
 
 static void *donate(void *data)
 {

@@ -1,12 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/syscall.h>
-
-#include "module.h"
-#include "lib/system.h"
+#include "client.h"
 
 #define MAX_PARAMETERS 8
 

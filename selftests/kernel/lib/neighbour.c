@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "neighbour.h"
 #include "client.h"
-#include "lib/system.h"
 
 static long rounds(const struct neighbour *neighbour)
 {

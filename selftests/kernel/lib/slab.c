@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <stdio.h>
-
-#include "slab.h"
-#include "lib/system.h"
+#include "client.h"
 
 #define STRIDE (KGC_PAGE_SIZE / sizeof(__u64))
 
@@ -38,12 +35,4 @@ void reach(int *step, int value)
 bool await(int *step, int value)
 {
 	return EVENTUALLY(__atomic_load_n(step, __ATOMIC_ACQUIRE) == value);
-}
-
-long resident_bytes(pid_t pid)
-{
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/status", pid ?: getpid());
-	return read_number(path, "VmRSS:") * (long)KIB;
 }

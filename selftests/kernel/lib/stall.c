@@ -1,9 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <stdio.h>
-#include <string.h>
-
-#include "stall.h"
-#include "lib/system.h"
+#include "client.h"
 
 #define PARAMETERS "/sys/module/kgc/parameters/"
 

@@ -1,17 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Heaps whose true figures are known, and programs that treat their panel badly. */
 #include <err.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/prctl.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/panel.h"
 #include "base/profile.h"
@@ -258,11 +247,11 @@ static void record_falsely(int fd, const char *how)
 	close(fd);
 }
 
-void lie(struct bare_heap bare, const char *how)
+void lie(struct heap bare, const char *how)
 {
 	for (;;) {
 		poll(&(struct pollfd){ .fd = bare.fd, .events = POLLPRI }, 1, -1);
-		record_falsely(bare_heap_take_walk(&bare), how);
+		record_falsely(heap_take_walk(&bare), how);
 	}
 }
 

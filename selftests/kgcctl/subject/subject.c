@@ -7,12 +7,6 @@
  */
 #include <err.h>
 #include <kgc.h>
-#include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/prctl.h>
-#include <unistd.h>
 
 #include "subject.h"
 
@@ -133,14 +127,14 @@ static void corrupt(void)
 	root[0] = dead;
 }
 
-static struct bare_heap make_bare_heaps(int count)
+static struct heap make_bare_heaps(int count)
 {
-	struct bare_heap bare = { .fd = -1 };
+	struct heap bare = { .fd = -1 };
 
 	while (count--) {
 		if (bare.fd >= 0)
 			close(bare.fd);
-		if (bare_heap_create(&bare))
+		if (heap_create(&bare, KGC_CHUNK_SIZE, 0))
 			err(1, "cannot make a heap");
 	}
 	ready();

@@ -4,7 +4,7 @@
 
 #include <kgc.h>
 
-#include "../lib/heap.h"
+#include "kernel/lib/client.h"
 
 extern struct kgc_heap *heap;
 extern struct kgc_thread *thread;
@@ -17,6 +17,6 @@ void **new_node(void);
 /* Returns false if scenes.c has no such @mode. */
 bool play_scene(const char *mode, const char *argument);
 /* Answers each request for a walk falsely. */
-_Noreturn void lie(struct bare_heap bare, const char *how);
+_Noreturn void lie(struct heap bare, const char *how);
 
 #endif

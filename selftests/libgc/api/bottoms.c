@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* A pause lets the program say where its stacks are, with a root callback or a corrector. */
-#include "libgc/lib/client.h"
-#include "libgc/lib/scenario.h"
+#include "libgc/lib/companion.h"
 
 #include <ucontext.h>
 #include <kselftest_harness.h>
@@ -18,7 +17,6 @@ corrector_fn GC_get_sp_corrector(void);
 #pragma weak GC_get_sp_corrector
 
 static bool on_second_thread, restores;
-static sem_t *parked, *released;
 static pthread_t holder;
 
 /* Lets pauses happen, on this thread if it is the main one. */
@@ -28,8 +26,7 @@ static void undergo_pauses(void)
 		survivors();
 		return;
 	}
-	sem_post(parked);
-	baton_take(released);
+	await_turn(NULL);
 }
 
 static void run_holder(void *(*body)(void *unused), int rounds)
@@ -38,13 +35,11 @@ static void run_holder(void *(*body)(void *unused), int rounds)
 		body(NULL);
 		return;
 	}
-	parked = baton_new();
-	released = baton_new();
 	CHECK(!pthread_create(&holder, NULL, body, NULL));
 	while (rounds--) {
-		baton_take(parked);
+		baton_take(ready);
 		survivors();
-		sem_post(released);
+		sem_post(go);
 	}
 	CHECK(!pthread_join(holder, NULL));
 }
@@ -57,7 +52,7 @@ static void start(void)
 	GC_allow_register_threads();
 }
 
-static __attribute__((noinline)) void make_blobs(void *volatile *blobs)
+static NOINLINE void make_blobs(void *volatile *blobs)
 {
 	GC_disable();
 	for (int i = 0; i < MANY; i++)
@@ -144,22 +139,11 @@ static void announce_in_the_callback(void)
 	run_holder(visit_fibers, NR_FIBERS + 1);
 }
 
-STATELESS_FIXTURE(stack);
-
-FIXTURE_VARIANT(stack)
-{
-	bool on_second_thread;
-};
-
 /* clang-format off */
+VARYING(stack, on_second_thread);
 FIXTURE_VARIANT_ADD(stack, of_collecting_thread) { false };
 FIXTURE_VARIANT_ADD(stack, of_stopped_thread) { true };
 /* clang-format on */
-
-FIXTURE_SETUP(stack)
-{
-	on_second_thread = variant->on_second_thread;
-}
 
 TEST_F(stack, root_callback_may_set_the_bottom)
 {
@@ -205,7 +189,7 @@ static void stop_correcting(void)
 }
 
 /* Leaves the blobs deeper in the dead part of the stack than any pause or handler reaches. */
-static __attribute__((noinline)) void bury_blobs(void)
+static NOINLINE void bury_blobs(void)
 {
 	void *volatile area[STACK_SIZE / sizeof(void *)];
 
@@ -223,19 +207,14 @@ static void *widen(void *unused)
 	return NULL;
 }
 
-static void correct_downwards(void)
+SCENARIO_F(stack, corrector_may_add_to_what_is_scanned)
 {
 	start();
 	CHECK(GC_set_sp_corrector);
 	run_holder(widen, 1);
 }
 
-TEST_F(stack, corrector_may_add_to_what_is_scanned)
-{
-	EXPECT_EQ(0, scenario_run(correct_downwards));
-}
-
-static __attribute__((noinline)) void hold_blobs_in_vain(void)
+static NOINLINE void hold_blobs_in_vain(void)
 {
 	void *volatile blobs[MANY];
 
@@ -256,16 +235,11 @@ static void *narrow(void *unused)
 	return NULL;
 }
 
-static void correct_upwards(void)
+SCENARIO_F(stack, corrector_may_take_from_what_is_scanned)
 {
 	start();
 	CHECK(GC_set_sp_corrector);
 	run_holder(narrow, 1);
-}
-
-TEST_F(stack, corrector_may_take_from_what_is_scanned)
-{
-	EXPECT_EQ(0, scenario_run(correct_upwards));
 }
 
 TEST_HARNESS_MAIN

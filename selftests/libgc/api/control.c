@@ -95,13 +95,11 @@ TEST(incremental_cycle_runs_to_its_end)
 	for (int i = 0; i < MANY; i++)
 		kept[i] = blob();
 	churn(3);
-	while (GC_collect_a_little())
-		;
+	finish_cycle();
 	memset((void *)kept, 0, sizeof(kept));
 	scrub();
 	GC_start_incremental_collection();
-	while (GC_collect_a_little())
-		;
+	finish_cycle();
 	EXPECT_LE(alive(), FEW);
 }
 

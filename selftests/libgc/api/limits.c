@@ -121,14 +121,11 @@ static void *collect_elsewhere(void *unused)
 
 TEST(hook_need_not_return)
 {
-	pthread_t thread;
-
 	limit(raise_limit_and_leave);
 	setjmp(escape);
 	if (calls < 2)
 		fill(8 * LIMIT);
-	ASSERT_EQ(0, pthread_create(&thread, NULL, collect_elsewhere, NULL));
-	pthread_join(thread, NULL);
+	run_thread(collect_elsewhere, NULL);
 	EXPECT_GT(unchain(), LIMIT * 3 / 2);
 }
 
@@ -137,7 +134,7 @@ static void release(void *object, void *data)
 	calls++;
 }
 
-static __attribute__((noinline)) void drop_finalizable(size_t size)
+static NOINLINE void drop_finalizable(size_t size)
 {
 	GC_register_finalizer(GC_malloc_atomic(size), release, NULL, NULL, NULL);
 }

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The names in KGC_LOG that stand for streams. */
-#include "libgc/lib/client.h"
 #include "libgc/lib/scenario.h"
 
-#include <limits.h>
 #include <kselftest_harness.h>
 
 static char directory[PATH_MAX];

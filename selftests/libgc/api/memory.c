@@ -2,33 +2,26 @@
 /* How much memory a heap takes, and when it gives it back. */
 #include "libgc/lib/client.h"
 
-#include <sys/mman.h>
 #include <kselftest_harness.h>
 
 static void *volatile kept[4096];
 
-/* Resident bytes. The module's pages count as a file's. */
-static size_t resident(void)
-{
-	return proc_status("VmRSS") * KIB;
-}
-
 static bool shrinks_to(size_t bytes, int seconds)
 {
-	for (int tenths = 0; tenths < 10 * seconds && resident() > bytes; tenths++)
+	for (int tenths = 0; tenths < 10 * seconds && (size_t)resident_bytes(0) > bytes; tenths++)
 		usleep(100000);
-	return resident() <= bytes;
+	return (size_t)resident_bytes(0) <= bytes;
 }
 
 TEST(small_program_stays_small)
 {
-	size_t before = resident();
+	size_t before = resident_bytes(0);
 
 	for (int i = 0; i < 4096; i++)
 		kept[i] = i & 1 ? GC_malloc(i % 300) : GC_malloc_atomic(i % 300);
 	collect();
 	EXPECT_LT(GC_get_heap_size(), 4 * MIB);
-	EXPECT_LT(resident(), before + 4 * MIB);
+	EXPECT_LT((size_t)resident_bytes(0), before + 4 * MIB);
 }
 
 /* KiB of writable mappings where the kernel is free to answer one store with a huge page. */
@@ -62,7 +55,7 @@ TEST(sparse_tables_get_no_huge_pages)
 
 TEST(expanding_costs_nothing_and_puts_off_collection)
 {
-	size_t before = resident();
+	size_t before = resident_bytes(0);
 	GC_word collections;
 
 	GC_INIT();
@@ -70,7 +63,7 @@ TEST(expanding_costs_nothing_and_puts_off_collection)
 	ASSERT_TRUE(GC_expand_hp(384 * MIB));
 	EXPECT_GE(GC_get_heap_size(), 384 * MIB);
 	kept[0] = GC_malloc(16);
-	EXPECT_LT(resident(), before + 4 * MIB);
+	EXPECT_LT((size_t)resident_bytes(0), before + 4 * MIB);
 	for (int i = 0; i < 64 * KIB; i++)
 		kept[0] = GC_malloc_atomic(KIB);
 	EXPECT_EQ(collections, GC_get_gc_no());
@@ -78,11 +71,11 @@ TEST(expanding_costs_nothing_and_puts_off_collection)
 
 TEST(idle_program_gives_free_memory_back)
 {
-	size_t before = resident();
+	size_t before = resident_bytes(0);
 
 	for (int i = 0; i < 4096; i++)
 		kept[i] = memset(GC_malloc_atomic(24 * KIB - 1), 1, 24 * KIB - 1);
-	ASSERT_GT(resident(), before + 90 * MIB);
+	ASSERT_GT((size_t)resident_bytes(0), before + 90 * MIB);
 	memset((void *)kept, 0, sizeof(kept));
 	collect();
 	EXPECT_TRUE(shrinks_to(before + 24 * MIB, 10));

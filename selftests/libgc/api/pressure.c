@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Registering a finalizer brings the next collection nearer, whatever the object's size. */
-#include "libgc/lib/client.h"
 #include "libgc/lib/scenario.h"
 
-#include <sys/resource.h>
 #include <kselftest_harness.h>
 
 #define MAX_FILES 1024
@@ -46,7 +44,18 @@ static int *open_file(void)
 	return file;
 }
 
-static void leave_files_to_finalizers(void)
+/* clang-format off */
+VARYING(files, habit);
+FIXTURE_VARIANT_ADD(files, with_buffers) { { 800 } };
+FIXTURE_VARIANT_ADD(files, tiny) { { sizeof(int) } };
+FIXTURE_VARIANT_ADD(files, tenured) { { 800, .ring = 300 } };
+FIXTURE_VARIANT_ADD(files, tiny_and_tenured) { { sizeof(int), .ring = MAX_RING } };
+FIXTURE_VARIANT_ADD(files, unordered) { { 400, .unordered = true } };
+FIXTURE_VARIANT_ADD(files, finalized_on_demand) { { 400, .on_demand = true } };
+FIXTURE_VARIANT_ADD(files, tenured_beside_other_data) { { 800, .ring = 200, .ballast = 14 } };
+/* clang-format on */
+
+SCENARIO_F(files, are_closed_before_descriptors_run_out)
 {
 	CHECK(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ MAX_FILES, MAX_FILES }));
 	GC_INIT();
@@ -68,37 +77,6 @@ static void leave_files_to_finalizers(void)
 	CHECK_OP(tree_count(ballast), ==, TREE_NODES(habit.ballast));
 }
 
-STATELESS_FIXTURE(files);
-
-FIXTURE_VARIANT(files)
-{
-	struct habit habit;
-};
-
-/* clang-format off */
-FIXTURE_VARIANT_ADD(files, with_buffers) { { 800 } };
-FIXTURE_VARIANT_ADD(files, tiny) { { sizeof(int) } };
-FIXTURE_VARIANT_ADD(files, tenured) { { 800, .ring = 300 } };
-FIXTURE_VARIANT_ADD(files, tiny_and_tenured) { { sizeof(int), .ring = MAX_RING } };
-FIXTURE_VARIANT_ADD(files, unordered) { { 400, .unordered = true } };
-FIXTURE_VARIANT_ADD(files, finalized_on_demand) { { 400, .on_demand = true } };
-FIXTURE_VARIANT_ADD(files, tenured_beside_other_data) { { 800, .ring = 200, .ballast = 14 } };
-/* clang-format on */
-
-FIXTURE_SETUP(files)
-{
-	habit = variant->habit;
-}
-
-TEST_F(files, are_closed_before_descriptors_run_out)
-{
-	EXPECT_EQ(0, scenario_run(leave_files_to_finalizers));
-}
-
-static void ignore(void *object, void *unused)
-{
-}
-
 SCENARIO(finalizable_objects_that_live_cause_no_storm_of_collections)
 {
 	const int count = 20000;
@@ -106,7 +84,7 @@ SCENARIO(finalizable_objects_that_live_cause_no_storm_of_collections)
 
 	for (int i = 0; i < count; i++) {
 		objects[i] = GC_malloc_atomic(16);
-		GC_register_finalizer(objects[i], ignore, NULL, NULL, NULL);
+		GC_register_finalizer(objects[i], finalize_nothing, NULL, NULL, NULL);
 	}
 	CHECK_OP(GC_get_gc_no(), <=, count / 100);
 	GC_reachable_here(objects);
@@ -120,7 +98,7 @@ SCENARIO(pressure_starts_no_collection_while_they_are_disabled)
 	GC_disable();
 	before = GC_get_gc_no();
 	for (int i = 0; i < OPENINGS; i++)
-		GC_register_finalizer(GC_malloc(16), ignore, NULL, NULL, NULL);
+		GC_register_finalizer(GC_malloc(16), finalize_nothing, NULL, NULL, NULL);
 	CHECK_OP(GC_get_gc_no(), ==, before);
 }
 

@@ -2,7 +2,6 @@
 /* What GC_free() gives back is used again without a collection, and by one object at a time. */
 #include "libgc/lib/client.h"
 
-#include <string.h>
 #include <kselftest_harness.h>
 
 #define WINDOW 32
@@ -10,11 +9,6 @@
 static void *volatile window[WINDOW];
 
 static const size_t sizes[] = { 24, 1000, 5000, 30000, 40000, MIB };
-
-static bool is_filled(const char *object, size_t size, char with)
-{
-	return *object == with && !memcmp(object, object + 1, size - 1);
-}
 
 TEST(steady_frees_of_any_size_need_no_collection)
 {
@@ -181,7 +175,7 @@ static struct GC_ms_entry *free_doomed(GC_word *object, struct GC_ms_entry *top,
 	return top;
 }
 
-static __attribute__((noinline)) void doom(void)
+static NOINLINE void doom(void)
 {
 	doomed = GC_HIDE_POINTER(GC_malloc_atomic(3000));
 }

@@ -1,14 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "client.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <unistd.h>
-
 #define MAX_WATCHED (1 << 18)
 #define BLOB_WORDS (BLOB_SIZE / sizeof(GC_word))
 
@@ -19,8 +11,9 @@ struct tree {
 
 static GC_hidden_pointer *watched;
 static int nr_watched;
+int nr_finalized;
 
-__attribute__((noinline)) void scrub(void)
+NOINLINE void scrub(void)
 {
 	char area[32 * KIB];
 
@@ -42,6 +35,17 @@ void churn(unsigned int collections)
 		memset(GC_malloc(size), 0xa5, size);
 		memset(GC_malloc_atomic(size), 0xa5, size);
 	}
+}
+
+void finish_cycle(void)
+{
+	while (GC_collect_a_little())
+		sched_yield();
+}
+
+void count_finalized(void *object, void *unused)
+{
+	nr_finalized++;
 }
 
 void *watch(void *object)
@@ -139,16 +143,10 @@ int run_captured(void (*fn)(void), char *text, size_t size)
 
 long proc_status(const char *field)
 {
-	FILE *file = fopen("/proc/self/status", "re");
-	size_t length = strlen(field);
-	long value = -1;
-	char line[256];
+	char key[32];
 
-	while (fgets(line, sizeof(line), file))
-		if (!strncmp(line, field, length) && line[length] == ':')
-			value = strtol(line + length + 1, NULL, 10);
-	fclose(file);
-	return value;
+	snprintf(key, sizeof(key), "\n%s:", field);
+	return task_number(0, "status", key);
 }
 
 bool on_module(void)

@@ -9,18 +9,12 @@
 #define GC_THREADS
 #include <gc/gc.h>
 #include <gc/gc_mark.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-#include "lib/fixture.h"
 #include "lib/system.h"
-
-#define KIB (1UL << 10)
-#define MIB (1UL << 20)
 
 /* A stale word may keep a dead object, so tests of death use MANY and allow FEW to survive. */
 #define MANY 200
@@ -31,6 +25,13 @@ void scrub(void);
 void collect(void);
 /* Makes garbage until that many collections have started by themselves. */
 void churn(unsigned int collections);
+
+/* Helps the cycle under way to its end. */
+void finish_cycle(void);
+
+/* A finalizer that counts its calls. */
+void count_finalized(void *object, void *unused);
+extern int nr_finalized;
 
 /* Counts @object in survivors() until it dies, without keeping it alive. */
 void *watch(void *object);

@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "ledger.h"
-
-#include "client.h"
 #include "scenario.h"
 
-#include <string.h>
 #include <sys/random.h>
 
 #define PAGE_SLOTS (4 * KIB / sizeof(void *))

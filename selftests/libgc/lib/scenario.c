@@ -1,21 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "scenario.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <linux/userfaultfd.h>
-#include <poll.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define PATIENCE_MS (running_in_guest() ? 150000 : 40000)
 #define SHOWN_LINES 6
@@ -152,33 +138,20 @@ long transcript_least(const char *text)
 
 sem_t *baton_new(void)
 {
-	sem_t *baton = mmap(NULL, sizeof(*baton), PROT_READ | PROT_WRITE,
-			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	sem_t *baton = shared(sizeof(*baton));
 
-	CHECK(baton != MAP_FAILED && !sem_init(baton, 1, 0));
+	CHECK(!sem_init(baton, 1, 0));
 	return baton;
-}
-
-void baton_take(sem_t *baton)
-{
-	CHECK(!TEMP_FAILURE_RETRY(sem_wait(baton)));
 }
 
 void await_sleep_of(pid_t tid)
 {
 	char path[64], text[512];
-	int fd;
 
 	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", tid);
-	fd = open(path, O_RDONLY);
-	for (;;) {
-		ssize_t length = pread(fd, text, sizeof(text) - 1, 0);
-
-		CHECK(length > 0);
-		text[length] = '\0';
+	for (;; usleep(200)) {
+		CHECK(read_file(path, text, sizeof(text)));
 		if (strstr(text, ") S "))
-			break;
-		usleep(200);
+			return;
 	}
-	close(fd);
 }

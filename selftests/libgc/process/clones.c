@@ -1,20 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* A new address space has a working heap however it was made, and leaves its parent's alone. */
-#include "libgc/lib/client.h"
-#include "libgc/lib/ledger.h"
-#include "libgc/lib/scenario.h"
+#include "libgc/lib/companion.h"
 
 #include <linux/sched.h>
-#include <sys/syscall.h>
 #include <kselftest_harness.h>
 
 static pid_t (*split)(void);
 static bool tracks;
-
-static pid_t bare_clone(void)
-{
-	return syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
-}
 
 static pid_t clone_sharing_files(void)
 {
@@ -70,13 +62,8 @@ static void go_on(void)
 
 static void in_child(void (*body)(void))
 {
-	pid_t child = split();
-
-	if (!child) {
+	CHECK_CHILD(split())
 		body();
-		_exit(0);
-	}
-	CHECK_OP(reap(child), ==, 0);
 }
 
 STATELESS_FIXTURE(any_way);
@@ -102,7 +89,7 @@ FIXTURE_SETUP(any_way)
 }
 
 /* Each side has stores that no pause has seen while the other one collects. */
-static void take_turns(void)
+SCENARIO_F(any_way, both_sides_keep_their_objects_and_their_young_pauses)
 {
 	sem_t *parent_went_on = baton_new();
 	pid_t child;
@@ -122,11 +109,6 @@ static void take_turns(void)
 	go_on();
 }
 
-TEST_F(any_way, both_sides_keep_their_objects_and_their_young_pauses)
-{
-	EXPECT_EQ(0, scenario_run(take_turns));
-}
-
 static void have_a_child(void)
 {
 	ledger_rewrite();
@@ -141,16 +123,10 @@ static void start_and_have_a_child(void)
 	have_a_child();
 }
 
-static void be_init_and_have_another(void)
+SCENARIO_IF(child_with_the_same_pid_as_its_parent_has_its_own_heap, choose(clone3_as_init),
+	    "needs root, for a PID namespace")
 {
 	in_child(start_and_have_a_child);
-}
-
-TEST(child_with_the_same_pid_as_its_parent_has_its_own_heap)
-{
-	if (!choose(clone3_as_init))
-		SKIP(return, "needs root, for a PID namespace");
-	EXPECT_EQ(0, scenario_run(be_init_and_have_another));
 }
 
 static void *first_object;
@@ -190,8 +166,9 @@ static void first_clone(void)
 	go_on();
 }
 
-static void try_first_calls(void)
+SCENARIO(clone_is_noticed_whatever_the_child_does_first)
 {
+	choose(bare_clone);
 	start();
 	first_object = GC_malloc(8 * KIB);
 	ledger_age();
@@ -203,29 +180,18 @@ static void try_first_calls(void)
 	go_on();
 }
 
-TEST(clone_is_noticed_whatever_the_child_does_first)
-{
-	choose(bare_clone);
-	EXPECT_EQ(0, scenario_run(try_first_calls));
-}
-
 static void age_and_go_on(void)
 {
 	ledger_age();
 	go_on();
 }
 
-static void split_early(void)
+SCENARIO(clone_may_come_before_the_first_pause)
 {
+	choose(bare_clone);
 	start();
 	in_child(age_and_go_on);
 	age_and_go_on();
-}
-
-TEST(clone_may_come_before_the_first_pause)
-{
-	choose(bare_clone);
-	EXPECT_EQ(0, scenario_run(split_early));
 }
 
 STATELESS_FIXTURE(handlers);
@@ -245,53 +211,35 @@ FIXTURE_SETUP(handlers)
 	choose(variant->split);
 }
 
-static sem_t *idle, *wake;
-static pid_t idler;
-
-static void *wait_to_be_woken(void *unused)
-{
-	idler = gettid();
-	sem_post(idle);
-	baton_take(wake);
-	return NULL;
-}
-
-static void *hold_a_tree(void *blocking)
+static void *idle_with_a_tree(void *blocking)
 {
 	struct tree *held = tree(5);
 
 	if (blocking)
-		GC_do_blocking(wait_to_be_woken, NULL);
+		GC_do_blocking(await_turn, NULL);
 	else
-		wait_to_be_woken(NULL);
+		await_turn(NULL);
 	CHECK_OP(tree_count(held), ==, TREE_NODES(5));
 	return NULL;
 }
 
-static void split_beside_idle_threads(void)
+SCENARIO_F(handlers, child_does_not_wait_for_the_threads_of_its_parent)
 {
 	pthread_t threads[2];
 
-	idle = baton_new();
-	wake = baton_new();
 	start();
 	ledger_age();
 	for (long i = 0; i < 2; i++) {
-		CHECK(!pthread_create(&threads[i], NULL, hold_a_tree, (void *)i));
-		baton_take(idle);
-		await_sleep_of(idler);
+		CHECK(!pthread_create(&threads[i], NULL, idle_with_a_tree, (void *)i));
+		baton_take(ready);
+		await_sleep_of(tid);
 	}
 	in_child(go_on);
 	go_on();
 	for (int i = 0; i < 2; i++)
-		sem_post(wake);
+		sem_post(go);
 	for (int i = 0; i < 2; i++)
 		CHECK(!pthread_join(threads[i], NULL));
-}
-
-TEST_F(handlers, child_does_not_wait_for_the_threads_of_its_parent)
-{
-	EXPECT_EQ(0, scenario_run(split_beside_idle_threads));
 }
 
 /* The thread is made behind the collector's back, so that it is the first to call it. */
@@ -311,23 +259,21 @@ static void *register_and_go_on(void *unused)
 static void let_a_new_thread_go_first(void)
 {
 	struct tree *held = first_object;
-	pthread_t thread;
 
 	first_object = NULL;
-	CHECK(!pthread_create(&thread, NULL, register_and_go_on, NULL));
-	CHECK(!pthread_join(thread, NULL));
+	run_thread(register_and_go_on, NULL);
 	go_on();
 	collect();
 	CHECK_OP(alive(), ==, 1);
 	CHECK_OP(tree_count(held), ==, TREE_NODES(5));
 }
 
-static __attribute__((noinline)) void plant_first_object(void)
+static NOINLINE void plant_first_object(void)
 {
 	first_object = watch(tree(5));
 }
 
-static void split_for_a_new_thread(void)
+SCENARIO_F(handlers, new_thread_of_the_child_may_be_the_first_to_call)
 {
 	setenv("GC_MARKERS", "1", 1);
 	start();
@@ -336,17 +282,6 @@ static void split_for_a_new_thread(void)
 	ledger_age();
 	in_child(let_a_new_thread_go_first);
 	go_on();
-}
-
-TEST_F(handlers, new_thread_of_the_child_may_be_the_first_to_call)
-{
-	EXPECT_EQ(0, scenario_run(split_for_a_new_thread));
-}
-
-static void finish_cycle(void)
-{
-	while (GC_collect_a_little())
-		sched_yield();
 }
 
 static void outlast_the_cycle(void)
@@ -358,7 +293,7 @@ static void outlast_the_cycle(void)
 	ledger_check_history();
 }
 
-static void split_in_a_cycle(void)
+SCENARIO_F(handlers, both_sides_go_on_while_helpers_mark_or_sweep)
 {
 	setenv("GC_MARKERS", "2", 1);
 	start();
@@ -376,11 +311,6 @@ static void split_in_a_cycle(void)
 	finish_cycle();
 	in_child(outlast_the_cycle);
 	outlast_the_cycle();
-}
-
-TEST_F(handlers, both_sides_go_on_while_helpers_mark_or_sweep)
-{
-	EXPECT_EQ(0, scenario_run(split_in_a_cycle));
 }
 
 TEST_HARNESS_MAIN

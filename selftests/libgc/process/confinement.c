@@ -1,17 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* A process that gives up rights keeps its heap, and keeps its dirty bits or says that it has not. */
-#include "libgc/lib/client.h"
-#include "libgc/lib/ledger.h"
 #include "libgc/lib/scenario.h"
 #include "lib/seccomp.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <sched.h>
-#include <sys/ioctl.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <kselftest_harness.h>
 
 #define NOTICE "writes are not tracked"
@@ -134,20 +125,15 @@ static void breathe(void)
 
 static void have_descendants(int generations)
 {
-	pid_t child;
-
 	if (!generations)
 		return;
 	ledger_rewrite();
-	child = fork();
-	if (!child) {
+	CHECK_CHILD(fork()) {
 		transcript_skip();
 		ledger_exercise();
 		check_log(in_children);
 		have_descendants(generations - 1);
-		_exit(0);
 	}
-	CHECK_OP(reap(child), ==, 0);
 	transcript_skip();
 	ledger_churn(3);
 	ledger_check();

@@ -3,11 +3,6 @@
 #include "libgc/lib/client.h"
 #include "lib/seccomp.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <sys/prctl.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <kselftest_harness.h>
 
 #define MAX_FD 4096

@@ -1,12 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Memory, addresses and core dumps follow what the program uses. */
-#include "libgc/lib/client.h"
-#include "libgc/lib/scenario.h"
+#include "libgc/lib/companion.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <kselftest_harness.h>
 
 #define SPARSE (48 * MIB)
@@ -15,18 +10,12 @@
 #define OVERHEAD (32 * MIB)
 
 static char *volatile kept;
-static sem_t *arrived;
-
-static long resident(void)
-{
-	return proc_status("VmRSS") * KIB;
-}
 
 static void *allocate_and_idle(void *unused)
 {
 	for (size_t size = 16; size < 400; size += 32)
 		CHECK(GC_malloc(size) && GC_malloc_atomic(size / 4));
-	sem_post(arrived);
+	sem_post(ready);
 	for (;;)
 		pause();
 }
@@ -37,13 +26,12 @@ SCENARIO(idle_threads_take_little_heap)
 	pthread_attr_t attr;
 	pthread_t thread;
 
-	arrived = baton_new();
 	GC_INIT();
 	pthread_attr_init(&attr);
 	CHECK(!pthread_attr_setstacksize(&attr, 128 * KIB));
 	for (int i = 0; i < count; i++) {
 		CHECK(!pthread_create(&thread, &attr, allocate_and_idle, NULL));
-		baton_take(arrived);
+		baton_take(ready);
 		CHECK_OP(GC_get_heap_size(), <=, 16 * MIB);
 	}
 }
@@ -96,7 +84,7 @@ static void young_pauses(unsigned int count)
 		churn(count);
 }
 
-static __attribute__((noinline)) void use_sparsely(long before)
+static NOINLINE void use_sparsely(long before)
 {
 	kept = allocate(SPARSE);
 	CHECK(kept);
@@ -104,25 +92,10 @@ static __attribute__((noinline)) void use_sparsely(long before)
 		CHECK(allocate == GC_malloc_atomic || !kept[at]);
 		kept[at] = 1;
 	}
-	CHECK_OP(resident() - before, <, SPARSE / 4);
+	CHECK_OP(resident_bytes(0) - before, <, SPARSE / 4);
 	young_pauses(2);
 	GC_gcollect();
-	CHECK_OP(resident() - before, <, SPARSE / 4);
-}
-
-static void use_and_reuse_sparsely(void)
-{
-	long before = resident();
-
-	setenv("KGC_NURSERY", "128K", 1);
-	GC_INIT();
-	use_sparsely(before);
-	GC_free(kept);
-	young_pauses(1);
-	use_sparsely(before);
-	kept = NULL;
-	collect();
-	use_sparsely(before);
+	CHECK_OP(resident_bytes(0) - before, <, SPARSE / 4);
 }
 
 STATELESS_FIXTURE(sparse);
@@ -144,9 +117,19 @@ FIXTURE_SETUP(sparse)
 	allocate = variant->allocate;
 }
 
-TEST_F(sparse, untouched_pages_of_a_new_or_reused_object_take_no_memory)
+SCENARIO_F(sparse, untouched_pages_of_a_new_or_reused_object_take_no_memory)
 {
-	EXPECT_EQ(0, scenario_run(use_and_reuse_sparsely));
+	long before = resident_bytes(0);
+
+	setenv("KGC_NURSERY", "128K", 1);
+	GC_INIT();
+	use_sparsely(before);
+	GC_free(kept);
+	young_pauses(1);
+	use_sparsely(before);
+	kept = NULL;
+	collect();
+	use_sparsely(before);
 }
 
 /* A debugger's gcore writes whatever is mapped. */

@@ -2,11 +2,8 @@
 /* Each side of a fork has a heap of its own, and a process may lose its descriptors. */
 #include "libgc/lib/client.h"
 
-#include <fcntl.h>
 #include <spawn.h>
 #include <sys/fsuid.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <kselftest_harness.h>
 
 #define SLOTS 64
@@ -68,11 +65,8 @@ TEST(both_sides_go_on_while_other_threads_allocate)
 	for (int i = 0; i < 2; i++)
 		ASSERT_EQ(0, pthread_create(&threads[i], NULL, keep_replanting, NULL));
 	for (int round = 1; round <= 8; round++) {
-		int pid = fork();
-
-		if (!pid)
+		ASSERT_CHILD(fork())
 			_exit(!thrives(round));
-		ASSERT_EQ(0, reap(pid));
 		ASSERT_EQ(0, *generation);
 		ASSERT_TRUE(forest_intact());
 	}
@@ -83,13 +77,9 @@ TEST(both_sides_go_on_while_other_threads_allocate)
 
 TEST(child_leaves_the_dirty_bits_of_its_parent)
 {
-	int pid;
-
 	plant();
-	pid = fork();
-	if (!pid)
+	ASSERT_CHILD(fork())
 		_exit(!thrives(1));
-	ASSERT_EQ(0, reap(pid));
 	EXPECT_TRUE(thrives(0));
 }
 
@@ -174,33 +164,22 @@ TEST(handlers_can_be_called_by_hand)
 	EXPECT_TRUE(thrives(0));
 }
 
-static int finalized;
-
-static void count(void *object, void *data)
-{
-	finalized++;
-}
-
 static bool clears_and_finalizes(void)
 {
 	memset(forest, 0, SLOTS * sizeof(*forest));
-	return survivors() <= FEW && finalized >= SLOTS - FEW;
+	return survivors() <= FEW && nr_finalized >= SLOTS - FEW;
 }
 
 TEST(child_inherits_links_and_finalizers)
 {
-	int pid;
-
 	plant();
 	for (int i = 0; i < SLOTS; i++) {
-		GC_register_finalizer(watch(forest[i]), count, NULL, NULL, NULL);
+		GC_register_finalizer(watch(forest[i]), count_finalized, NULL, NULL, NULL);
 		if (i == SLOTS / 2)
 			collect();
 	}
-	pid = fork();
-	if (!pid)
+	EXPECT_CHILD(fork())
 		_exit(!clears_and_finalizes());
-	EXPECT_EQ(0, reap(pid));
 	EXPECT_EQ(SLOTS, alive());
 	EXPECT_TRUE(clears_and_finalizes());
 }
@@ -208,12 +187,10 @@ TEST(child_inherits_links_and_finalizers)
 /* Every fork drops the parent's mappings of the heap, or write-protects them, to copy it. */
 static long faults_in_writing(char *area, size_t size)
 {
-	struct rusage before, after;
+	long before = count_faults();
 
-	getrusage(RUSAGE_THREAD, &before);
 	memset(area, 1, size);
-	getrusage(RUSAGE_THREAD, &after);
-	return after.ru_minflt - before.ru_minflt;
+	return count_faults() - before;
 }
 
 TEST(spawning_copies_nothing)
@@ -264,43 +241,28 @@ static void fork_over_the_quota(void)
 	_exit(!reap(pid) || *(char *)forest[0] == 1);
 }
 
-static bool exchange(const char *path, char *text, size_t size)
-{
-	int fd = open(path, O_RDWR);
-	char old[32] = "";
-	bool done = read(fd, old, sizeof(old) - 1) > 0 && pwrite(fd, text, strlen(text), 0) > 0;
-
-	snprintf(text, size, "%s", old);
-	close(fd);
-	return done;
-}
-
 TEST(child_that_cannot_have_its_copy_ends_and_says_so)
 {
-	char quota[32], text[512];
+	char quota[32], old[32], text[512];
 
 	if (!getenv("KGC_GUEST") || !on_module())
 		SKIP(return, "lowers the module's quota, so it runs only in a guest");
 	snprintf(quota, sizeof(quota), "%lu", QUOTA);
-	ASSERT_TRUE(exchange(QUOTA_PATH, quota, sizeof(quota)));
+	ASSERT_TRUE(read_file(QUOTA_PATH, old, sizeof(old)) && write_file(QUOTA_PATH, quota));
 	EXPECT_EQ(0, run_captured(fork_over_the_quota, text, sizeof(text)));
 	EXPECT_NE(NULL, strstr(text, "has lost its heap"));
-	EXPECT_TRUE(exchange(QUOTA_PATH, quota, sizeof(quota)));
+	EXPECT_TRUE(write_file(QUOTA_PATH, old));
 }
 
 TEST(program_may_close_every_descriptor)
 {
-	int pid;
-
 	plant();
 	for (int round = 0; round < 2; round++) {
 		ASSERT_EQ(0, syscall(SYS_close_range, 3, ~0U, 0));
 		EXPECT_TRUE(thrives(round));
 	}
-	pid = fork();
-	if (!pid)
+	EXPECT_CHILD(fork())
 		_exit(syscall(SYS_close_range, 3, ~0U, 0) || !thrives(2));
-	EXPECT_EQ(0, reap(pid));
 }
 
 TEST_HARNESS_MAIN

@@ -1,26 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Threads that have masked the stop signal. */
 #define GC_NO_THREAD_REDIRECTS
-#include "libgc/lib/client.h"
-#include "libgc/lib/ledger.h"
-#include "libgc/lib/scenario.h"
+#include "libgc/lib/companion.h"
 
-#include <sched.h>
-#include <sys/syscall.h>
 #include <kselftest_harness.h>
 
 #define OWN 64
 
 static void (*activity)(void);
 static bool masks_first, done;
-static sem_t *ready, *go;
 static long rounds;
 static GC_word *own[OWN];
-
-static bool is_done(void)
-{
-	return __atomic_load_n(&done, __ATOMIC_RELAXED);
-}
 
 static void count_round(void)
 {
@@ -63,7 +53,7 @@ static void sleep_on(void)
 
 static void spin(void)
 {
-	while (!is_done())
+	while (!load(&done))
 		count_round();
 }
 
@@ -82,7 +72,7 @@ static void allocate_on(void)
 {
 	for (int i = 0; i < OWN / 2; i++)
 		make_own(i, GC_malloc_uncollectable);
-	for (int i = 0; !is_done(); i = (i + 1) % (OWN / 2)) {
+	for (int i = 0; !load(&done); i = (i + 1) % (OWN / 2)) {
 		CHECK(GC_malloc(LEDGER_ENTRY) && GC_malloc_atomic(16 * i));
 		check_own(i);
 		GC_free(own[i]);
@@ -126,21 +116,19 @@ static void collect_beside_a_stranger(void)
 {
 	pthread_t thread;
 
-	ready = baton_new();
-	go = baton_new();
 	transcript_log_pauses();
 	ledger_open();
 	GC_allow_register_threads();
 	ledger_age();
 	CHECK(!pthread_create(&thread, NULL, be_a_stranger, NULL));
 	baton_take(ready);
-	while (!__atomic_load_n(&rounds, __ATOMIC_RELAXED))
+	while (!load(&rounds))
 		sched_yield();
 
 	do {
 		GC_gcollect();
 		ledger_exercise();
-	} while (activity == allocate_on && __atomic_load_n(&rounds, __ATOMIC_RELAXED) < 5000);
+	} while (activity == allocate_on && load(&rounds) < 5000);
 	ledger_rewrite();
 
 	__atomic_store_n(&done, true, __ATOMIC_RELAXED);
@@ -152,24 +140,13 @@ static void collect_beside_a_stranger(void)
 		check_own(i);
 }
 
-STATELESS_FIXTURE(unregistered);
-
-FIXTURE_VARIANT(unregistered)
-{
-	void (*activity)(void);
-};
-
 /* clang-format off */
+VARYING(unregistered, activity);
 FIXTURE_VARIANT_ADD(unregistered, sleeping) { sleep_on };
 FIXTURE_VARIANT_ADD(unregistered, spinning) { spin };
 FIXTURE_VARIANT_ADD(unregistered, in_sigwait) { wait_for_signals };
 FIXTURE_VARIANT_ADD(unregistered, allocating) { allocate_on };
 /* clang-format on */
-
-FIXTURE_SETUP(unregistered)
-{
-	activity = variant->activity;
-}
 
 TEST_F(unregistered, thread_may_mask_signals_after_it_first_allocates)
 {
@@ -190,8 +167,7 @@ static void *keep_a_tree_on_the_stack(void *unused)
 	CHECK(GC_malloc(1));
 	mask_all(SIG_UNBLOCK);
 	own_tree = tree(6);
-	sem_post(ready);
-	baton_take(go);
+	await_turn(NULL);
 	CHECK_OP(tree_count(own_tree), ==, TREE_NODES(6));
 	return NULL;
 }
@@ -201,14 +177,10 @@ SCENARIO(unregistered_thread_is_scanned_again_once_it_has_unmasked_the_signal)
 	pthread_t thread;
 
 	GC_INIT();
-	ready = baton_new();
-	go = baton_new();
 	collect();
 	CHECK(!pthread_create(&thread, NULL, keep_a_tree_on_the_stack, NULL));
 	baton_take(ready);
-	collect();
-	churn(2);
-	sem_post(go);
+	collect_and_release();
 	pthread_join(thread, NULL);
 }
 
@@ -240,7 +212,7 @@ SCENARIO(unregistered_threads_born_with_all_signals_masked_keep_their_objects)
 	for (int i = 0; i < 3; i++)
 		CHECK(!pthread_create(&threads[i], NULL, build_in_the_dark, NULL));
 	mask_all(SIG_UNBLOCK);
-	while (__atomic_load_n(&rounds, __ATOMIC_RELAXED) < 3 * 20) {
+	while (load(&rounds) < 3 * 20) {
 		GC_gcollect();
 		usleep(100);
 	}
@@ -255,8 +227,7 @@ static void *mask_behind_glibc(void *unused)
 	CHECK(!syscall(SYS_rt_sigprocmask, SIG_BLOCK, &(uint64_t){ ~0ULL }, NULL,
 		       sizeof(uint64_t)));
 	held = tree(6);
-	sem_post(ready);
-	baton_take(go);
+	await_turn(NULL);
 	CHECK_OP(tree_count(held), ==, TREE_NODES(6));
 	return NULL;
 }
@@ -266,13 +237,9 @@ SCENARIO(unregistered_thread_may_have_masked_signals_with_a_bare_system_call)
 	pthread_t thread;
 
 	GC_INIT();
-	ready = baton_new();
-	go = baton_new();
 	CHECK(!pthread_create(&thread, NULL, mask_behind_glibc, NULL));
 	baton_take(ready);
-	collect();
-	churn(2);
-	sem_post(go);
+	collect_and_release();
 	CHECK(!pthread_join(thread, NULL));
 }
 
@@ -281,8 +248,7 @@ static void *queue_with_a_mask(void *unused)
 	struct tree *held = tree(5);
 
 	mask_all(SIG_BLOCK);
-	sem_post(ready);
-	baton_take(go);
+	await_turn(NULL);
 	GC_alloc_lock();
 	GC_alloc_unlock();
 	mask_all(SIG_UNBLOCK);
@@ -303,8 +269,6 @@ SCENARIO(registered_thread_that_waits_long_for_the_lock_may_have_masked_signals)
 {
 	pthread_t thread;
 
-	ready = baton_new();
-	go = baton_new();
 	CHECK(!GC_pthread_create(&thread, NULL, queue_with_a_mask, NULL));
 	baton_take(ready);
 	GC_set_on_collection_event(dawdle);
@@ -332,8 +296,6 @@ SCENARIO(slow_stop_names_the_registered_thread_and_goes_on_waiting)
 {
 	pthread_t thread;
 
-	ready = baton_new();
-	go = baton_new();
 	setenv("KGC_NURSERY", "128K", 1);
 	GC_INIT();
 	CHECK(!GC_pthread_create(&thread, NULL, hold_up_the_stop, NULL));

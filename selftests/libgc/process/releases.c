@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The user back end on kernels whose PAGEMAP_SCAN can miss a write. This program plays the kernel. */
-#include "libgc/lib/client.h"
-#include "libgc/lib/ledger.h"
 #include "libgc/lib/scenario.h"
 
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <kselftest_harness.h>
 
@@ -71,7 +67,7 @@ FIXTURE_SETUP(kernel)
 	played = variant;
 }
 
-static void keep_a_ledger(void)
+SCENARIO_F(kernel, is_trusted_only_if_mended)
 {
 	setenv("KGC_BACKEND", "user", 1);
 	transcript_log_pauses();
@@ -81,11 +77,6 @@ static void keep_a_ledger(void)
 	CHECK_OP(transcript_count("can miss writes"), ==, played->faulty);
 	if (played->faulty || machine_tracks_writes())
 		CHECK_OP(transcript_count("writes are not tracked"), ==, played->faulty);
-}
-
-TEST_F(kernel, is_trusted_only_if_mended)
-{
-	EXPECT_EQ(0, scenario_run(keep_a_ledger));
 }
 
 TEST_HARNESS_MAIN

@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* A limit, whoever set it and when, can be used nearly in full, and is named when it is hit. */
-#include "libgc/lib/client.h"
-#include "libgc/lib/scenario.h"
+#include "libgc/lib/companion.h"
 
 #include <malloc.h>
-#include <sys/resource.h>
 #include <kselftest_harness.h>
 
-#define GIB (1UL << 30)
 /* What an rlimit leaves above the process's size before it has a heap. */
 #define ROOM (64 * MIB)
 /* Four fifths of what Boehm's collector makes of that. */
@@ -82,7 +79,7 @@ FIXTURE_SETUP(rlimit)
 	before_start = variant->before_start;
 }
 
-static void fill_the_room(void)
+SCENARIO_F(rlimit, heap_gets_most_of_it_and_then_names_it)
 {
 	size_t got;
 
@@ -101,12 +98,7 @@ static void fill_the_room(void)
 	CHECK_OP(hoard(), >=, FAIR_SHARE);
 }
 
-TEST_F(rlimit, heap_gets_most_of_it_and_then_names_it)
-{
-	EXPECT_EQ(0, scenario_run(fill_the_room));
-}
-
-static void fill_it_by_malloc(void)
+SCENARIO_F(rlimit, small_heap_leaves_it_to_malloc)
 {
 	start_limited();
 	buffers[0] = malloc(ROOM / 2);
@@ -114,19 +106,11 @@ static void fill_it_by_malloc(void)
 	GC_gcollect();
 }
 
-TEST_F(rlimit, small_heap_leaves_it_to_malloc)
-{
-	EXPECT_EQ(0, scenario_run(fill_it_by_malloc));
-}
-
-static sem_t *arrived, *dismissed;
-
 static void *allocate_and_wait(void *unused)
 {
 	struct tree *held = tree(1);
 
-	sem_post(arrived);
-	baton_take(dismissed);
+	await_turn(NULL);
 	CHECK_OP(tree_count(held), ==, TREE_NODES(1));
 	return NULL;
 }
@@ -136,8 +120,6 @@ static void gather_threads(void)
 	pthread_t threads[NR_THREADS];
 	pthread_attr_t attr;
 
-	arrived = baton_new();
-	dismissed = baton_new();
 	/* The C library would take 64 MiB of addresses for an arena, if it could. */
 	mallopt(M_ARENA_MAX, 1);
 	start_limited();
@@ -146,10 +128,10 @@ static void gather_threads(void)
 	for (int i = 0; i < NR_THREADS; i++)
 		CHECK(!pthread_create(&threads[i], &attr, allocate_and_wait, NULL));
 	for (int i = 0; i < NR_THREADS; i++)
-		baton_take(arrived);
+		baton_take(ready);
 	GC_gcollect();
 	for (int i = 0; i < NR_THREADS; i++)
-		sem_post(dismissed);
+		sem_post(go);
 	for (int i = 0; i < NR_THREADS; i++)
 		CHECK(!pthread_join(threads[i], NULL));
 }
@@ -262,7 +244,7 @@ TEST(heap_limit_is_usable_when_blocks_are_half_full)
 	EXPECT_EQ(0, scenario_run(refill_the_holes));
 }
 
-static __attribute__((noinline)) bool is_granted(size_t size)
+static NOINLINE bool is_granted(size_t size)
 {
 	return GC_malloc_atomic(size);
 }

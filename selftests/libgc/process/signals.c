@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* None of the program's handlers runs while the world is stopped, however a thread came to stop. */
 #define GC_NO_THREAD_REDIRECTS
-#include "libgc/lib/client.h"
-#include "libgc/lib/scenario.h"
+#include "libgc/lib/companion.h"
 
 #include <kselftest_harness.h>
 
@@ -19,39 +18,27 @@ struct plan {
 
 static struct plan plan;
 static pthread_t victim;
-static pid_t victim_tid;
-static sem_t *ready, *go, *handled;
+static sem_t *handled;
 static bool armed, stopped, intruded, done;
 
 static void handle(int signal)
 {
-	if (__atomic_load_n(&stopped, __ATOMIC_SEQ_CST))
+	if (load(&stopped))
 		intruded = true;
 	sem_post(handled);
 }
 
-static void *nothing(void *unused)
+static void *take_a_turn(void *unused)
 {
-	return NULL;
-}
-
-static void *await_turn(void *unused)
-{
-	sem_post(ready);
-	baton_take(go);
+	await_turn(NULL);
 	sem_post(ready);
 	return NULL;
-}
-
-static void *sleep_on(void *unused)
-{
-	return await_turn(NULL);
 }
 
 static void *spin(void *unused)
 {
 	sem_post(ready);
-	while (!__atomic_load_n(&done, __ATOMIC_RELAXED))
+	while (!load(&done))
 		;
 	return NULL;
 }
@@ -64,32 +51,32 @@ static void *spin_cancellably(void *unused)
 
 static void *take_the_lock(void *unused)
 {
-	await_turn(NULL);
-	return GC_call_with_alloc_lock(nothing, NULL);
+	take_a_turn(NULL);
+	return GC_call_with_alloc_lock(return_null, NULL);
 }
 
 static void *allocate(void *unused)
 {
-	await_turn(NULL);
+	take_a_turn(NULL);
 	return GC_malloc_atomic(64 * KIB);
 }
 
 static void *collect_too(void *unused)
 {
-	await_turn(NULL);
+	take_a_turn(NULL);
 	GC_gcollect();
 	return NULL;
 }
 
 static void *leave_blocking(void *unused)
 {
-	return GC_do_blocking(await_turn, NULL);
+	return GC_do_blocking(take_a_turn, NULL);
 }
 
 static void *become_active(void *unused)
 {
-	await_turn(NULL);
-	return GC_call_with_gc_active(nothing, NULL);
+	take_a_turn(NULL);
+	return GC_call_with_gc_active(return_null, NULL);
 }
 
 static void *call_from_blocking(void *unused)
@@ -104,7 +91,7 @@ static void clean_up(void *unused)
 
 static void *be_victim(void *unused)
 {
-	victim_tid = gettid();
+	tid = gettid();
 	pthread_cleanup_push(clean_up, NULL);
 	plan.activity(NULL);
 	baton_take(go);
@@ -116,7 +103,7 @@ static void let_victim_in(void)
 {
 	sem_post(go);
 	baton_take(ready);
-	await_sleep_of(victim_tid);
+	await_sleep_of(tid);
 }
 
 static void provoke(void)
@@ -146,8 +133,6 @@ static void on_event(GC_EventType event)
 
 static void start(void)
 {
-	ready = baton_new();
-	go = baton_new();
 	handled = baton_new();
 	signal(SIGUSR1, handle);
 	GC_INIT();
@@ -157,8 +142,8 @@ static void start(void)
 		return;
 	CHECK(!GC_pthread_create(&victim, NULL, be_victim, NULL));
 	baton_take(ready);
-	if (plan.activity == sleep_on)
-		await_sleep_of(victim_tid);
+	if (plan.activity == take_a_turn)
+		await_sleep_of(tid);
 }
 
 static void finish(void)
@@ -170,7 +155,26 @@ static void finish(void)
 	GC_gcollect();
 }
 
-static void provoke_in_a_stop(void)
+/* clang-format off */
+VARYING(thread, plan);
+FIXTURE_VARIANT_ADD(thread, sleeping) { { take_a_turn } };
+FIXTURE_VARIANT_ADD(thread, spinning) { { spin } };
+FIXTURE_VARIANT_ADD(thread, waiting_for_the_lock) { { take_the_lock, .queues = true } };
+FIXTURE_VARIANT_ADD(thread, waiting_to_allocate) { { allocate, .queues = true } };
+FIXTURE_VARIANT_ADD(thread, waiting_to_collect) { { collect_too, .queues = true } };
+FIXTURE_VARIANT_ADD(thread, collecting) { { NULL } };
+FIXTURE_VARIANT_ADD(thread, leaving_blocking) { { leave_blocking, .returns = true } };
+FIXTURE_VARIANT_ADD(thread, becoming_active) { { call_from_blocking, .returns = true } };
+FIXTURE_VARIANT_ADD(thread, cancelled_asleep) { { take_a_turn, .cancelled = true } };
+FIXTURE_VARIANT_ADD(thread, cancelled_spinning) { { spin_cancellably, .cancelled = true } };
+FIXTURE_VARIANT_ADD(thread, stopped_externally) { { take_a_turn, .external = true } };
+FIXTURE_VARIANT_ADD(thread, stopping_externally) { { NULL, .external = true } };
+FIXTURE_VARIANT_ADD(thread, leaving_blocking_in_an_external_stop) {
+	{ leave_blocking, .returns = true, .external = true }
+};
+/* clang-format on */
+
+SCENARIO_F(thread, runs_its_handler_only_after_the_restart)
 {
 	start();
 	if (plan.external) {
@@ -185,41 +189,6 @@ static void provoke_in_a_stop(void)
 	baton_take(handled);
 	CHECK(!intruded);
 	finish();
-}
-
-STATELESS_FIXTURE(thread);
-
-FIXTURE_VARIANT(thread)
-{
-	struct plan plan;
-};
-
-/* clang-format off */
-FIXTURE_VARIANT_ADD(thread, sleeping) { { sleep_on } };
-FIXTURE_VARIANT_ADD(thread, spinning) { { spin } };
-FIXTURE_VARIANT_ADD(thread, waiting_for_the_lock) { { take_the_lock, .queues = true } };
-FIXTURE_VARIANT_ADD(thread, waiting_to_allocate) { { allocate, .queues = true } };
-FIXTURE_VARIANT_ADD(thread, waiting_to_collect) { { collect_too, .queues = true } };
-FIXTURE_VARIANT_ADD(thread, collecting) { { NULL } };
-FIXTURE_VARIANT_ADD(thread, leaving_blocking) { { leave_blocking, .returns = true } };
-FIXTURE_VARIANT_ADD(thread, becoming_active) { { call_from_blocking, .returns = true } };
-FIXTURE_VARIANT_ADD(thread, cancelled_asleep) { { sleep_on, .cancelled = true } };
-FIXTURE_VARIANT_ADD(thread, cancelled_spinning) { { spin_cancellably, .cancelled = true } };
-FIXTURE_VARIANT_ADD(thread, stopped_externally) { { sleep_on, .external = true } };
-FIXTURE_VARIANT_ADD(thread, stopping_externally) { { NULL, .external = true } };
-FIXTURE_VARIANT_ADD(thread, leaving_blocking_in_an_external_stop) {
-	{ leave_blocking, .returns = true, .external = true }
-};
-/* clang-format on */
-
-FIXTURE_SETUP(thread)
-{
-	plan = variant->plan;
-}
-
-TEST_F(thread, runs_its_handler_only_after_the_restart)
-{
-	EXPECT_EQ(0, scenario_run(provoke_in_a_stop));
 }
 
 SCENARIO(blocking_function_still_takes_its_signals)
@@ -243,7 +212,7 @@ SCENARIO(thread_that_stops_the_world_gets_its_mask_back)
 	sigaddset(&before, SIGRTMIN + 1);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	GC_gcollect();
-	GC_do_blocking(nothing, NULL);
+	GC_do_blocking(return_null, NULL);
 	GC_stop_world_external();
 	GC_start_world_external();
 	pthread_sigmask(SIG_SETMASK, NULL, &after);

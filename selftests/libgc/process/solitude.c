@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* A program with one thread keeps one, and loses neither short pauses nor its memory by that. */
-#include "libgc/lib/client.h"
-#include "libgc/lib/ledger.h"
 #include "libgc/lib/scenario.h"
 
-#include <sched.h>
 #include <kselftest_harness.h>
 
 #define NR_BUFFERS 48
@@ -27,12 +24,6 @@ static void start(void)
 	ledger_add_history(MIB);
 	buffers[0] = tree(13);
 	ledger_age();
-}
-
-static void finish_cycle(void)
-{
-	while (GC_collect_a_little())
-		;
 }
 
 static void collect_in_every_way(void)
@@ -59,19 +50,13 @@ static void enter_user_namespace(void)
 	CHECK(!unshare(CLONE_NEWUSER));
 }
 
-static void collect_and_enter_user_namespace(void)
+SCENARIO_IF(program_can_enter_a_user_namespace_after_collecting,
+	    !scenario_run(enter_user_namespace), "this process may not make a user namespace")
 {
 	start();
 	GC_gcollect();
 	enter_user_namespace();
 	ledger_exercise();
-}
-
-TEST(program_can_enter_a_user_namespace_after_collecting)
-{
-	if (scenario_run(enter_user_namespace))
-		SKIP(return, "this process may not make a user namespace");
-	EXPECT_EQ(0, scenario_run(collect_and_enter_user_namespace));
 }
 
 static void *work_beside_main(void *unused)
@@ -83,19 +68,11 @@ static void *work_beside_main(void *unused)
 
 SCENARIO(one_marker_means_no_thread_even_beside_the_programs_own)
 {
-	pthread_t thread;
-
 	setenv("GC_MARKERS", "1", 1);
 	start();
 	GC_start_mark_threads();
 	GC_allow_register_threads();
-	CHECK(!pthread_create(&thread, NULL, work_beside_main, NULL));
-	CHECK(!pthread_join(thread, NULL));
-}
-
-static void *nothing(void *unused)
-{
-	return NULL;
+	run_thread(work_beside_main, NULL);
 }
 
 static void start_by_call(void)
@@ -112,10 +89,8 @@ static void start_by_allowing_threads(void)
 
 static void start_by_creating_a_thread(void)
 {
-	pthread_t thread;
-
 	start();
-	CHECK(!pthread_create(&thread, NULL, nothing, NULL) && !pthread_join(thread, NULL));
+	run_thread(return_null, NULL);
 }
 
 static void start_by_variable(void)
@@ -151,32 +126,23 @@ FIXTURE_SETUP(asked)
 	start_with_helpers = variant->start;
 }
 
-static void get_helpers_and_fork(void)
+SCENARIO_F(asked, helpers_start_and_a_forked_child_is_alone_again)
 {
-	pid_t child;
-
 	start_with_helpers();
 	collect_in_every_way();
 	CHECK_OP(threads(), >, 1);
-	child = fork();
-	if (!child) {
+	CHECK_CHILD(fork()) {
 		CHECK_OP(threads(), ==, 1);
 		/* The variable speaks for the child as well. */
 		if (!getenv("GC_MARKERS")) {
 			collect_in_every_way();
 			CHECK_OP(threads(), ==, 1);
 		}
-		_exit(0);
 	}
-	CHECK_OP(reap(child), ==, 0);
 }
 
-TEST_F(asked, helpers_start_and_a_forked_child_is_alone_again)
-{
-	EXPECT_EQ(0, scenario_run(get_helpers_and_fork));
-}
-
-static void allocate_through_cycles(void)
+SCENARIO_IF(cycles_end_in_a_remark_without_a_thread, running_on_kgc() && machine_tracks_writes(),
+	    "there are no cycles without kgc and dirty bits")
 {
 	setenv("KGC_CONCURRENT", "always", 1);
 	start();
@@ -190,14 +156,7 @@ static void allocate_through_cycles(void)
 	CHECK_OP(threads(), ==, 1);
 }
 
-TEST(cycles_end_in_a_remark_without_a_thread)
-{
-	if (!running_on_kgc() || !machine_tracks_writes())
-		SKIP(return, "there are no cycles without kgc and dirty bits");
-	EXPECT_EQ(0, scenario_run(allocate_through_cycles));
-}
-
-static __attribute__((noinline)) void drop_old_blobs(void)
+static NOINLINE void drop_old_blobs(void)
 {
 	void **blobs = GC_malloc(MANY * sizeof(*blobs));
 
@@ -208,7 +167,8 @@ static __attribute__((noinline)) void drop_old_blobs(void)
 	explicit_bzero(blobs, MANY * sizeof(*blobs));
 }
 
-static void collect_in_steps(void)
+SCENARIO_IF(collecting_a_little_finishes_a_cycle_without_allocation, machine_tracks_writes(),
+	    "there are no cycles without dirty bits")
 {
 	setenv("GC_MARKERS", "1", 1);
 	start();
@@ -227,15 +187,8 @@ static void collect_in_steps(void)
 	ledger_check_history();
 }
 
-TEST(collecting_a_little_finishes_a_cycle_without_allocation)
-{
-	if (!machine_tracks_writes())
-		SKIP(return, "there are no cycles without dirty bits");
-	EXPECT_EQ(0, scenario_run(collect_in_steps));
-}
-
 /* With the module a chunk is in memory untouched, and a guest's page faults are dear. */
-static __attribute__((noinline)) void fill_and_drop_buffers(void)
+static NOINLINE void fill_and_drop_buffers(void)
 {
 	GC_disable();
 	for (int i = 0; i < NR_BUFFERS; i++) {

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Threads that start, exit and block, and stacks other than a thread's first. */
-#include "libgc/lib/client.h"
+#include "libgc/lib/companion.h"
 
 #include <gc/javaxfc.h>
-#include <semaphore.h>
-#include <sys/mman.h>
 #include <ucontext.h>
 #include <kselftest_harness.h>
 
@@ -12,23 +10,8 @@
 
 #define STACK_SIZE (256 * KIB)
 
-static sem_t ready, proceed;
-
-static void wait_for(sem_t *semaphore)
-{
-	while (sem_wait(semaphore))
-		;
-}
-
-static void *park(void *unused)
-{
-	sem_post(&ready);
-	wait_for(&proceed);
-	return NULL;
-}
-
 /* Calls @fn while MANY blobs are held by this frame alone, and returns how many are intact. */
-static __attribute__((noinline)) long holding(GC_fn_type fn)
+static NOINLINE long holding(GC_fn_type fn)
 {
 	void *volatile blobs[MANY];
 	long intact = 0;
@@ -54,9 +37,9 @@ static int survivors_while_parked(GC_fn_type fn, void *arg)
 
 	GC_INIT();
 	pthread_create(&thread, NULL, fn, arg);
-	wait_for(&ready);
+	baton_take(ready);
 	count = survivors();
-	sem_post(&proceed);
+	sem_post(go);
 	pthread_join(thread, NULL);
 	return count;
 }
@@ -68,7 +51,7 @@ static void *hold(void *fn)
 
 static void *block(void *unused)
 {
-	return GC_do_blocking(park, NULL);
+	return GC_do_blocking(await_turn, NULL);
 }
 
 static void *hold_and_block(void *unused)
@@ -88,7 +71,7 @@ static void *block_and_reactivate(void *unused)
 
 TEST(stack_of_a_waiting_thread_is_a_root)
 {
-	EXPECT_EQ(MANY, survivors_while_parked(hold, park));
+	EXPECT_EQ(MANY, survivors_while_parked(hold, await_turn));
 	EXPECT_LE(survivors(), FEW);
 }
 
@@ -103,7 +86,7 @@ static void *mask_and_park(void *unused)
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, NULL);
-	return park(NULL);
+	return await_turn(NULL);
 }
 
 TEST(thread_that_blocks_all_signals_still_stops)
@@ -167,11 +150,10 @@ TEST(result_lives_until_joined_or_detached)
 
 TEST(cancelled_thread_is_forgotten)
 {
-	pthread_t thread;
+	pthread_t thread = start_thread(hold, await_turn);
 	void *result;
 
-	pthread_create(&thread, NULL, hold, park);
-	wait_for(&ready);
+	baton_take(ready);
 	ASSERT_EQ(0, pthread_cancel(thread));
 	ASSERT_EQ(0, pthread_join(thread, &result));
 	EXPECT_EQ(PTHREAD_CANCELED, result);
@@ -184,7 +166,7 @@ static void *register_by_hand(struct GC_stack_base *base, void *unused)
 	    GC_register_my_thread(base) != GC_SUCCESS ||
 	    GC_register_my_thread(base) != GC_DUPLICATE)
 		abort();
-	return hold(park);
+	return hold(await_turn);
 }
 
 static void *with_stack_base(void *fn)
@@ -199,8 +181,8 @@ TEST(thread_can_register_by_hand)
 
 static void *count_up(void *counter)
 {
-	sem_post(&ready);
-	while (sem_trywait(&proceed))
+	sem_post(ready);
+	while (sem_trywait(go))
 		++*(volatile long *)counter;
 	return NULL;
 }
@@ -220,7 +202,7 @@ TEST(threads_can_be_stopped_from_outside)
 	long counter = 0;
 
 	pthread_create(&thread, NULL, count_up, &counter);
-	wait_for(&ready);
+	baton_take(ready);
 	GC_stop_world_external();
 	EXPECT_FALSE(advances(&counter, 50));
 	GC_start_world_external();
@@ -232,7 +214,7 @@ TEST(threads_can_be_stopped_from_outside)
 	GC_resume_thread(thread);
 	EXPECT_FALSE(GC_is_thread_suspended(thread));
 	EXPECT_TRUE(advances(&counter, 20000));
-	sem_post(&proceed);
+	sem_post(go);
 	pthread_join(thread, NULL);
 }
 
@@ -265,7 +247,7 @@ static void *raise_on_altstack(void *unused)
 
 TEST(thread_stopped_on_an_alternate_stack_keeps_both)
 {
-	inner = park;
+	inner = await_turn;
 	EXPECT_EQ(2 * MANY, survivors_while_parked(hold, raise_on_altstack));
 }
 
@@ -306,7 +288,7 @@ static void *run_fiber(void *unused)
 
 TEST(thread_can_be_stopped_on_a_fiber)
 {
-	inner = park;
+	inner = await_turn;
 	EXPECT_EQ(MANY, survivors_while_parked(run_fiber, NULL));
 }
 
@@ -357,7 +339,7 @@ TEST(stop_signals_can_be_chosen)
 {
 	GC_set_suspend_signal(SIGRTMIN + 2);
 	GC_set_thr_restart_signal(SIGRTMIN + 3);
-	EXPECT_EQ(MANY, survivors_while_parked(hold, park));
+	EXPECT_EQ(MANY, survivors_while_parked(hold, await_turn));
 	EXPECT_EQ(SIGRTMIN + 2, GC_get_suspend_signal());
 	EXPECT_EQ(SIG_DFL, signal(SIGPWR, SIG_DFL));
 }
@@ -369,7 +351,7 @@ static void *register_deep_down(struct GC_stack_base *base, void *unused)
 	return NULL;
 }
 
-static __attribute__((noinline)) void *hold_above_the_registered_base(void *unused)
+static NOINLINE void *hold_above_the_registered_base(void *unused)
 {
 	void *volatile padding[4 * MANY] = {};
 
@@ -380,7 +362,7 @@ static __attribute__((noinline)) void *hold_above_the_registered_base(void *unus
 static void *register_then_hold(void *unused)
 {
 	hold_above_the_registered_base(NULL);
-	return hold(park);
+	return hold(await_turn);
 }
 
 TEST(frames_above_a_registered_base_are_roots)
@@ -391,7 +373,7 @@ TEST(frames_above_a_registered_base_are_roots)
 static void *unregister_then_hold(void *unused)
 {
 	GC_unregister_my_thread();
-	return hold(park);
+	return hold(await_turn);
 }
 
 TEST(thread_that_allocates_without_registering_is_scanned)
@@ -409,25 +391,24 @@ static void note_thread(GC_EventType event, void *thread)
 TEST(stopping_a_thread_is_announced)
 {
 	GC_set_on_thread_event(note_thread);
-	survivors_while_parked(park, NULL);
+	survivors_while_parked(await_turn, NULL);
 	EXPECT_GE(thread_events[0], 5);
 	EXPECT_EQ(thread_events[0], thread_events[1]);
 }
 
 static void *allocate_until_told(void *unused)
 {
-	sem_post(&ready);
-	while (sem_trywait(&proceed))
+	sem_post(ready);
+	while (sem_trywait(go))
 		tree(4);
 	return NULL;
 }
 
 TEST(suspending_an_allocating_thread_holds_up_no_collection)
 {
-	pthread_t thread;
+	pthread_t thread = start_thread(allocate_until_told, NULL);
 
-	pthread_create(&thread, NULL, allocate_until_told, NULL);
-	wait_for(&ready);
+	baton_take(ready);
 	for (int i = 0; i < 100; i++) {
 		usleep(200);
 		GC_suspend_thread(thread);
@@ -435,7 +416,7 @@ TEST(suspending_an_allocating_thread_holds_up_no_collection)
 		GC_gcollect();
 		GC_resume_thread(thread);
 	}
-	sem_post(&proceed);
+	sem_post(go);
 	pthread_join(thread, NULL);
 }
 
