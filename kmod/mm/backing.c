@@ -28,7 +28,7 @@ int kgc_backing_insert(struct kgc_os *os, struct kgc_backing *backing)
 	bool to_zero = !bitmap_empty(backing->discarded, KGC_CHUNK_FRAMES);
 
 	lockdep_assert_held_write(&os->area.lock);
-	if (os->area.lost || xa_insert(&os->area.chunks, backing->index, backing, KGC_GFP))
+	if (os->area.closed || xa_insert(&os->area.chunks, backing->index, backing, KGC_GFP))
 		return -ENOMEM;
 	if (to_zero)
 		xa_set_mark(&os->area.chunks, backing->index, KGC_CHUNK_TO_ZERO);

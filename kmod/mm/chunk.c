@@ -75,7 +75,7 @@ void kgc_os_release(struct kgc_os *os, u32 index)
 		return;
 	}
 	kgc_for_each_part(part) {
-		if (!area->lost)
+		if (!area->closed)
 			kgc_resident_unmap(os, index, part, 0, kgc_part_size(part));
 		kgc_loan_mark(backing->holds[part], false);
 	}

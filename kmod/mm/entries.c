@@ -121,7 +121,7 @@ int kgc_entries_fill(struct kgc_os *os, struct kgc_backing *backing, enum kgc_pa
 
 	mmap_assert_locked(os->mm);
 	lockdep_assert_held(&os->area.lock);
-	if (os->area.lost)
+	if (os->area.closed)
 		return 0;
 	if (part == KGC_PART_MAP)
 		return fill(os, hold, skip, size);

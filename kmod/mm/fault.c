@@ -41,7 +41,7 @@ static vm_fault_t show_words(struct vm_fault *vmf, struct kgc_os *os)
 		end_loan(os, index, NULL);
 	down_write(&os->area.lock);
 	backing = xa_load(&os->area.chunks, index);
-	if (backing && !os->area.lost)
+	if (backing && !os->area.closed)
 		err = kgc_entries_show(os, backing, KGC_PART_WORDS);
 	up_write(&os->area.lock);
 	kgc_stall(fault_showed);
@@ -96,7 +96,7 @@ static vm_fault_t allow_write(struct vm_fault *vmf, struct kgc_os *os)
 	backing = xa_load(&os->area.chunks, index);
 	if (backing && !kgc_words_are_lent(backing))
 		kgc_entries_allow_writes(os, backing);
-	else if (!os->area.lost)
+	else if (!os->area.closed)
 		result = VM_FAULT_SIGBUS;
 	up_write(&os->area.lock);
 	return result;

@@ -56,6 +56,7 @@ void kgc_guard_lodger(struct vm_area_struct *vma)
 void kgc_guard_for_fork(struct kgc_os *os)
 {
 	down_write(&os->area.lock);
+	/* The harvest's helper passes over a mapping that an earlier fork has left unshared. */
 	set_all(os, false);
 	kgc_harvest_protect(os);
 	set_all(os, true);

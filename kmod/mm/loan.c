@@ -77,7 +77,7 @@ static bool can_lend(const struct kgc_hold *hold, bool busy)
 static int lend(struct kgc_os *os, struct kgc_backing *from, struct kgc_os *child,
 		struct kgc_backing *to, bool busy)
 {
-	if (os->area.lost)
+	if (os->area.closed)
 		return -ENOMEM;
 	kgc_for_each_part(part) {
 		struct kgc_hold *ours = from->holds[part], *theirs;
@@ -150,7 +150,7 @@ static int take_back(struct kgc_hold *hold, const struct page *ours)
 	int err;
 
 	down_write(&area->lock);
-	err = area->lost ? -EOWNERDEAD : check_keeping(hold, ours);
+	err = area->closed ? -EOWNERDEAD : check_keeping(hold, ours);
 	if (!err)
 		keep(hold);
 	up_write(&area->lock);
@@ -166,7 +166,7 @@ static int move_to_copy(struct kgc_backing *backing, struct kgc_hold *old)
 		return PTR_ERR(copy);
 	kgc_stall(loan_copied);
 	down_write(&os->area.lock);
-	if (os->area.lost) {
+	if (os->area.closed) {
 		up_write(&os->area.lock);
 		kgc_hold_drop(copy);
 		return -EOWNERDEAD;
@@ -205,7 +205,7 @@ static int seize(struct kgc_hold *hold)
 	}
 	kgc_stall(seizure_cleared);
 	down_write(&os->area.lock);
-	err = os->area.lost ? -EOWNERDEAD : 0;
+	err = os->area.closed ? -EOWNERDEAD : 0;
 	if (!err)
 		keep(hold);
 	up_write(&os->area.lock);

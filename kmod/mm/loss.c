@@ -12,7 +12,7 @@ static void close(struct kgc_os *os)
 	unsigned long index;
 
 	lockdep_assert_held_write(&area->lock);
-	area->lost = true;
+	area->closed = true;
 	WRITE_ONCE(os->status->lost, 1);
 	if (atomic_read(&os->mm->mm_users))
 		kgc_resident_hide_all(os);
@@ -29,7 +29,7 @@ static void close(struct kgc_os *os)
 void kgc_loss_close(struct kgc_os *os)
 {
 	down_write(&os->area.lock);
-	if (!os->area.lost)
+	if (!os->area.closed)
 		close(os);
 	up_write(&os->area.lock);
 }
@@ -41,7 +41,7 @@ void kgc_loss_close(struct kgc_os *os)
 void kgc_loss_inflict(struct kgc_os *os)
 {
 	down_write(&os->area.lock);
-	if (!os->area.lost) {
+	if (!os->area.closed) {
 		close(os);
 		kgc_heap_settle_soon(os, 0);
 		if (READ_ONCE(os->id))

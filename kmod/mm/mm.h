@@ -156,7 +156,8 @@ struct kgc_extent {
  * @filled: where a discard waits for kgc_backing.filling to end
  * @guarded: the mappings ask before a page becomes writable; changed under the mmap lock and @lock
  * @nr_lent: chunks whose words are lent; under @lock. While there are any it is @guarded.
- * @lost: it has no pages in any page table, and gets none; under @lock
+ * @closed: it has no pages in any page table, and gets none; under @lock. The collector can set
+ *	kgc_status.lost where it cannot take that lock, and this follows.
  * @loss_signal: as in struct kgc_ioc_loss_signal
  * @retired: holds of pieces that the collector may still be reading; under @lock
  * @settle: tidies up after loans
@@ -184,7 +185,7 @@ struct kgc_area {
 
 	bool guarded;
 	u32 nr_lent;
-	bool lost;
+	bool closed;
 	u32 loss_signal;
 	struct list_head retired;
 	struct delayed_work settle;

@@ -6,10 +6,11 @@
 #include "base/compat.h"
 #include "base/os.h"
 
+static const struct kgc_terms if_free = { KGC_IF_FREE }, by_copy = { KGC_BY_COPY };
+
 /* Ends the loans that nobody else needs any more. */
 static void review(struct kgc_os *os)
 {
-	static const struct kgc_terms terms = { KGC_IF_FREE };
 	struct xarray *chunks = &os->area.chunks;
 	struct kgc_backing *backing;
 	unsigned long index;
@@ -17,7 +18,7 @@ static void review(struct kgc_os *os)
 	xa_for_each_marked(chunks, index, backing, KGC_CHUNK_TO_REVIEW) {
 		xa_clear_mark(chunks, index, KGC_CHUNK_TO_REVIEW);
 		kgc_for_each_part(part) {
-			int err = kgc_gc_own(os->gc, index, part, &terms);
+			int err = kgc_gc_own(os->gc, index, part, &if_free);
 
 			if (err == -EXDEV) {
 				xa_set_mark(chunks, index, KGC_CHUNK_TO_MOVE);
@@ -51,7 +52,6 @@ void kgc_settle_retired(struct kgc_os *os)
 /* A charge cannot move, so the pages do: one chunk at a time, as the owner is waiting to allocate. */
 static void tidy(struct kgc_os *os)
 {
-	static const struct kgc_terms if_free = { KGC_IF_FREE }, by_copy = { KGC_BY_COPY };
 	struct xarray *chunks = &os->area.chunks;
 	unsigned long index = 0;
 
@@ -73,7 +73,7 @@ static bool needs_rest(struct kgc_os *os)
 
 	down_read(&area->lock);
 	needs = !list_empty(&area->retired) || xa_marked(&area->chunks, KGC_CHUNK_TO_MOVE) ||
-		(area->lost && !xa_empty(&area->chunks));
+		(area->closed && !xa_empty(&area->chunks));
 	up_read(&area->lock);
 	return needs;
 }

@@ -174,29 +174,29 @@ static struct mempolicy *stay_put(KGC_GET_POLICY_PARAMETERS)
 
 	return &policy;
 }
+
+#define NUMA_OPS .get_policy = stay_put,
+#else
+#define NUMA_OPS
 #endif
 
-const struct vm_operations_struct kgc_plain_ops = {
-	.open = open_words,
-	.mremap = refuse_mremap,
-	.mprotect = mprotect_words,
-	.fault = kgc_fault_on_absent,
-#ifdef CONFIG_NUMA
-	.get_policy = stay_put,
-#endif
-};
+/* clang-format off */
+#define WORDS_OPS			\
+	.open = open_words,		\
+	.mremap = refuse_mremap,	\
+	.mprotect = mprotect_words,	\
+	.fault = kgc_fault_on_absent,	\
+	NUMA_OPS
+
+const struct vm_operations_struct kgc_plain_ops = { WORDS_OPS };
 
 const struct vm_operations_struct kgc_guarded_ops = {
-	.open = open_words,
-	.mremap = refuse_mremap,
-	.mprotect = mprotect_words,
-	.fault = kgc_fault_on_absent,
 	.page_mkwrite = kgc_fault_on_write,
 	.name = kgc_guard_name,
-#ifdef CONFIG_NUMA
-	.get_policy = stay_put,
-#endif
+	WORDS_OPS
 };
+
+/* clang-format on */
 
 static const struct vm_operations_struct window_ops = {
 	.open = open_window,

@@ -3,6 +3,7 @@
 #include <kgc.h>
 #include <kselftest_harness.h>
 #include <sys/epoll.h>
+#include <sys/mount.h>
 #include <sys/ptrace.h>
 
 #include "lib/client.h"
@@ -322,6 +323,22 @@ TEST_F(hold, cgroup_freezes_in_the_middle_of_a_pause)
 	COUNT(meeting->step);
 	EXPECT_EQ(0, reap(child));
 	cgroup_remove();
+}
+
+/* As if Kbuild had missed the export, which must not turn all these tests into skips. */
+TEST_F(hold, module_that_could_hold_threads_and_does_not_is_a_failure)
+{
+	pid_t child = spawn();
+
+	if (!child) {
+		if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
+		    mount("none", "/sys/module/kgc/parameters", "tmpfs", 0, NULL))
+			_exit(2);
+		close(STDOUT_FILENO);
+		can_hold_threads();
+		_exit(0);
+	}
+	EXPECT_EQ(1, reap(child));
 }
 
 TEST_F(hold, held_thread_can_be_killed)
