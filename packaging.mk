@@ -34,7 +34,10 @@ install: user
 	$(call put,644,$(PREFIX)/include/kgc,uapi/kgc/*.h)
 	$(Q)sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|' \
 		packaging/kgc.pc.in | install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/kgc.pc"
-	$(call put,644,$(PREFIX)/share/kgc,uapi/kgc.yaml)
+	$(call put,644,$(PREFIX)/share/kgc,uapi/kgc.yaml \
+		$(addprefix packaging/monitoring/,alerts.yml dashboard.json))
+	$(Q)sed 's|@PREFIX@|$(PREFIX)|' packaging/monitoring/kgc-metrics.service.in | \
+		install -D -m 644 /dev/stdin "$(DESTDIR)$(PREFIX)/lib/systemd/system/kgc-metrics.service"
 	$(call put,644,$(PREFIX)/share/man/man1,userspace/kgcctl/kgcctl.1)
 	$(call put,644,$(PREFIX)/share/man/man7,packaging/kgc.7)
 	$(call put-as,$(PREFIX)/share/bash-completion/completions/kgcctl,userspace/kgcctl/completion.sh)

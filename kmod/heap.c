@@ -116,6 +116,7 @@ static struct kgc_os *finish_heap(struct kgc_os *os, struct kgc_gc *gc)
 		kgc_heap_put(os);
 		return ERR_CAST(gc);
 	}
+	kgc_watch_begin(os);
 	down_write(&os->area.lock);
 	WRITE_ONCE(os->gc, gc);
 	up_write(&os->area.lock);

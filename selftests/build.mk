@@ -33,8 +33,9 @@ OLDEST_ONLY := $(addprefix %/collector/,api/example.sh api/unloading inspect/ver
 	$(addprefix generations/,cycle_policy marking nursery reuse) model/model \
 	$(addprefix moving/,boxing compaction hashes moving) \
 	$(addprefix references/,concurrent_references finalizers reference_work references weak_slots)) \
-	%/libgc/programs/linking.sh
+	%/libgc/programs/linking.sh %/kgcctl/service.sh
 NEWEST_ONLY := $(addprefix %/kgcctl/,inspect.sh leaks.sh observe.sh profile.sh stalls.sh steer.sh) \
+	$(addprefix %/kgcctl/,exporter.sh production.sh) \
 	%/kgcctl/panels.sh %/libgc/programs/programs.sh %/libgc/programs/tools.sh
 
 # $(call module-tests-but,PATTERN...)
@@ -79,7 +80,7 @@ $(call objects,selftests/kgcctl/*.c selftests/kgcctl/lib/*.c): FLAGS += \
 	$$(pkg-config --cflags $(KGCCTL_PACKAGES))
 $(call programs,$(OUT),kgcctl/*.c) $(KGCCTL_SUBJECT): private LIBS = \
 	$$(pkg-config --libs $(KGCCTL_PACKAGES))
-$(KGCCTL_SUBJECT): $(call objects,selftests/kgcctl/subject/scenes.c)
+$(KGCCTL_SUBJECT): $(call objects,selftests/kgcctl/subject/*.c)
 $(call objects,selftests/kgcctl/subject/*.c): FLAGS += -Iselftests
 .SECONDARY: $(call objects,selftests/kgcctl/subject/*.c)
 
@@ -89,6 +90,10 @@ $(filter %/cxx,$(LEAKERS)): selftests/kgcctl/leakers/server.cc | build-packages
 	$(show) CXX $<
 	@mkdir -p $(@D)
 	$(Q)$(CXX) -O2 -g $(WARNINGS) -o $@ $< -lgc
+$(OUT)/selftests/kgcctl/leakers/shop: selftests/kgcctl/leakers/shop.c | build-packages
+	$(show) CC $<
+	@mkdir -p $(@D)
+	$(Q)$(CC) -O2 -g $(WARNINGS) -o $@ $< -lgc
 $(filter %/crystal,$(LEAKERS)): selftests/kgcctl/leakers/server.cr | build-packages
 	$(Q)scripts/install-packages demo
 	$(show) CR $<
@@ -97,7 +102,13 @@ $(filter %/crystal,$(LEAKERS)): selftests/kgcctl/leakers/server.cr | build-packa
 
 .PHONY: kgcctl-checkers
 kgcctl-checkers: test-packages
-	$(Q)scripts/fetch-source >/dev/null && scripts/fetch-checkers >/dev/null
+	$(Q)scripts/fetch-source >/dev/null && scripts/fetch-checkers >/dev/null && \
+		scripts/fetch-servers >/dev/null
+
+# What the packages would install, for a guest to lay over its own files.
+.PHONY: staged-install
+staged-install: user $(OUT)/selftests/kgcctl/leakers/shop
+	$(Q)$(MAKE) install PREFIX=/usr DESTDIR=$(abspath $(OUT))/selftests/staged
 
 LIBGC_PROGRAMS := $(addprefix $(OUT)/selftests/libgc/programs/,debuggee waiter)
 
@@ -148,6 +159,8 @@ sanitized-tests: $(call programs,$(OUT),$(SANITIZED_SUITES))
 module-tests: $(call needs,$(MODULE_TESTS)) $(if $(TESTS),,user)
 module-tests native-tests: $(if $(call sources,kgcctl/*.sh),user $(KGCCTL_SUBJECT) \
 	$(LIBGC_PROGRAMS) $(filter %/cxx,$(LEAKERS)) kgcctl-checkers)
+module-tests: $(if $(call sources,kgcctl/production.sh),staged-install)
+native-tests: $(if $(call sources,kgcctl/service.sh),$(filter %/address,$(CHECKED)))
 module-tests native-tests: $(if $(call sources,kgcctl/leaks.sh),$(LEAKERS))
 
 include selftests/fuzz/build.mk

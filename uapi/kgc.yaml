@@ -95,8 +95,11 @@ attribute-sets:
       - name: abi
         type: u32
         doc: The KGC_ABI of the module. One that sends none has 1.
+      - { name: causes, type: nest, nested-attributes: causes }
   - name: stats
-    doc: Those without a description are as in struct kgc_status.
+    doc: |
+      Those without a description are as in struct kgc_status, except that in the child of a fork
+      every counter starts from 0.
     attributes:
       - { name: committed-bytes, type: u64 }
       - { name: block-bytes, type: u64 }
@@ -146,6 +149,9 @@ attribute-sets:
         type: u64
         enum: reliance
         doc: What the program relies on that makes every collection full.
+      - name: failed-allocations
+        type: u64
+        doc: Those that the owner has reported with KGC_IOC_FAILED.
   - name: pauses
     doc: Completed pauses of each kind.
     attributes:
@@ -155,6 +161,22 @@ attribute-sets:
       - { name: concurrent-start, type: u64 }
       - { name: remark, type: u64 }
       - { name: verify, type: u64 }
+  - name: causes
+    doc: The same pauses, by their cause.
+    attributes:
+      - { name: caller, type: u64 }
+      - { name: admin, type: u64 }
+      - { name: nursery-full, type: u64 }
+      - { name: old-full, type: u64 }
+      - { name: marking-done, type: u64 }
+      - { name: marker-outrun, type: u64 }
+      - { name: young-futile, type: u64 }
+      - { name: writes-untracked, type: u64 }
+      - { name: no-memory, type: u64 }
+      - { name: fragmented, type: u64 }
+      - { name: finalizers, type: u64 }
+      - { name: reliance, type: u64 }
+      - { name: old-stale, type: u64 }
   - name: options
     doc: As in enum kgc_option.
     attributes:
@@ -243,7 +265,7 @@ operations:
         request:
           attributes: [id, pid]
         reply: &heap
-          attributes: [id, pid, uid, comm, stats, pauses, options]
+          attributes: [id, pid, uid, comm, stats, pauses, options, causes]
       dump:
         reply: *heap
     - name: set

@@ -48,7 +48,7 @@ SHIMMED_OBJS := $(call objects,kmod/gc/*.c kmod/gc/*/*.c userspace/platform/*.c 
 LIBKGC_OBJS := $(sort $(call objects,userspace/base/*.c userspace/libkgc/*/*.c) $(SHIMMED_OBJS))
 LIBGC_OBJS := $(call objects,userspace/libgc/*/*.c)
 KGCCTL_OBJS := $(call objects,userspace/kgcctl/*.c userspace/kgcctl/*/*.c \
-	userspace/base/release.c userspace/base/units.c)
+	userspace/base/release.c userspace/base/spelling.c userspace/base/units.c)
 EXAMPLE_OBJS := $(call objects,userspace/examples/*.c)
 
 LIBKGC := $(OUT)/lib/libkgc.so.0
@@ -56,7 +56,7 @@ LIBGC := $(OUT)/lib/kgc/libgc.so.1
 # What a program needs to be linked with it. packaging/bdw-gc.pc.in says why it has two names.
 LIBGC_LINKS := $(addprefix $(OUT)/lib/kgc/,libgc.so libgc-kgc.so libgc-kgc.a)
 LIBGC_DEV := $(LIBGC_LINKS) $(addprefix $(OUT)/lib/kgc/,libgc.a bdw-gc.pc)
-KGCCTL_PACKAGES := libnl-genl-3.0 jansson libdw libelf zlib
+KGCCTL_PACKAGES := libnl-genl-3.0 jansson libdw libelf zlib libevent_core libevent_extra
 
 .PHONY: user
 user: $(LIBKGC) $(OUT)/lib/libkgc.so $(OUT)/lib/libkgc.a $(OUT)/bin/kgc-example

@@ -45,11 +45,13 @@ int kgc_put_identity(struct sk_buff *skb, const struct kgc_identity *who)
 
 int kgc_put_heap(struct sk_buff *skb, struct kgc_os *os, const struct kgc_identity *who)
 {
-	u64 stats[KGC_NR_STAT_FIELDS];
+	struct kgc_figures figures;
 
-	kgc_watch_stats(os, stats);
-	if (kgc_put_identity(skb, who) || put_nest(skb, KGC_A_STATS, stats, ARRAY_SIZE(stats)) ||
-	    put_nest(skb, KGC_A_PAUSES, os->status->pauses, KGC_NR_PAUSE_KINDS) ||
+	kgc_watch_figures(os, &figures);
+	if (kgc_put_identity(skb, who) ||
+	    put_nest(skb, KGC_A_STATS, figures.stats, ARRAY_SIZE(figures.stats)) ||
+	    put_nest(skb, KGC_A_PAUSES, figures.kinds, ARRAY_SIZE(figures.kinds)) ||
+	    put_nest(skb, KGC_A_CAUSES, figures.causes, ARRAY_SIZE(figures.causes)) ||
 	    put_nest(skb, KGC_A_OPTIONS, os->status->options, KGC_NR_OPTION_FIELDS))
 		return -EMSGSIZE;
 	return 0;

@@ -19,7 +19,11 @@ void kgc_watch_init(struct kgc_os *os)
 	struct kgc_watch *watch = &os->watch;
 
 	spin_lock_init(&watch->lock);
-	watch->history.born_ns = ktime_get_ns();
+}
+
+void kgc_watch_begin(struct kgc_os *os)
+{
+	kgc_history_begin(&os->watch.history, os->status, ktime_get_ns());
 }
 
 /* Returns whether a pause was held. @stop may be NULL. */
@@ -60,12 +64,24 @@ void kgc_watch_destroy(struct kgc_os *os)
 	kgc_requests_heap_gone(os);
 }
 
-void kgc_watch_stats(struct kgc_os *os, u64 *stats)
+void kgc_watch_figures(struct kgc_os *os, struct kgc_figures *figures)
 {
 	spin_lock(&os->watch.lock);
-	kgc_history_stats(&os->watch.history, os->status, ktime_get_ns(), stats);
+	kgc_history_stats(&os->watch.history, os->status, ktime_get_ns(), figures->stats);
+	memcpy(figures->kinds, os->watch.history.kinds, sizeof(figures->kinds));
+	memcpy(figures->causes, os->watch.history.causes, sizeof(figures->causes));
 	spin_unlock(&os->watch.lock);
-	stats[KGC_F_STAT_WORKER_CPU_NS] = kgc_gang_cpu_ns(os);
+	figures->stats[KGC_F_STAT_WORKER_CPU_NS] = kgc_gang_cpu_ns(os);
+}
+
+int kgc_watch_failed(struct kgc_os *os, const struct kgc_ioc_plain *arg)
+{
+	if (arg->flags)
+		return -EOPNOTSUPP;
+	spin_lock(&os->watch.lock);
+	os->watch.history.failed_allocations++;
+	spin_unlock(&os->watch.lock);
+	return 0;
 }
 
 int kgc_watch_stopped(struct kgc_os *os, struct kgc_ioc_stopped *arg)

@@ -96,7 +96,7 @@ test_make_install_honours_prefix_and_destdir() {
 	[[ $(pkg-config --cflags kgc) == -I/opt/kgc/include* ]]
 	build_and_run_outside_program
 	exits 0 /opt/kgc/bin/kgcctl run ldd /usr/bin/w3m
-	prints "libgc.so.1 => /opt/kgc/lib/kgc/libgc.so.1"
+	prints_text /opt/kgc/lib/kgc/libgc.so.1
 	relink /opt/kgc/lib/kgc
 	exits 0 ldd ./linked
 	prints "libgc.so.1 => /opt/kgc/lib/kgc/libgc.so.1"

@@ -229,7 +229,7 @@ test_promtool_accepts_the_metrics() {
 	ctl metrics
 	prints "kgc_pauses_total\{pid=\"$pid\"[^}]*,kind=\"full\"\} 1"
 	prints "kgc_pause_seconds_count\{pid=\"$pid\"[^}]*\} 1"
-	"$KGC_CACHE/checkers/promtool" check metrics <"$OUT"
+	"$KGC_CACHE/servers/promtool" check metrics <"$OUT"
 }
 
 run_tests "$@"

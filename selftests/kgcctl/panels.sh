@@ -14,7 +14,9 @@ test_list_and_watch_have_heaps_of_both_kinds() {
 	ctl list --json
 	holds --argjson pids "[$first, $pid]" --arg backend "$KGC_BACKEND" '
 		[$pids[] as $pid | .[] | select(.pid == $pid)] |
-		map(.backend) == [$backend, "user"] and (map([paths]) | .[0] - .[1] + (.[1] - .[0])) == []'
+		map(.backend) == [$backend, "user"] and
+		(map(del(.stats | .fork_ns, .fork_copied_bytes, .shared_bytes) | [paths]) |
+		 .[0] - .[1] + (.[1] - .[0])) == []'
 	spawn kgcctl watch --json >"$OUT"
 	eventually grep -q "\"pid\":$first," "$OUT"
 	eventually grep -q "\"pid\":$pid," "$OUT"

@@ -180,10 +180,12 @@ test_missing_module_is_told_apart() {
 
 	start env KGC_BACKEND=user "$SUBJECT" graph
 	ctl list
-	prints " $pid .* user +subject"
+	prints " $pid .* user .* subject"
 	end_spawned
-	exits $NO_MODULE env -u KGC_BACKEND kgcctl doctor
-	prints "fail +module +not loaded.*modprobe kgc.*warn +backend +user"
+	exits $NO_MODULE kgcctl doctor
+	prints "fail +module +not loaded.*modprobe kgc"
+	exits 0 env -u KGC_BACKEND kgcctl doctor
+	prints "warn +module +not loaded.*modprobe kgc.*warn +backend +user"
 }
 
 run_tests "$@"

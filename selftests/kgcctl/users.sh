@@ -88,6 +88,24 @@ test_listings_and_events_hold_only_ones_own() {
 	prints " $theirs .* 61001 .* $pid .* 61002 "
 }
 
+test_what_is_hidden_is_not_taken_for_nothing() {
+	local command
+
+	start "${OWNER[@]}" subject family
+	for command in list "top -n 1" "watch --duration 1ms" "watch --past 1s" metrics; do
+		# shellcheck disable=SC2086
+		refused 0 "processes are hidden from you" "${STRANGER[@]}" kgcctl $command
+	done
+	prints $'\nkgc_hidden_processes ([4-9]|[1-9][0-9]+)\n'
+	refused $DENIED "permission denied" "${STRANGER[@]}" kgcctl set "$pid" --family workers=1
+
+	exits 0 unshare --pid --fork --mount-proc kgcctl metrics
+	prints $'\nkgc_hidden_processes 0\n'
+	[[ ! -s $ERR ]]
+	refused 0 "at least 1 process is hidden" unshare --pid --fork --mount sh -ec \
+		'mount -t proc -o hidepid=invisible proc /proc; "$@"; exit' sh "${STRANGER[@]}" kgcctl list
+}
+
 test_pids_are_those_of_the_viewer() {
 	local outside inner enter
 
@@ -153,6 +171,7 @@ test_doctor_explains_the_device() {
 	trap 'chmod 666 "$SHARED/device"' EXIT
 	exits $DENIED "${OWNER[@]}" env -u KGC_BACKEND kgcctl doctor
 	prints "fail +device .*usermod -aG kgc.*warn +backend +user"
+	exits 0 "${OWNER[@]}" env KGC_BACKEND=user kgcctl doctor
 }
 
 run_tests "$@"

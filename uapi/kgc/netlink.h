@@ -49,13 +49,14 @@ enum kgc_attr {
 	KGC_A_STOP,
 	KGC_A_ALL_STOPS,
 	KGC_A_ABI,
+	KGC_A_CAUSES,
 	__KGC_A_MAX,
 	KGC_A_MAX = __KGC_A_MAX - 1,
 };
 
 /*
  * A nest holds only __u64 attributes, aligned to four bytes. Entry N of its list has type N + 1.
- * KGC_A_PAUSES follows KGC_PAUSE_KINDS.
+ * KGC_A_PAUSES follows KGC_PAUSE_KINDS, and KGC_A_CAUSES follows KGC_CAUSES.
  */
 #define KGC_NEST_TYPE(index) ((index) + 1)
 
@@ -91,7 +92,8 @@ enum kgc_attr {
 	X(STOPPED_MAX_NS, "stopped_max_ns")		\
 	X(WALKS, "walks")				\
 	X(WALK_NS, "walk_ns")				\
-	X(RELIANCE, "reliance")
+	X(RELIANCE, "reliance")				\
+	X(FAILED_ALLOCATIONS, "failed_allocations")
 
 /* In the order of enum kgc_option. */
 #define KGC_OPTION_FIELDS(X)				\

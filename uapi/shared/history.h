@@ -26,8 +26,9 @@ struct kgc_rate_mark {
 };
 
 /**
- * struct kgc_history - what the status page does not say
- * @born_ns: when the heap was made
+ * struct kgc_history - what one process has done with a heap; the status page goes on across forks
+ * @born_ns: when the heap was made, or taken over from a parent
+ * @inherited_bytes: what had been allocated by then
  * @allocated_bytes: the highest count seen, as retiring unused slots lowers the status page's
  * @grew_ns: when that was last seen to rise
  * @marks: the older one is where the allocation rate is measured from
@@ -35,9 +36,14 @@ struct kgc_rate_mark {
  * @stops: pauses, walks and forks, as the program timed them
  * @walks: how many of those were walks
  * @walk_ns: and their time
+ * @dirty_cards: those that the collections found
+ * @failed_allocations: as the program counts them
+ * @kinds: pauses by enum kgc_pause_kind
+ * @causes: and by enum kgc_cause
  */
 struct kgc_history {
 	__u64 born_ns;
+	__u64 inherited_bytes;
 	__u64 allocated_bytes;
 	__u64 grew_ns;
 	struct kgc_rate_mark marks[2];
@@ -45,6 +51,10 @@ struct kgc_history {
 	struct kgc_series stops;
 	__u64 walks;
 	__u64 walk_ns;
+	__u64 dirty_cards;
+	__u64 failed_allocations;
+	__u64 kinds[KGC_NR_PAUSE_KINDS];
+	__u64 causes[KGC_NR_CAUSES];
 };
 
 /* The status page changes under its readers. */
@@ -93,11 +103,7 @@ static inline __u64 kgc_history_rate(struct kgc_history *history, const struct k
 		history->grew_ns = now.ns;
 	history->allocated_bytes = now.allocated_bytes;
 
-	/* The child of a fork inherits a count, so there is no rate before the first mark. */
-	if (!marks[0].ns) {
-		marks[0] = now;
-		marks[1] = now;
-	} else if (now.ns - marks[1].ns >= KGC_RATE_WINDOW_NS) {
+	if (now.ns - marks[1].ns >= KGC_RATE_WINDOW_NS) {
 		marks[0] = marks[1];
 		marks[1] = now;
 	}
@@ -108,12 +114,29 @@ static inline __u64 kgc_history_rate(struct kgc_history *history, const struct k
 	       ((now.ns - marks[0].ns) / 1000 + 1);
 }
 
+/* @history is all zero. */
+static inline void kgc_history_begin(struct kgc_history *history, const struct kgc_status *status,
+				     __u64 now_ns)
+{
+	struct kgc_rate_mark now = { now_ns, kgc_figure(&status->allocated_bytes) };
+
+	history->born_ns = now.ns;
+	history->inherited_bytes = now.allocated_bytes;
+	history->allocated_bytes = now.allocated_bytes;
+	history->marks[0] = now;
+	history->marks[1] = now;
+}
+
+/* @report is the collector's own. */
 static inline void kgc_history_add_pause(struct kgc_history *history,
 					 const struct kgc_status *status,
 					 const struct kgc_report *report, __u64 now_ns)
 {
+	history->kinds[report->kind]++;
+	history->causes[report->cause]++;
 	if (report->kind == KGC_PAUSE_VERIFY)
 		return;
+	history->dirty_cards += report->dirty_cards;
 	kgc_series_add(&history->pauses, report->pause_ns);
 	kgc_history_rate(history, status, now_ns);
 }
@@ -137,9 +160,6 @@ static inline void kgc_history_stats(struct kgc_history *history, const struct k
 	stats[KGC_F_STAT_OLD_BYTES] = kgc_figure(&status->old_bytes);
 	stats[KGC_F_STAT_YOUNG_BYTES] = kgc_figure(&status->young_bytes);
 	stats[KGC_F_STAT_GOAL_BYTES] = kgc_figure(&status->goal_bytes);
-	stats[KGC_F_STAT_COLLECTIONS] = kgc_figure(&status->collections);
-	stats[KGC_F_STAT_PAUSE_NS] = kgc_figure(&status->pause_ns);
-	stats[KGC_F_STAT_DIRTY_CARDS] = kgc_figure(&status->dirty_cards);
 	stats[KGC_F_STAT_CYCLE] = kgc_figure(&status->cycle);
 	stats[KGC_F_STAT_TRACKED] = kgc_figure(&status->tracked);
 	stats[KGC_F_STAT_RELIANCE] = kgc_figure(&status->reliance);
@@ -149,8 +169,12 @@ static inline void kgc_history_stats(struct kgc_history *history, const struct k
 	stats[KGC_F_STAT_SHARED_BYTES] = kgc_figure(&status->shared_bytes);
 
 	stats[KGC_F_STAT_ALLOCATION_RATE] = kgc_history_rate(history, status, now_ns);
-	stats[KGC_F_STAT_ALLOCATED_BYTES] = history->allocated_bytes;
+	stats[KGC_F_STAT_ALLOCATED_BYTES] = history->allocated_bytes - history->inherited_bytes;
+	stats[KGC_F_STAT_FAILED_ALLOCATIONS] = history->failed_allocations;
 	stats[KGC_F_STAT_AGE_NS] = now_ns - history->born_ns;
+	stats[KGC_F_STAT_COLLECTIONS] = history->pauses.count;
+	stats[KGC_F_STAT_PAUSE_NS] = history->pauses.total_ns;
+	stats[KGC_F_STAT_DIRTY_CARDS] = history->dirty_cards;
 	stats[KGC_F_STAT_PAUSE_P50_NS] = kgc_series_percentile(&history->pauses, 50);
 	stats[KGC_F_STAT_PAUSE_P90_NS] = kgc_series_percentile(&history->pauses, 90);
 	stats[KGC_F_STAT_PAUSE_P99_NS] = kgc_series_percentile(&history->pauses, 99);

@@ -7,6 +7,8 @@
 #ifndef BASE_PANEL_H
 #define BASE_PANEL_H
 
+#include "base/past.h"
+
 #include <shared/history.h>
 
 #define LK_PANEL_MARKER "kgc-panel"
@@ -80,8 +82,9 @@ struct lk_walk_offer {
  * @any_request: all of those at once
  * @events_wanted: kgcctl sets it. Events from this number on are only counted.
  * @nr_events: stops, ever
+ * @nr_memos: stops that this process has put into the panel's past
  * @walk: the latest walk
- * @history: for the user back end
+ * @history: for the user back end; with the module, only its birth counts
  */
 struct lk_panel_head {
 	__u64 magic;
@@ -98,6 +101,7 @@ struct lk_panel_head {
 	};
 	__u64 events_wanted;
 	__u64 nr_events;
+	__u64 nr_memos;
 	struct lk_walk_offer walk;
 	struct kgc_history history;
 };
@@ -106,6 +110,7 @@ struct lk_panel {
 	struct lk_panel_head head;
 	__u8 kind_scans[KGC_MAX_KINDS];
 	char kind_names[KGC_MAX_KINDS][LK_KIND_NAME_BYTES];
+	union lk_past past;
 	struct lk_event events[LK_PANEL_EVENTS];
 };
 

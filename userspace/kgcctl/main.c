@@ -13,7 +13,7 @@
 
 /* clang-format off */
 static const struct command commands[] = {
-	{ "run", cmd_run, "BLAXREo", PID_NONE, 1, INT_MAX, "[OPTION...] -- COMMAND [ARG...]",
+	{ "run", cmd_run, "BLAXREQo", PID_NONE, 1, INT_MAX, "[OPTION...] -- COMMAND [ARG...]",
 	  "Run an unmodified libgc program on kgc",
 	  "kgcctl run --attach --log -- guile server.scm" },
 	{ "list", cmd_list, "J", PID_NONE, 0, 0, "[--json]",
@@ -25,8 +25,8 @@ static const struct command commands[] = {
 	{ "top", cmd_top, "InJ", PID_NONE, 0, 0, "[OPTION...]",
 	  "Show what each heap is doing, busiest first",
 	  "kgcctl top --interval 500ms" },
-	{ "watch", cmd_watch, "PnDHJ", PID_OPTIONAL, 0, 0, "[PID] [OPTION...]",
-	  "Print pauses as they happen",
+	{ "watch", cmd_watch, "PZnDHJ", PID_OPTIONAL, 0, 0, "[PID] [OPTION...]",
+	  "Print pauses as they happen, or those of the recent past",
 	  "kgcctl watch 1234 --phases --count 10" },
 	{ "collect", cmd_collect, "YCFTHJ", PID_REQUIRED, 0, 0, "PID [OPTION...]",
 	  "Have the program collect, and show the pause",
@@ -37,7 +37,7 @@ static const struct command commands[] = {
 	{ "get", cmd_get, "HJ", PID_REQUIRED, 0, INT_MAX, "PID [KEY...] [OPTION...]",
 	  "Show a heap's options",
 	  "kgcctl get 1234 workers" },
-	{ "set", cmd_set, "HJ", PID_REQUIRED, 1, INT_MAX, "PID KEY=VALUE... [OPTION...]",
+	{ "set", cmd_set, "KHJ", PID_REQUIRED, 1, INT_MAX, "PID KEY=VALUE... [OPTION...]",
 	  "Change options while the program runs",
 	  "kgcctl set 1234 workers=4 max_heap=2G pause_goal_us=5ms verify=on" },
 	{ "histogram", cmd_histogram, "oGIHJ", PID_REQUIRED, 0, 0, "PID [OPTION...]",
@@ -58,11 +58,11 @@ static const struct command commands[] = {
 	{ "trace", cmd_trace, "onDH", PID_REQUIRED, 0, 0, "PID -o FILE [OPTION...]",
 	  "Record each worker's phases for Perfetto",
 	  "kgcctl trace 1234 -o pauses.json --duration 30s" },
-	{ "metrics", cmd_metrics, "", PID_NONE, 0, 0, "",
-	  "Print every heap's figures for Prometheus",
-	  "kgcctl metrics >kgc.prom.new && mv kgc.prom.new kgc.prom" },
+	{ "metrics", cmd_metrics, "W", PID_NONE, 0, 0, "[--listen ADDRESS]",
+	  "Print or serve every heap's figures for Prometheus",
+	  "kgcctl metrics --listen 9747" },
 	{ "doctor", cmd_doctor, "J", PID_NONE, 0, 0, "[--json]",
-	  "Check that programs can use the module, and say how to mend it",
+	  "Check that programs can run on kgc, and say what to mend",
 	  "sudo -u www-data kgcctl doctor" },
 };
 

@@ -61,8 +61,8 @@ void lk_return_lock(struct kgc_heap *heap);
 
 /**
  * struct lk_embedding - what the library does in libkgc's place or beside it; all is optional
- * @leaves_evidence: it has resorts of its own when an allocation fails, and knows which was the
- *	last, so it calls lk_leave_evidence() itself
+ * @reports_failures: it has resorts of its own when an allocation fails, and knows which was the
+ *	last, so it calls lk_allocation_failed() itself
  * @may_pause: lock held. False makes the pause fail as if collection were disabled.
  * @segment: lock and loader's lock held, world running; also for walks. Called for each writable
  *	segment while kgc_scan_data_segments() is on, to report those parts of it that are roots.
@@ -79,7 +79,7 @@ void lk_return_lock(struct kgc_heap *heap);
  * kgc_on_pause() function need not return. These may run on the same threads as struct kgc_hooks.
  */
 struct lk_embedding {
-	bool leaves_evidence;
+	bool reports_failures;
 	bool (*may_pause)(void);
 	void (*segment)(struct kgc_visitor *visitor, const char *file, void *start, void *end);
 	uintptr_t (*correct_sp)(pthread_t thread, uintptr_t sp);
@@ -168,11 +168,14 @@ void lk_sift_finalizers(struct kgc_heap *heap, size_t skip,
 /* Calls @fn, under the lock, for each link, and with no slot for each finalizer. */
 void lk_list_weak_entries(struct kgc_heap *heap, void (*fn)(void *object, void **slot));
 
-/* The heap has run out: writes what KGC_EVIDENCE asks for, once. It may change kgc_error(). */
-void lk_leave_evidence(struct kgc_heap *heap);
+/*
+ * The program is about to learn that it cannot have @bytes, for the reason in kgc_error(). Counts
+ * that, and does what KGC_EVIDENCE and KGC_EXIT_ON_OOM ask for.
+ */
+void lk_allocation_failed(struct kgc_heap *heap, size_t bytes);
 
-/* Starts a log as KGC_LOG would, unless there is one. */
-int lk_log_to(struct kgc_heap *heap, const char *path);
+/* Starts a log as KGC_LOG would, unless there is one. "%p" means something only if it @expands. */
+int lk_log_to(struct kgc_heap *heap, const char *path, bool expands);
 /* Has the log go on at a descriptor above 0, which stays the caller's. */
 void lk_log_redirect(struct kgc_heap *heap, int fd);
 

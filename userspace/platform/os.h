@@ -112,6 +112,8 @@ bool lk_chunk_collapse(const struct kgc_os *os, u32 index);
 void lk_owner_note_allocation(struct kgc_os *os);
 /* KGC_IOC_STOPPED. The caller has the heap's lock, as it had for the pause. */
 void lk_owner_stopped(struct kgc_os *os, const struct kgc_ioc_stopped *stop);
+/* KGC_IOC_FAILED, likewise under that lock. */
+void lk_owner_failed(struct kgc_os *os);
 
 /* pins.c */
 /* For a new heap, and again in the child of a fork. */

@@ -67,3 +67,8 @@ void lk_owner_stopped(struct kgc_os *os, const struct kgc_ioc_stopped *stop)
 	}
 	lk_store_release(&head->nr_events, head->nr_events + 1);
 }
+
+void lk_owner_failed(struct kgc_os *os)
+{
+	os->panel->head.history.failed_allocations++;
+}

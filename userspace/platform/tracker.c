@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -57,8 +58,14 @@ static bool open_pagemap(struct lk_tracker *tracker)
 
 	lk_store(&tracker->pagemap.fd, 0);
 	fd = lk_file_adopt(&tracker->pagemap, open_path("/proc/thread-self/pagemap"));
-	return fd >= 0 || fail(tracker, -fd, "/proc/self/pagemap cannot be opened",
-			       "keep /proc mounted and the process dumpable");
+	/* To be dumpable for just this call would let the user's other processes in meanwhile. */
+	if (fd == -EACCES && prctl(PR_GET_DUMPABLE) != 1)
+		return fail(
+			tracker, -fd,
+			"a process forked after setuid(), or not dumpable, may not open its pagemap",
+			"start the program as its user");
+	return fd >= 0 ||
+	       fail(tracker, -fd, "/proc/self/pagemap cannot be opened", "keep /proc mounted");
 }
 
 /* A container can be given the device without a change to its seccomp profile. */

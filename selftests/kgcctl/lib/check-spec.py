@@ -80,6 +80,7 @@ def check_headers():
         'kgc': enumerated('KGC_A_', 1),
         'stats': listed('KGC_STAT_FIELDS'),
         'pauses': listed('KGC_PAUSE_KINDS'),
+        'causes': listed('KGC_CAUSES'),
         'options': listed('KGC_OPTION_FIELDS'),
         'row': listed('KGC_ROW_FIELDS'),
         'pause': listed('KGC_PAUSE_FIELDS'),

@@ -2,6 +2,7 @@
 /*
  * usage: subject graph|busy|corrupt | many COUNT | lie HOW
  *        subject known|held|stale|confined|buffers|moving|forks|full|stops | scribble HOW
+ *        subject family|setuid|starved|stampede|spike
  * A process for kgcctl to look at. It prints one line of NAME=VALUE words when it is ready, and
  * takes its name from $SUBJECT_NAME.
  */
@@ -167,7 +168,7 @@ int main(int argc, char **argv)
 		build_graph();
 	else if (!strcmp(mode, "corrupt"))
 		corrupt();
-	else if (!play_scene(mode, argv[2]))
+	else if (!play_scene(mode, argv[2]) && !play_service(mode))
 		errx(2, "unknown mode '%s'", mode);
 	idle(&signals);
 }

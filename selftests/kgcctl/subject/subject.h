@@ -16,6 +16,8 @@ void *named(const char *name, void *object);
 void **new_node(void);
 /* Returns false if scenes.c has no such @mode. */
 bool play_scene(const char *mode, const char *argument);
+/* Likewise for service.c. */
+bool play_service(const char *mode);
 /* Answers each request for a walk falsely. */
 _Noreturn void lie(struct heap bare, const char *how);
 

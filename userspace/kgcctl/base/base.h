@@ -9,6 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define NS_PER_SECOND 1000000000ULL
@@ -48,18 +49,22 @@ struct args {
 	bool traceable;
 	bool log;
 	bool in_place;
+	bool family;
+	bool exit_on_oom;
 	const char *output;
 	const char *from;
 	const char *since;
 	const char *profile;
 	const char *evidence;
 	const char *backend;
+	const char *listen;
 	enum kgc_pause_kind kind;
 	uint64_t count;
 	uint64_t size;
 	uint64_t timeout_ns;
 	uint64_t interval_ns;
 	uint64_t duration_ns;
+	uint64_t past_ns;
 };
 
 /* output.c: Errors, and values in the forms that people read. */
@@ -153,6 +158,12 @@ enum event wait_readable(int fd, uint64_t deadline_ns);
 /* The end of a short wait between two looks at a process, unless @deadline_ns comes first. */
 uint64_t next_look(uint64_t deadline_ns);
 
+/* child.c: Work that may die(), or hang, without ending kgcctl. */
+
+/* Returns the child's id, or -1 after a message. */
+pid_t start_apart(void (*fn)(const void *data), const void *data);
+enum status run_apart(void (*fn)(const void *data), const void *data);
+
 /* process.c: Another process, through /proc. The kernel decides what of it we may see. */
 
 /**
@@ -161,7 +172,8 @@ uint64_t next_look(uint64_t deadline_ns);
  * @dir: the directory of one of its threads that has not exited, or -1
  * @memory: its memory, or -1
  * @error: why that could not be opened
- * @maps: its mappings, or NULL if even those are not for us
+ * @maps: its mappings, or NULL if it has none or is @hidden
+ * @hidden: even those are not for us
  */
 struct process {
 	uint32_t pid;
@@ -169,6 +181,7 @@ struct process {
 	int memory;
 	int error;
 	char *maps;
+	bool hidden;
 };
 
 /* A line of such a list. @path ends with the line. */
@@ -183,6 +196,10 @@ struct mapping {
 
 /* The ids of all processes, ascending and ended by 0, for the caller to free. */
 uint32_t *process_ids(void);
+/* Whether /proc is mounted to leave out other users' processes. */
+bool process_ids_are_censored(void);
+/* 0 if it has none in our namespace, or has gone. */
+uint32_t process_parent(uint32_t pid);
 struct process *process_open(uint32_t pid);
 void process_close(struct process *process);
 
@@ -192,6 +209,8 @@ bool process_write(const struct process *process, uint64_t address, const void *
 
 /* Its "pid", "uid" and "comm", added to @object. */
 void process_identify(const struct process *process, json_t *object);
+/* Its systemd service, without the suffix, for the caller to free; or NULL. */
+char *process_unit(const struct process *process);
 /* What it has in memory or in swap. */
 uint64_t process_used_bytes(const struct process *process);
 /* How many seccomp filters it is under. */

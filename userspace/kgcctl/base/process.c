@@ -59,6 +59,25 @@ uint32_t *process_ids(void)
 	return list_ids("/proc");
 }
 
+bool process_ids_are_censored(void)
+{
+	return access("/proc/1/status", R_OK);
+}
+
+uint32_t process_parent(uint32_t pid)
+{
+	static const char key[] = "\nPPid:";
+	char path[32], *status, *at;
+	uint32_t parent;
+
+	snprintf(path, sizeof(path), "/proc/%u/status", pid);
+	status = proc_is_ours() ? read_text(AT_FDCWD, path) : NULL;
+	at = status ? strstr(status, key) : NULL;
+	parent = at ? strtoul(at + strlen(key), NULL, 10) : 0;
+	free(status);
+	return parent;
+}
+
 static uint32_t *thread_ids(uint32_t pid)
 {
 	char path[32];
@@ -85,7 +104,9 @@ static void open_thread(struct process *process, uint32_t tid)
 	process->dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	process->memory = openat(process->dir, "mem", O_RDWR | O_CLOEXEC);
 	process->error = process->memory < 0 ? errno : 0;
+	errno = 0;
 	process->maps = read_text(process->dir, "maps");
+	process->hidden = !process->maps && (errno == EACCES || errno == EPERM);
 }
 
 static bool has_exited(const struct process *process)
@@ -109,6 +130,7 @@ struct process *process_open(uint32_t pid)
 		if (process->maps || !has_exited(process))
 			break;
 		process->error = ESRCH;
+		process->hidden = false;
 	}
 	free(tids);
 	return process;
@@ -169,6 +191,27 @@ void process_identify(const struct process *process, json_t *object)
 	json_object_set_new(object, "uid", json_u64(status_number(process, "\nUid:", 1)));
 	json_object_set_new(object, "comm", json_text(comm ?: ""));
 	free(comm);
+}
+
+/* The innermost one on its path, unless that only holds a user's session. */
+char *process_unit(const struct process *process)
+{
+	static const char suffix[] = ".service";
+	char *groups = read_text(process->dir, "cgroup"), *rest, *unit = NULL;
+	char *path = groups ? strstr(groups, ":name=systemd:/") ?: strstr(groups, "0::/") : NULL;
+
+	if (path)
+		*strchrnul(path, '\n') = '\0';
+	for (rest = path; rest;) {
+		char *part = strsep(&rest, "/"), *dot = strrchr(part, '.');
+
+		if (dot && !strcmp(dot, suffix) && strncmp(part, "user@", strlen("user@")) != 0) {
+			free(unit);
+			unit = xasprintf("%.*s", (int)(dot - part), part);
+		}
+	}
+	free(groups);
+	return unit;
 }
 
 uint64_t process_used_bytes(const struct process *process)

@@ -45,7 +45,15 @@ static const struct flag {
 	{ 'R', FLAG_TEXT, AT(profile), "profile", "[SIZE]",
 	  "sample an allocation in every SIZE bytes (default 1M)" },
 	{ 'E', FLAG_TEXT, AT(evidence), "evidence", "DIR",
-	  "leave a snapshot and the profile there if the heap runs out" },
+	  "leave a recording, snapshot and profile there if the heap runs out" },
+	{ 'Q', FLAG_SWITCH, AT(exit_on_oom), "exit-on-oom", NULL,
+	  "end the program, with status 71, if the heap runs out" },
+	{ 'W', FLAG_TEXT, AT(listen), "listen", "ADDRESS",
+	  "serve them over HTTP at [HOST:]PORT, by default on 127.0.0.1" },
+	{ 'K', FLAG_SWITCH, AT(family), "family", NULL,
+	  "every heap of the process and of its descendants" },
+	{ 'Z', FLAG_TIME, AT(past_ns), "past", "TIME",
+	  "print what is remembered of the last TIME, and end" },
 	{ 'S', FLAG_SIZE, AT(size), "size", "BYTES",
 	  "choose examples among the objects of this size" },
 	{ 'G', FLAG_TEXT, AT(since), "since", "FILE",
@@ -217,6 +225,10 @@ void args_parse(const struct command *command, int argc, char **argv, struct arg
 	if (args->interval_ns && (args->since || args->from))
 		die(STATUS_USAGE, "choose one of --interval and --%s",
 		    args->since ? "since" : "from");
+	if (args->family && args->target.id)
+		die(STATUS_USAGE, "choose one of --family and --heap");
+	if (args->past_ns && args->duration_ns)
+		die(STATUS_USAGE, "choose one of --past and --duration");
 	if (args->json && args->output && !strcmp(args->output, "-"))
 		die(STATUS_USAGE, "--json and -o - cannot share standard output");
 	if (left < command->min_operands || (needs_output && !args->output) ||

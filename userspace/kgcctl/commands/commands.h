@@ -47,6 +47,9 @@ enum status cmd_why(const struct args *args);
 /* Where our libgc.so.1 belongs, whether or not it is there. */
 char *private_library_dir(void);
 
+/* serve.c: Answers each request for /metrics at @address with what @print writes to stdout. */
+_Noreturn void serve_metrics(const char *address, void (*print)(void));
+
 /* watch.c: Pauses as they happen. */
 
 /**

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/release.h"
+#include "base/spelling.h"
 #include "kgcctl/commands/commands.h"
 #include "kgcctl/reach/channel.h"
 
@@ -21,8 +22,10 @@
 /* UFFD_FEATURE_WP_ASYNC, which is newer than Debian 12's headers. */
 #define FEATURE_WP_ASYNC (1 << 15)
 
+/* @wanted is the back end that programs are told to use. */
 struct diagnosis {
 	json_t *checks;
+	const char *wanted;
 	enum status status;
 };
 
@@ -38,6 +41,18 @@ static void note(struct diagnosis *diagnosis, enum status status, const char *ch
 	diagnosis->status = diagnosis->status ?: status;
 }
 
+/* To do without the module is a choice, and no fault unless programs insist on it. */
+static enum status if_absent(const struct diagnosis *diagnosis, enum status status)
+{
+	return strcmp(diagnosis->wanted, "kernel") != 0 ? STATUS_OK : status;
+}
+
+/* One that is there and does not serve is a fault, unless programs are told to pass it by. */
+static enum status if_broken(const struct diagnosis *diagnosis, enum status status)
+{
+	return strcmp(diagnosis->wanted, "user") != 0 ? status : STATUS_OK;
+}
+
 static void check_kernel(struct diagnosis *diagnosis)
 {
 	struct utsname system;
@@ -45,8 +60,8 @@ static void check_kernel(struct diagnosis *diagnosis)
 
 	uname(&system);
 	old = strverscmp(system.release, OLDEST_KERNEL) < 0;
-	note(diagnosis, old ? STATUS_NO_MODULE : STATUS_OK, "kernel", system.release,
-	     old ? "the module needs Linux " OLDEST_KERNEL " or later" : NULL);
+	note(diagnosis, old ? if_absent(diagnosis, STATUS_NO_MODULE) : STATUS_OK, "kernel",
+	     system.release, old ? "the module needs Linux " OLDEST_KERNEL " or later" : NULL);
 }
 
 static bool locked_down(void)
@@ -97,14 +112,14 @@ static void check_module(struct diagnosis *diagnosis)
 	const char *harvest = string_of(module_facts(), "harvest");
 
 	if (!module_facts()) {
-		note(diagnosis, STATUS_NO_MODULE, "module", "not loaded",
+		note(diagnosis, if_absent(diagnosis, STATUS_NO_MODULE), "module", "not loaded",
 		     locked_down() ?
 			     "the kernel takes only signed modules: run 'mokutil --import /var/lib/dkms/mok.pub', reboot, then 'modprobe kgc'" :
 			     "install kgc-dkms and this kernel's headers, then run 'modprobe kgc'");
 		return;
 	}
 	if (module_mismatch()) {
-		note(diagnosis, STATUS_FAILED, "module", module_mismatch(),
+		note(diagnosis, if_broken(diagnosis, STATUS_FAILED), "module", module_mismatch(),
 		     "install one version of all of kgc, and load the module again");
 		return;
 	}
@@ -139,13 +154,16 @@ static int try_heap(int device)
 	return error;
 }
 
+static bool is_absence(int error)
+{
+	return error == ENOENT || error == ENODEV || error == ENXIO;
+}
+
 static const char *device_remedy(int error)
 {
-	switch (error) {
-	case ENOENT:
-	case ENODEV:
-	case ENXIO:
+	if (is_absence(error))
 		return "load the module; start a container with '--device " KGC_DEVICE "'";
+	switch (error) {
 	case EACCES:
 		return "run 'usermod -aG kgc USER' as root, and log in again";
 	case EPERM:
@@ -165,6 +183,7 @@ static bool check_device(struct diagnosis *diagnosis)
 {
 	int device = open(KGC_DEVICE, O_RDWR | O_CLOEXEC);
 	int error = device < 0 ? errno : try_heap(device);
+	enum status status = error == EACCES || error == EPERM ? STATUS_DENIED : STATUS_FAILED;
 	char finding[128];
 
 	if (device >= 0)
@@ -177,8 +196,9 @@ static bool check_device(struct diagnosis *diagnosis)
 	snprintf(finding, sizeof(finding), "cannot %s " KGC_DEVICE ": %s",
 		 device < 0 ? "open" : "make a heap on",
 		 device >= 0 && error == EMFILE ? "this user is at the limit" : strerror(error));
-	note(diagnosis, error == EACCES || error == EPERM ? STATUS_DENIED : STATUS_FAILED, "device",
-	     finding, device_remedy(error));
+	note(diagnosis,
+	     is_absence(error) ? if_absent(diagnosis, status) : if_broken(diagnosis, status),
+	     "device", finding, device_remedy(error));
 	return device >= 0 && error != EPROTO;
 }
 
@@ -207,7 +227,7 @@ static bool user_tracks_writes(void)
 
 static void check_backend(struct diagnosis *diagnosis, bool device_opens)
 {
-	const char *wanted = getenv("KGC_BACKEND") ?: "";
+	const char *wanted = diagnosis->wanted;
 	bool automatic = !*wanted || !strcmp(wanted, "auto");
 	bool kernel = automatic ? device_opens : !strcmp(wanted, "kernel");
 
@@ -228,9 +248,15 @@ static void check_backend(struct diagnosis *diagnosis, bool device_opens)
 				 "to use the module, unset KGC_BACKEND");
 }
 
+static void note_misspelling(const char *complaint, void *diagnosis)
+{
+	note(diagnosis, STATUS_OK, "variable", complaint, "correct it, or unset it");
+}
+
 enum status cmd_doctor(const struct args *args)
 {
-	struct diagnosis diagnosis = { .checks = json_array() };
+	struct diagnosis diagnosis = { .checks = json_array(),
+				       .wanted = getenv("KGC_BACKEND") ?: "" };
 	json_t *check;
 	size_t i;
 
@@ -238,6 +264,7 @@ enum status cmd_doctor(const struct args *args)
 	check_library(&diagnosis);
 	check_module(&diagnosis);
 	check_tracing(&diagnosis);
+	lk_find_misspelt_variables(note_misspelling, &diagnosis);
 	check_backend(&diagnosis, check_device(&diagnosis));
 
 	if (args->json) {

@@ -22,6 +22,7 @@ static const struct metric {
 	{ "workers", "options", "workers", "Workers that a pause may use." },
 	{ "writes_tracked", "stats", "tracked", "0 if every collection has to be full." },
 	{ "allocated_bytes_total", "stats", "allocated_bytes", "Memory handed to the program." },
+	{ "failed_allocations_total", "stats", "failed_allocations", "Allocations that found no memory." },
 	{ "dirty_cards_total", "stats", "dirty_cards", "Dirty cards that pauses found." },
 	{ "worker_cpu_seconds_total", "stats", "worker_cpu_ns", "CPU time of helper threads." },
 	{ "longest_pause_seconds", "stats", "pause_max_ns", "The longest pause so far." },
@@ -46,19 +47,29 @@ static void print_heading(const char *name, const char *type, const char *help)
 	printf("# HELP kgc_%s %s\n# TYPE kgc_%s %s\n", name, help, name, type);
 }
 
-/* Leaves the list of labels open. */
-static void print_series(const char *name, const json_t *heap)
+static void print_label(const char *name, const json_t *heap)
 {
-	struct text comm = name_text(heap);
+	char *text = escaped_copy(string_of(heap, name));
 
-	printf("kgc_%s{pid=\"%" PRIu64 "\",heap=\"%" PRIu64 "\",uid=\"%" PRIu64 "\",comm=\"", name,
-	       number_of(heap, "pid"), number_of(heap, "heap"), number_of(heap, "uid"));
-	for (const char *c = comm.s; *c; c++) {
+	printf(",%s=\"", name);
+	for (const char *c = text; *c; c++) {
 		if (*c == '"' || *c == '\\')
 			putchar('\\');
 		putchar(*c);
 	}
 	putchar('"');
+	free(text);
+}
+
+/* Leaves the list of labels open. */
+static void print_series(const char *name, const json_t *heap)
+{
+	printf("kgc_%s{pid=\"%" PRIu64 "\",heap=\"%" PRIu64 "\",uid=\"%" PRIu64
+	       "\",parent=\"%" PRIu64 "\"",
+	       name, number_of(heap, "pid"), number_of(heap, "heap"), number_of(heap, "uid"),
+	       number_of(heap, "parent"));
+	print_label("service", heap);
+	print_label("comm", heap);
 }
 
 static void print_value(const json_t *heap, const char *nest, const char *key)
@@ -80,23 +91,27 @@ static void print_metric(const struct metric *metric, const json_t *heaps)
 	print_heading(metric->name, ends_with(metric->name, "_total") ? "counter" : "gauge",
 		      metric->help);
 	json_array_foreach(heaps, i, heap) {
+		if (!json_object_get(json_object_get(heap, metric->nest), metric->key))
+			continue;
 		print_series(metric->name, heap);
 		print_value(heap, metric->nest, metric->key);
 	}
 }
 
-static void print_pause_counts(const json_t *heaps)
+/* A series for each member of @nest, whose name goes in @label. */
+static void print_counts(const json_t *heaps, const char *name, const char *nest, const char *label,
+			 const char *help)
 {
 	json_t *heap, *count;
-	const char *kind;
+	const char *key;
 	size_t i;
 
-	print_heading("pauses_total", "counter", "Completed pauses of each kind.");
+	print_heading(name, "counter", help);
 	json_array_foreach(heaps, i, heap) {
-		json_object_foreach(json_object_get(heap, "pauses"), kind, count) {
-			print_series("pauses_total", heap);
-			printf(",kind=\"%s\"", kind);
-			print_value(heap, "pauses", kind);
+		json_object_foreach(json_object_get(heap, nest), key, count) {
+			print_series(name, heap);
+			printf(",%s=\"%s\"", label, key);
+			print_value(heap, nest, key);
 		}
 	}
 }
@@ -131,18 +146,37 @@ static void print_summary(const json_t *heaps, const char *stem, const char *cou
 	}
 }
 
-enum status cmd_metrics(const struct args *args)
+static void print_metrics(const json_t *heaps)
 {
-	const json_t *heaps = fetch_heaps();
-
 	print_heading("heaps", "gauge", "Heaps that the reader may see.");
 	printf("kgc_heaps %zu\n", json_array_size(heaps));
+	print_heading("hidden_processes", "gauge",
+		      "Processes whose heaps, if any, it may not see.");
+	printf("kgc_hidden_processes %zu\n", count_hidden(heaps));
 	for (size_t i = 0; i < ARRAY_SIZE(metrics); i++)
 		print_metric(&metrics[i], heaps);
-	print_pause_counts(heaps);
+	print_counts(heaps, "pauses_total", "pauses", "kind", "Completed pauses of each kind.");
+	print_counts(heaps, "pauses_by_cause_total", "causes", "cause",
+		     "The same, by their cause.");
 	print_summary(heaps, "pause", "collections",
 		      "The collector's part of pauses; quantiles are over the last 128.");
 	print_summary(heaps, "stopped", "stops",
 		      "Whole stops for pauses, walks and forks; quantiles are over the last 128.");
+}
+
+static void print_page(void)
+{
+	print_metrics(fetch_heaps());
+}
+
+enum status cmd_metrics(const struct args *args)
+{
+	const json_t *heaps;
+
+	if (args->listen)
+		serve_metrics(args->listen, print_page);
+	heaps = fetch_heaps();
+	print_metrics(heaps);
+	tell_of_hidden(count_hidden(heaps));
 	return STATUS_OK;
 }

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* get and set. */
 
+#include <errno.h>
 #include <inttypes.h>
 #include <shared/options.h>
 #include <string.h>
 
 #include "base/units.h"
 #include "kgcctl/commands/commands.h"
+#include "kgcctl/reach/channel.h"
 
 /* As many as fit in a request to the module. */
 #define MAX_ASSIGNMENTS 256
@@ -101,27 +103,45 @@ static void print_option(const char *key, const json_t *value, bool strict)
 	}
 }
 
-static void show_options(const struct args *args)
+/* Those that the command line names, or all. */
+static json_t *choose_options(const struct args *args, const json_t *heap)
 {
-	json_t *all = json_object_get(fetch_heap(args->target), "options");
-	json_t *shown = *args->operands ? json_object() : all, *value;
-	bool strict = flag_of(all, STRICT_MEMBER);
-	const char *key;
+	json_t *all = json_object_get(heap, "options");
+	json_t *chosen = *args->operands ? json_object() : all;
 
 	for (char **operand = args->operands; *operand; operand++) {
-		key = option_names.list[parse_key(*operand)];
-		json_object_set(shown, key, json_object_get(all, key));
-		if (strict && parse_key(key) == KGC_OPT_VERIFY)
-			json_object_set_new(shown, STRICT_MEMBER, json_true());
-	}
+		const char *key = option_names.list[parse_key(*operand)];
 
-	if (args->json) {
-		print_json(stdout, shown);
-		return;
+		json_object_set(chosen, key, json_object_get(all, key));
+		if (flag_of(all, STRICT_MEMBER) && parse_key(key) == KGC_OPT_VERIFY)
+			json_object_set_new(chosen, STRICT_MEMBER, json_true());
 	}
-	json_object_del(shown, STRICT_MEMBER);
-	json_object_foreach(shown, key, value)
+	return chosen;
+}
+
+/* Each line starts with @pid, unless that is 0. */
+static void print_options(uint32_t pid, json_t *options)
+{
+	bool strict = flag_of(options, STRICT_MEMBER);
+	const char *key;
+	json_t *value;
+
+	json_object_del(options, STRICT_MEMBER);
+	json_object_foreach(options, key, value) {
+		if (pid)
+			printf("%u ", pid);
 		print_option(key, value, strict);
+	}
+}
+
+static void show_options(const struct args *args)
+{
+	json_t *options = choose_options(args, fetch_heap(args->target));
+
+	if (args->json)
+		print_json(stdout, options);
+	else
+		print_options(0, options);
 }
 
 enum status cmd_get(const struct args *args)
@@ -144,19 +164,135 @@ static struct assignment parse_assignment(const char *text)
 	return (struct assignment){ text, option, parse_value(option, equals + 1) };
 }
 
+struct change {
+	struct target target;
+	size_t count;
+	struct assignment assignments[MAX_ASSIGNMENTS];
+};
+
+/* Under such a limit, every allocation that needs a new block would fail. */
+static void check_limit(const struct change *change, const json_t *heap)
+{
+	const json_t *stats = json_object_get(heap, "stats");
+	uint64_t live = number_of(stats, "old_bytes") + number_of(stats, "young_bytes");
+
+	for (size_t i = 0; i < change->count; i++) {
+		const struct assignment *each = &change->assignments[i];
+
+		if (each->option == KGC_OPT_MAX_HEAP && each->value && each->value < live)
+			die(STATUS_USAGE,
+			    "%s: process %" PRIu64
+			    " has %s live; if some of that has died since, run 'kgcctl collect' first",
+			    each->text, number_of(heap, "pid"), bytes_text(live).s);
+	}
+}
+
+static void apply(const void *data)
+{
+	const struct change *change = data;
+	struct heap *heap = heap_open(change->target);
+
+	heap->transport->set(heap, change->assignments, change->count);
+}
+
+/* Parents come first, so that a worker that is forked meanwhile inherits the change. */
+static json_t *fetch_family(uint32_t eldest)
+{
+	json_t *heaps = fetch_heaps(), *family = json_array(), *each;
+	uint32_t *pids = family_ids(eldest);
+	size_t i;
+
+	for (const uint32_t *pid = pids; *pid; pid++) {
+		json_array_foreach(panel_unseen(), i, each)
+			if (json_integer_value(each) == *pid)
+				die_refused((struct target){ *pid, 0 }, EACCES,
+					    "you may not trace this member of the family");
+		json_array_foreach(heaps, i, each)
+			if (number_of(each, "pid") == *pid)
+				json_array_append(family, each);
+	}
+	free(pids);
+	json_decref(heaps);
+	return family;
+}
+
+static struct target target_of(const json_t *heap)
+{
+	return (struct target){ number_of(heap, "pid"), number_of(heap, "heap") };
+}
+
+/* @done has the heaps that need no change any more. Returns whether there were others. */
+static bool change_the_rest(struct change *change, const json_t *family, json_t *done)
+{
+	bool any = false;
+	json_t *heap;
+	size_t i;
+
+	json_array_foreach(family, i, heap) {
+		enum status status = STATUS_OK;
+		char key[32];
+
+		change->target = target_of(heap);
+		snprintf(key, sizeof(key), "%u %u", change->target.pid, change->target.id);
+		if (!json_object_get(done, key)) {
+			status = run_apart(apply, change);
+			any = true;
+		}
+		/* Workers come and go. */
+		if (status && status != STATUS_NO_HEAP)
+			exit(status);
+		json_object_set_new(done, key, json_true());
+	}
+	return any;
+}
+
+static void set_family(const struct args *args, struct change *change)
+{
+	json_t *family = fetch_family(args->target.pid), *done = json_object(), *heap;
+	json_t *shown = json_array();
+	size_t i;
+
+	if (!json_array_size(family))
+		die(STATUS_NO_HEAP, "neither process %u nor any descendant has a heap of kgc's",
+		    args->target.pid);
+	json_array_foreach(family, i, heap)
+		check_limit(change, heap);
+	/* A second round finds those that were forked just before their parent's turn. */
+	for (int round = 0; round < 2 && change_the_rest(change, family, done); round++) {
+		json_decref(family);
+		family = fetch_family(args->target.pid);
+	}
+
+	json_array_foreach(family, i, heap) {
+		struct target target = target_of(heap);
+
+		if (args->json)
+			json_array_append_new(shown,
+					      json_pack("{s:i, s:I, s:o}", "pid", target.pid,
+							"heap", (json_int_t)target.id, "options",
+							choose_options(args, heap)));
+		else
+			print_options(target.pid, choose_options(args, heap));
+	}
+	if (args->json)
+		print_json(stdout, shown);
+}
+
 enum status cmd_set(const struct args *args)
 {
-	struct assignment assignments[MAX_ASSIGNMENTS];
-	struct heap *heap;
-	size_t count;
+	struct change change = { .target = args->target };
 
-	for (count = 0; args->operands[count]; count++) {
-		if (count == MAX_ASSIGNMENTS)
+	for (char **operand = args->operands; *operand; operand++) {
+		if (change.count == MAX_ASSIGNMENTS)
 			die(STATUS_USAGE, "there are too many options for one request");
-		assignments[count] = parse_assignment(args->operands[count]);
+		change.assignments[change.count++] = parse_assignment(*operand);
 	}
-	heap = heap_open(args->target);
-	heap->transport->set(heap, assignments, count);
+	if (args->family) {
+		set_family(args, &change);
+		return STATUS_OK;
+	}
+	check_limit(&change, fetch_heap(args->target));
+	apply(&change);
 	show_options(args);
 	return STATUS_OK;
 }

@@ -34,10 +34,34 @@ static void set_variable(const char *name, const char *value)
 		die(STATUS_FAILED, "cannot set %s: %s", name, strerror(errno));
 }
 
+/* An empty entry would mean the current directory. */
+static void join_variable(const char *name, const char *first, const char *second)
+{
+	char *both = xasprintf("%s%s%s", first, *first && *second ? ":" : "", second);
+
+	set_variable(name, both);
+	free(both);
+}
+
+/*
+ * A start script may set LD_LIBRARY_PATH anew, and a program's own DT_RPATH comes before that. The
+ * loader does not search at all for a library that is already there.
+ */
+static void preload(const char *library)
+{
+	if (strchr(library, ' ')) {
+		say("warning: LD_PRELOAD cannot name '%s', so a script that sets LD_LIBRARY_PATH will leave kgc out",
+		    library);
+		return;
+	}
+	join_variable("LD_PRELOAD", getenv("LD_PRELOAD") ?: "", library);
+	/* It insists on coming first lest another library define malloc(), as ours does not. */
+	join_variable("ASAN_OPTIONS", "verify_asan_link_order=0", getenv("ASAN_OPTIONS") ?: "");
+}
+
 /* The loader ignores a bad path, and the program would then run on the system's libgc. */
 static void prefer_our_library(void)
 {
-	const char *others = getenv("LD_LIBRARY_PATH") ?: "";
 	char *dir = private_library_dir();
 	char *library = xasprintf("%s/libgc.so.1", dir);
 
@@ -46,8 +70,10 @@ static void prefer_our_library(void)
 	if (strpbrk(dir, ":;$"))
 		die(STATUS_FAILED, "LD_LIBRARY_PATH cannot name %s, which has ':', ';' or '$'",
 		    dir);
-	/* An empty entry would mean the current directory. */
-	set_variable("LD_LIBRARY_PATH", *others ? xasprintf("%s:%s", dir, others) : dir);
+	join_variable("LD_LIBRARY_PATH", dir, getenv("LD_LIBRARY_PATH") ?: "");
+	preload(library);
+	free(library);
+	free(dir);
 }
 
 /* Such a program never asks the loader for libgc.so.1, and nothing else would show that. */
@@ -127,6 +153,8 @@ enum status cmd_run(const struct args *args)
 		set_variable("KGC_ATTACH", "1");
 	if (args->traceable)
 		set_variable("KGC_TRACEABLE", "1");
+	if (args->exit_on_oom)
+		set_variable("KGC_EXIT_ON_OOM", "1");
 	ask_for_profile(args);
 	prefer_our_library();
 	warn_of_built_in_collector(args->operands[0]);

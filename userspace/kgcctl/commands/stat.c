@@ -12,16 +12,26 @@
 #define TIME(object, key) (duration_text(number_of(object, key)).s)
 #define CLEAR_SCREEN "\033[H\033[J"
 
+static bool has_reliance(const json_t *stats)
+{
+	return strcmp(string_of(stats, "reliance"), "none") != 0;
+}
+
 static void print_list_row(const json_t *heap)
 {
 	const json_t *stats = json_object_get(heap, "stats");
 
-	printf("%7" PRIu64 " %5" PRIu64 " %5" PRIu64 " %7s %7s %7s %6" PRIu64 " %7s %7s %-7s  %s\n",
+	printf("%7" PRIu64 " %5" PRIu64 " %5" PRIu64 " %7s %7s %7s %6" PRIu64 " %7s %7s %-7s ",
 	       number_of(heap, "pid"), number_of(heap, "heap"), number_of(heap, "uid"),
 	       BYTES(stats, "committed_bytes"), BYTES(stats, "old_bytes"),
 	       BYTES(stats, "allocation_rate"), number_of(stats, "collections"),
 	       TIME(stats, "stopped_p50_ns"), TIME(stats, "stopped_p99_ns"),
-	       string_of(heap, "backend"), name_text(heap).s);
+	       string_of(heap, "backend"));
+	printf("%-9s %7" PRIu64 " %-12s  %s\n",
+	       flag_of(stats, "tracked") && !has_reliance(stats) ? "gen" : "full-only",
+	       number_of(heap, "parent"),
+	       *string_of(heap, "service") ? escaped_text(string_of(heap, "service")).s : "-",
+	       name_text(heap).s);
 }
 
 enum status cmd_list(const struct args *args)
@@ -31,11 +41,12 @@ enum status cmd_list(const struct args *args)
 
 	if (args->json) {
 		print_json(stdout, heaps);
-		return STATUS_OK;
+	} else {
+		puts("    PID  HEAP   UID    SIZE     OLD ALLOC/S PAUSES     P50     P99 BACKEND MODE       PARENT SERVICE       COMMAND");
+		json_array_foreach(heaps, i, heap)
+			print_list_row(heap);
 	}
-	puts("    PID  HEAP   UID    SIZE     OLD ALLOC/S PAUSES     P50     P99 BACKEND  COMMAND");
-	json_array_foreach(heaps, i, heap)
-		print_list_row(heap);
+	tell_of_hidden(count_hidden(heaps));
 	return STATUS_OK;
 }
 
@@ -51,19 +62,30 @@ static void print_memory(const json_t *stats, const json_t *options)
 	       number_of(options, "max_heap") ? BYTES(options, "max_heap") : "none");
 	printf("generations  %s old of a goal of %s, %s young\n", BYTES(stats, "old_bytes"),
 	       BYTES(stats, "goal_bytes"), BYTES(stats, "young_bytes"));
-	printf("allocation   %s/s, %s in all\n", BYTES(stats, "allocation_rate"),
-	       BYTES(stats, "allocated_bytes"));
+	printf("allocation   %s/s, %s in all, %" PRIu64 " failed\n",
+	       BYTES(stats, "allocation_rate"), BYTES(stats, "allocated_bytes"),
+	       number_of(stats, "failed_allocations"));
 }
 
-static void print_pauses(const json_t *stats, json_t *pauses)
+/* Those that are not 0. */
+static void print_counts(const char *before, json_t *counts)
 {
-	const char *kind;
+	const char *name;
 	json_t *count;
 
+	json_object_foreach(counts, name, count) {
+		if (json_integer_value(count)) {
+			printf("%s%lld %s", before, json_integer_value(count), name);
+			before = ", ";
+		}
+	}
+}
+
+static void print_pauses(const json_t *heap, const json_t *stats)
+{
 	printf("collections  %" PRIu64, number_of(stats, "collections"));
-	json_object_foreach(pauses, kind, count)
-		if (json_integer_value(count))
-			printf(", %lld %s", json_integer_value(count), kind);
+	print_counts(", ", json_object_get(heap, "pauses"));
+	print_counts("\ncauses       ", json_object_get(heap, "causes"));
 	printf("\npauses       p50 %s, p90 %s, p99 %s, max %s\n", TIME(stats, "pause_p50_ns"),
 	       TIME(stats, "pause_p90_ns"), TIME(stats, "pause_p99_ns"),
 	       TIME(stats, "pause_max_ns"));
@@ -85,12 +107,22 @@ static void print_stops(const json_t *stats)
 	       TIME(stats, "walk_ns"));
 }
 
+static void print_forks(const json_t *stats)
+{
+	printf("forks        %" PRIu64, number_of(stats, "forks"));
+	if (json_object_get(stats, "fork_ns"))
+		printf(", which took %s; %s copied, %s shared now", TIME(stats, "fork_ns"),
+		       BYTES(stats, "fork_copied_bytes"), BYTES(stats, "shared_bytes"));
+	putchar('\n');
+}
+
 enum status cmd_stat(const struct args *args)
 {
-	const json_t *heap = fetch_heap(args->target);
+	json_t *heap = fetch_heap(args->target);
 	const json_t *stats = json_object_get(heap, "stats");
 	const json_t *options = json_object_get(heap, "options");
 
+	add_kin(json_pack("[O]", heap));
 	if (args->json) {
 		print_json(stdout, heap);
 		return STATUS_OK;
@@ -99,18 +131,19 @@ enum status cmd_stat(const struct args *args)
 	       number_of(heap, "pid"), name_text(heap).s, number_of(heap, "uid"),
 	       number_of(heap, "heap"), string_of(heap, "backend"),
 	       flag_of(options, "attached") ? ", attached" : "");
+	printf("parent       %" PRIu64, number_of(heap, "parent"));
+	print_member(", in service ", heap, "service");
+	putchar('\n');
 	print_memory(stats, options);
-	print_pauses(stats, json_object_get(heap, "pauses"));
+	print_pauses(heap, stats);
 	print_stops(stats);
 	printf("dirty cards  %" PRIu64 "%s\n", number_of(stats, "dirty_cards"),
 	       flag_of(stats, "tracked") ? "" : "; writes are not tracked");
 	printf("workers      %" PRIu64 ", whose helpers have used %s of CPU\n",
 	       number_of(options, "workers"), TIME(stats, "worker_cpu_ns"));
-	printf("forks        %" PRIu64 ", which took %s; %s copied, %s shared now\n",
-	       number_of(stats, "forks"), TIME(stats, "fork_ns"), BYTES(stats, "fork_copied_bytes"),
-	       BYTES(stats, "shared_bytes"));
+	print_forks(stats);
 	printf("cycle        %s\n", string_of(stats, "cycle"));
-	if (json_object_get(stats, "reliance") && strcmp(string_of(stats, "reliance"), "none") != 0)
+	if (has_reliance(stats))
 		printf("reliance     on %s, so every pause is full\n",
 		       string_of(stats, "reliance"));
 	return STATUS_OK;
@@ -207,6 +240,8 @@ enum status cmd_top(const struct args *args)
 			print_json(stdout, heaps);
 		else
 			print_top(heaps);
+		if (!sample)
+			tell_of_hidden(count_hidden(heaps));
 		json_decref(heaps);
 		fflush(stdout);
 	}

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
+#include <time.h>
 
 #include "kgcctl/commands/commands.h"
 
@@ -67,6 +69,12 @@ void watch_pauses(const struct args *args, const struct watcher *watcher)
 	uint64_t deadline = args->duration_ns ? now_ns() + args->duration_ns : NO_DEADLINE;
 	enum event heard = EVENT_MESSAGE;
 
+	if (!args->target.pid) {
+		json_t *heaps = fetch_heaps();
+
+		tell_of_hidden(count_hidden(heaps));
+		json_decref(heaps);
+	}
 	catch_interrupts();
 	watcher->started(args);
 	for (uint64_t left = args->count; left;) {
@@ -110,6 +118,34 @@ static void watch_dropped(const struct args *args)
 	say("events were dropped: they came faster than they were read");
 }
 
+static void print_time(uint64_t ns)
+{
+	time_t seconds = (time_t)(ns / NS_PER_SECOND);
+	char text[32];
+
+	strftime(text, sizeof(text), "%m-%d %T", localtime(&seconds));
+	printf("%s.%03u", text, (unsigned int)(ns % NS_PER_SECOND / 1000000));
+}
+
+static void show_past(const struct args *args)
+{
+	json_t *events = fetch_past(args->target, args->past_ns);
+
+	if (!args->json)
+		printf("%-18s", "TIME");
+	watch_started(args);
+	for (size_t left = MIN(json_array_size(events), args->count); left; left--) {
+		const json_t *event = json_array_get(events, left - 1);
+
+		if (!args->json)
+			print_time(number_of(event, "time_ns"));
+		watch_pause(args, event);
+	}
+	if (!args->target.pid)
+		tell_of_hidden(count_hidden(NULL));
+	json_decref(events);
+}
+
 enum status cmd_watch(const struct args *args)
 {
 	static const struct watcher watcher = {
@@ -118,6 +154,9 @@ enum status cmd_watch(const struct args *args)
 		.dropped = watch_dropped,
 	};
 
-	watch_pauses(args, &watcher);
+	if (args->past_ns)
+		show_past(args);
+	else
+		watch_pauses(args, &watcher);
 	return STATUS_OK;
 }

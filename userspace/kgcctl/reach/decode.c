@@ -45,6 +45,7 @@ static const struct attribute {
 	[KGC_A_COMM] = { .name = "comm", .string = true },
 	[KGC_A_STATS] = { .name = "stats", .fields = &stat_fields },
 	[KGC_A_PAUSES] = { .name = "pauses", .fields = &kind_names },
+	[KGC_A_CAUSES] = { .name = "causes", .fields = &cause_names },
 	[KGC_A_OPTIONS] = { .name = "options", .fields = &option_names },
 	[KGC_A_ROW] = { .name = "row", .fields = &row_fields },
 	[KGC_A_PAUSE] = { .name = "pause", .fields = &pause_fields },

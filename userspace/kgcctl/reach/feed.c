@@ -25,6 +25,8 @@ static void add_ring(struct panel *panel, void *data)
 	struct feed *feed = data;
 	struct panel own = *panel;
 
+	if (panel->head.in_module)
+		return;
 	for (size_t i = 0; i < feed->nr_rings; i++)
 		if (feed->rings[i].panel.process->pid == panel->process->pid &&
 		    feed->rings[i].panel.address == panel->address)
@@ -38,7 +40,7 @@ static void search_if_due(struct feed *feed)
 {
 	if (feed->target.pid || now_ns() < feed->next_search_ns)
 		return;
-	user_for_each(add_ring, feed);
+	panel_for_each(add_ring, feed);
 	feed->next_search_ns = now_ns() + SEARCH_NS;
 }
 

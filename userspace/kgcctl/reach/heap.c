@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <errno.h>
-#include <string.h>
+#include <unistd.h>
 
 #include "kgcctl/reach/channel.h"
 #include "kgcctl/reach/reach.h"
@@ -62,7 +62,7 @@ struct heap *heap_open(struct target target)
 	if (heap.panel && !heap.panel->head.in_module)
 		heap.transport = &user_transport;
 	else if (is_denied(heap.process) && !module_has(target) &&
-		 (!heap.process->maps || strstr(heap.process->maps, LK_PANEL_MARKER)))
+		 (!heap.process->maps || panel_is_marked(heap.process)))
 		die_denied(&heap);
 	return &heap;
 }
@@ -75,7 +75,7 @@ struct panel *heap_panel(struct heap *heap)
 	if (is_denied(heap->process))
 		die_denied(heap);
 	die(STATUS_FAILED,
-	    "process %u shows no profile: it could not make a memfd, has another version of kgc, or /proc is not ours",
+	    "process %u shows no panel: it could not make a memfd, has another version of kgc, or /proc is not ours",
 	    heap->target.pid);
 }
 
@@ -92,7 +92,34 @@ json_t *fetch_heaps(void)
 
 	module_transport.list(heaps);
 	user_transport.list(heaps);
+	add_kin(heaps);
 	return heaps;
+}
+
+/* Under Yama, the module shows its heaps to those who may not read their panels. */
+size_t count_hidden(const json_t *heaps)
+{
+	const json_t *pid;
+	size_t count = 0, i;
+
+	json_array_foreach(panel_unseen(), i, pid) {
+		size_t at = 0;
+
+		while (at < json_array_size(heaps) &&
+		       number_of(json_array_get(heaps, at), "pid") != json_integer_value(pid))
+			at++;
+		count += at == json_array_size(heaps);
+	}
+	return count ?: process_ids_are_censored();
+}
+
+void tell_of_hidden(size_t count)
+{
+	if (count)
+		say("%s%zu process%s hidden from you, with any heaps there; %s",
+		    process_ids_are_censored() ? "at least " : "", count,
+		    count == 1 ? " is" : "es are",
+		    geteuid() ? "run as root to see them" : "that takes CAP_SYS_PTRACE");
 }
 
 void die_unanswered(const struct args *args)

@@ -10,6 +10,7 @@
 static const int fatal_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
 static const struct panel *volatile asked;
 static enum lk_request asked_for;
+static json_t *unseen;
 
 bool panel_find(struct process *process, const char **maps, struct panel *panel)
 {
@@ -23,6 +24,37 @@ bool panel_find(struct process *process, const char **maps, struct panel *panel)
 		}
 	}
 	return false;
+}
+
+bool panel_is_marked(const struct process *process)
+{
+	return process->maps && strstr(process->maps, MARKER);
+}
+
+void panel_for_each(void (*fn)(struct panel *panel, void *data), void *data)
+{
+	uint32_t *pids = process_ids();
+
+	json_decref(unseen);
+	unseen = json_array();
+	for (const uint32_t *pid = pids; *pid; pid++) {
+		struct process *process = process_open(*pid);
+		const char *maps = process->maps;
+		struct panel panel;
+
+		if (process->hidden || (process->memory < 0 && panel_is_marked(process)))
+			json_array_append_new(unseen, json_integer(*pid));
+		while (panel_find(process, &maps, &panel))
+			if (panel_refresh(&panel))
+				fn(&panel, data);
+		process_close(process);
+	}
+	free(pids);
+}
+
+const json_t *panel_unseen(void)
+{
+	return unseen;
 }
 
 bool panel_refresh(struct panel *panel)

@@ -48,6 +48,12 @@ struct panel {
 
 /* Finds the next in *@maps, which starts as those of @process. Its head is yet to be read. */
 bool panel_find(struct process *process, const char **maps, struct panel *panel);
+/* Whether it has one, though perhaps not for us to read. */
+bool panel_is_marked(const struct process *process);
+/* Calls @fn for each that we may see, which lasts for that call. */
+void panel_for_each(void (*fn)(struct panel *panel, void *data), void *data);
+/* The ids of the processes that the last such search could not look into. */
+const json_t *panel_unseen(void);
 /* Returns false if the heap has gone, or is not of our version. */
 bool panel_refresh(struct panel *panel);
 /* Whether that failure was for the version. */
@@ -79,10 +85,12 @@ json_t *panel_identity(const struct panel *panel);
 /* Counts objects from the maps in the heap's window, as the module does. NULL if the heap went. */
 json_t *census_take(const struct panel *panel, const struct kgc_status *status);
 
-/* user.c */
+/* kin.c */
 
-/* Calls @fn for each heap on the user back end that we may see. The panel lasts for that call. */
-void user_for_each(void (*fn)(struct panel *panel, void *data), void *data);
+/* Gives each of @heaps a "parent" and a "service". */
+void add_kin(json_t *heaps);
+/* That process and its descendants, each after its parent and ended by 0, for the caller to free. */
+uint32_t *family_ids(uint32_t eldest);
 
 /* heap.c: A heap, wherever it is: in the module, or on the user back end. Failures end kgcctl. */
 
@@ -99,7 +107,7 @@ struct assignment {
 /**
  * struct transport - a way to reach heaps
  * @list: appends the description of each that we may see
- * @describe: its identity, "stats", "pauses" and "options"
+ * @describe: its identity, "stats", "pauses", "causes" and "options"
  * @set: applies all, or none if one is refused
  * @census: the rows of its histogram
  * @pause: asks for one, and returns its event, or NULL at the deadline
@@ -135,8 +143,17 @@ struct panel *heap_panel(struct heap *heap);
 
 json_t *fetch_heap(struct target target);
 json_t *fetch_heaps(void);
+/* How many processes could have a heap that the last search did not find. */
+size_t count_hidden(const json_t *heaps);
+/* Says that many, if any. */
+void tell_of_hidden(size_t count);
 /* Exits, saying why the program may not have answered. */
 _Noreturn void die_unanswered(const struct args *args);
+
+/* past.c */
+
+/* The events that one heap, or every one, remembers of the last @ago_ns; the latest first. */
+json_t *fetch_past(struct target target, uint64_t ago_ns);
 
 /* feed.c: The pauses and other stops of one heap or of all, from both transports. */
 

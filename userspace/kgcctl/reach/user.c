@@ -10,23 +10,6 @@
 #include "kgcctl/reach/channel.h"
 #include "kgcctl/reach/reach.h"
 
-void user_for_each(void (*fn)(struct panel *panel, void *data), void *data)
-{
-	uint32_t *pids = process_ids();
-
-	for (const uint32_t *pid = pids; *pid; pid++) {
-		struct process *process = process_open(*pid);
-		const char *maps = process->maps;
-		struct panel panel;
-
-		while (panel_find(process, &maps, &panel))
-			if (panel_refresh(&panel) && !panel.head.in_module)
-				fn(&panel, data);
-		process_close(process);
-	}
-	free(pids);
-}
-
 static uint64_t status_address(const struct panel *panel)
 {
 	return panel->head.base + panel->head.reserved;
@@ -51,7 +34,12 @@ static json_t *describe(struct panel *panel)
 
 	heap = panel_identity(panel);
 	decode_values(heap, KGC_A_STATS, stats, KGC_NR_STAT_FIELDS);
-	decode_values(heap, KGC_A_PAUSES, status.pauses, KGC_NR_PAUSE_KINDS);
+	/* The kernel shares and copies this memory as any other, and does not say how much. */
+	json_object_del(json_object_get(heap, "stats"), "fork_ns");
+	json_object_del(json_object_get(heap, "stats"), "fork_copied_bytes");
+	json_object_del(json_object_get(heap, "stats"), "shared_bytes");
+	decode_values(heap, KGC_A_PAUSES, panel->head.history.kinds, KGC_NR_PAUSE_KINDS);
+	decode_values(heap, KGC_A_CAUSES, panel->head.history.causes, KGC_NR_CAUSES);
 	decode_values(heap, KGC_A_OPTIONS, status.options, KGC_NR_OPTION_FIELDS);
 	json_object_set_new(heap, "backend", json_string("user"));
 	return heap;
@@ -59,12 +47,13 @@ static json_t *describe(struct panel *panel)
 
 static void append_description(struct panel *panel, void *heaps)
 {
-	json_array_append_new(heaps, describe(panel));
+	if (!panel->head.in_module)
+		json_array_append_new(heaps, describe(panel));
 }
 
 static void user_list(json_t *heaps)
 {
-	user_for_each(append_description, heaps);
+	panel_for_each(append_description, heaps);
 }
 
 static json_t *unless_gone(const struct heap *heap, json_t *answer)

@@ -181,8 +181,8 @@ void *lgc_out_of_memory(size_t size)
 	/* A warning has one argument, and libkgc's messages hold no per cent sign. */
 	snprintf(format, sizeof(format),
 		 "GC Warning: Out of memory for an object of %%lu bytes: %s\n", kgc_error());
-	if (size <= KGC_MAX_OBJECT)
-		lk_leave_evidence(lgc_heap);
+	if (lgc_heap)
+		lk_allocation_failed(lgc_heap, size);
 	lgc_warn(format, size);
 	return GC_oom_fn(size);
 }
@@ -274,13 +274,18 @@ void GC_generic_malloc_many(size_t bytes, int kind, void **list)
 	if (likely(lgc_kind(kind, __func__)->plain && !GC_find_leak &&
 		   (lgc_collects_by_itself() ||
 		    !lgc_may_reuse(&lgc_self->bins, lgc_kinds[kind].native, bytes)))) {
-		if (!allocate(lgc_kinds[kind].native, bytes, list))
-			*list = NULL;
-		return;
+		if (allocate(lgc_kinds[kind].native, bytes, list))
+			return;
+		*list = NULL;
+	} else {
+		*list = alloc_exactly(kind, bytes);
+		if (*list) {
+			GC_NEXT(*list) = NULL;
+			return;
+		}
 	}
-	*list = alloc_exactly(kind, bytes);
-	if (*list)
-		GC_NEXT(*list) = NULL;
+	/* The inline allocators, Guile's among them, go on to call GC_oom_fn themselves. */
+	lk_allocation_failed(lgc_heap, bytes);
 }
 
 void *GC_malloc_many(size_t size)

@@ -163,7 +163,7 @@ static void after_restart(int error, void *unused)
 void lgc_collect_init(void)
 {
 	static const struct lk_embedding embedding = {
-		.leaves_evidence = true,
+		.reports_failures = true,
 		.may_pause = may_pause,
 		.segment = lgc_visit_segment,
 		.correct_sp = lgc_correct_sp,

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Warnings and fatal errors. They avoid stdio's streams, whose locks a stopped thread may hold. */
-#include "base/sys.h"
+#include "base/logfile.h"
 #include "base/variable.h"
 #include "libgc/core/state.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,70 +13,56 @@
 
 #define MAX_MESSAGE 1024
 
-static struct lk_file log_file;
+static struct lk_logfile log_file;
+static bool has_log_file;
 static bool all_to_log_file;
 /* From GC_set_log_fd(). */
 static int log_fd = -1;
 static bool logs_pauses;
 
-/* A program that has closed the file gets the messages where they would have gone without it. */
-static int log_file_or(int fd)
-{
-	int file = lk_file_fd(&log_file);
-
-	return file < 0 ? fd : file;
-}
-
-static int output(int fd)
-{
-	return all_to_log_file ? log_file_or(fd) : fd;
-}
-
-static __printf(2, 0) void print(int fd, const char *format, va_list args)
+/* @fd takes what is not for the file, and what that cannot take. */
+static __printf(3, 0) void print(bool to_file, int fd, const char *format, va_list args)
 {
 	char text[MAX_MESSAGE];
 	int saved = errno;
-	ssize_t written;
 
 	vsnprintf(text, sizeof(text), format, args);
-	for (const char *rest = text; *rest; rest += written) {
-		written = TEMP_FAILURE_RETRY(write(fd, rest, strlen(rest)));
-		if (written <= 0)
-			break;
-	}
+	if (!to_file || lk_logfile_append(&log_file, text, strlen(text)))
+		lk_write_all(fd, text, strlen(text));
 	errno = saved;
 }
 
-#define PRINTER(name, fd)                  \
-	void name(const char *format, ...) \
-	{                                  \
-		va_list args;              \
-                                           \
-		va_start(args, format);    \
-		print(fd, format, args);   \
-		va_end(args);              \
+#define PRINTER(name, to_file, fd)                \
+	void name(const char *format, ...)        \
+	{                                         \
+		va_list args;                     \
+                                                  \
+		va_start(args, format);           \
+		print(to_file, fd, format, args); \
+		va_end(args);                     \
 	}
 
 /* clang-format off */
-PRINTER(GC_printf, output(STDOUT_FILENO))
-PRINTER(GC_err_printf, output(STDERR_FILENO))
-PRINTER(GC_log_printf, log_fd < 0 ? log_file_or(STDERR_FILENO) : log_fd)
+PRINTER(GC_printf, all_to_log_file, STDOUT_FILENO)
+PRINTER(GC_err_printf, all_to_log_file, STDERR_FILENO)
+PRINTER(GC_log_printf, has_log_file && log_fd < 0, log_fd < 0 ? STDERR_FILENO : log_fd)
 /* clang-format on */
 
 void lgc_open_log_file(void)
 {
 	const char *path = secure_getenv("GC_LOG_FILE"),
 		   *only = secure_getenv("GC_ONLY_LOG_TO_FILE");
-	int fd;
+	int error;
 
 	if (!path)
 		return;
-	fd = lk_file_adopt(&log_file, open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
-	if (fd < 0) {
+	error = lk_logfile_open(&log_file, path, false);
+	if (error) {
 		GC_err_printf("libgc: cannot open GC_LOG_FILE, %s: %s\n", path,
-			      strerrordesc_np(-fd));
+			      strerrordesc_np(-error));
 		return;
 	}
+	has_log_file = true;
 	all_to_log_file = !only || !strcmp(only, "0");
 	log_fd = -1;
 }
@@ -91,7 +76,7 @@ void lgc_start_log(void)
 {
 	if (!prints_stats() || *(lk_variable("KGC_LOG") ?: ""))
 		return;
-	logs_pauses = !lk_log_to(lgc_heap, log_file.fd ? secure_getenv("GC_LOG_FILE") : "stderr");
+	logs_pauses = !lk_log_to(lgc_heap, has_log_file ? log_file.path.text : "stderr", false);
 	if (!logs_pauses)
 		GC_err_printf("libgc: GC_PRINT_STATS: %s\n", kgc_error());
 	GC_set_log_fd(log_fd);

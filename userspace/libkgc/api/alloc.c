@@ -40,12 +40,12 @@ static int take(struct kgc_heap *heap, const struct kgc_order *order, struct kgc
 	return 0;
 }
 
-static int give_up(struct kgc_heap *heap, int error, const struct kgc_order *order,
-		   const char *action)
+/* For an allocation whose error is set. */
+static void *fail(struct kgc_heap *heap, size_t size)
 {
-	if (out_of_memory(error) && !heap->embedding.leaves_evidence)
-		lk_leave_evidence(heap);
-	return lk_fail_to_allocate(heap, error, order->bytes, action);
+	if (out_of_memory(-errno) && !heap->embedding.reports_failures)
+		lk_allocation_failed(heap, size);
+	return NULL;
 }
 
 /* Collects as much as it takes to get a block. On success the heap's lock is held. */
@@ -65,11 +65,11 @@ static int obtain(struct kgc_heap *heap, const struct kgc_order *order, struct k
 		if (!failure)
 			return 0;
 		if (!out_of_memory(failure) || (pauses >= 2 && !contested) || pauses > MAX_RACES)
-			return give_up(heap, failure, order, "allocate");
+			return lk_fail_to_allocate(heap, failure, order->bytes, "allocate");
 		error = lk_pause(heap, KGC_PAUSE_FULL, flags);
 		if (error == -EAGAIN)
-			return give_up(heap, failure, order,
-				       "allocate while collection is disabled");
+			return lk_fail_to_allocate(heap, failure, order->bytes,
+						   "allocate while collection is disabled");
 		if (error)
 			return error;
 		flags |= KGC_PAUSE_CLEAR_SOFT | KGC_PAUSE_RELEASE;
@@ -239,12 +239,12 @@ void *kgc_alloc_slow(struct kgc_thread *thread, unsigned int kind, size_t size)
 
 	kgc_defer_end(thread, NULL);
 	if (check_request(thread->heap, kind, size))
-		return NULL;
+		return fail(thread->heap, size);
 	if (size > KGC_MAX_SMALL)
-		return alloc_large(thread, kind, size);
+		return alloc_large(thread, kind, size) ?: fail(thread->heap, size);
 
 	if (!open_source(&source, kind, kgc_size_class(size ?: 1)))
-		return NULL;
+		return fail(thread->heap, size);
 	object = source.cursor->run->cursor;
 	source.cursor->run->cursor += source.cursor->size;
 	return close_source(&source, (void *)object, object, source.cursor->size);

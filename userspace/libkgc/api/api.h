@@ -11,6 +11,8 @@ int lk_options_from_environment(struct kgc_heap *heap);
 /* evidence.c */
 /* Reads the variables that ask for files. The caller has the world lock. */
 int lk_evidence_from_environment(void);
+/* Writes what KGC_EVIDENCE asks for, if anything. */
+void lk_leave_evidence(struct kgc_heap *heap);
 
 /* fork.c */
 int lk_watch_for_forks(void);

@@ -119,7 +119,7 @@ static void release(struct kgc_heap *heap)
 	lk_vec_free(&heap->answers.words);
 	lk_vec_free(&heap->pools.nodes);
 	lk_close_eventfd(heap);
-	lk_file_close(&heap->log.file);
+	lk_file_close(&heap->log.file.file);
 	munmap(heap, sizeof(*heap));
 }
 

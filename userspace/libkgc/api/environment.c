@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The KGC_* variables. */
+#include "base/spelling.h"
 #include "base/units.h"
 #include "base/variable.h"
 #include "libkgc/api/api.h"
 #include "libkgc/heap/heap.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -68,10 +70,23 @@ static const char *parse_microseconds(const char *text, uint64_t *us)
 	return fault;
 }
 
+static void complain(const char *complaint, void *unused)
+{
+	lk_set_error(-EINVAL, "%s", complaint);
+	lk_print_error();
+}
+
+static void check_spelling(void)
+{
+	lk_find_misspelt_variables(complain, NULL);
+}
+
 int lk_config_from_environment(struct kgc_config *config, uint64_t default_reserve)
 {
+	static pthread_once_t checked = PTHREAD_ONCE_INIT;
 	uint64_t backend = KGC_BACKEND_DEFAULT, max_heap = 0;
 
+	pthread_once(&checked, check_spelling);
 	if (lk_read_variable("KGC_BACKEND", parse_backend, &backend) < 0 ||
 	    lk_read_variable("KGC_MAX_HEAP", lk_parse_size, &max_heap) < 0)
 		return -EINVAL;
@@ -114,8 +129,9 @@ int lk_options_from_environment(struct kgc_heap *heap)
 				       lk_variable(options[i].name));
 	}
 	if (lk_read_variable("KGC_LOG_FORMAT", parse_format, &json) < 0 ||
+	    lk_read_switch("KGC_EXIT_ON_OOM", &heap->exits_on_oom) ||
 	    lk_read_switch("KGC_TRACEABLE", &heap->traceable))
 		return -EINVAL;
 	heap->log.json = json;
-	return lk_evidence_from_environment() ?: log ? lk_log_to(heap, log) : 0;
+	return lk_evidence_from_environment() ?: log ? lk_log_to(heap, log, true) : 0;
 }

@@ -3,6 +3,7 @@
  * Files that a program leaves by itself: the profile at its exit, and a snapshot too when its heap
  * runs out. It writes a recording, and has kgcctl, which reads the symbols, make the rest from that.
  */
+#include "base/path.h"
 #include "base/variable.h"
 #include "libkgc/api/api.h"
 #include "libkgc/pause/recorder.h"
@@ -23,8 +24,8 @@
 
 /* Copies, as a program may overwrite its environment, and absolute, as it may change directory. */
 struct places {
-	char profile[PATH_MAX];
-	char evidence[PATH_MAX];
+	struct lk_path profile;
+	struct lk_path evidence;
 	char kgcctl[PATH_MAX];
 	pid_t first_pid;
 };
@@ -95,13 +96,12 @@ static bool convert(char *command, char *recording, char *output)
 void lk_leave_evidence(struct kgc_heap *heap)
 {
 	char recording[PATH_MAX + SUFFIX_BYTES], output[PATH_MAX + SUFFIX_BYTES];
-	int stem, saved = errno, cancel_state;
+	int stem;
 
-	if (!places || !*places->evidence ||
-	    __atomic_exchange_n(&heap->left_evidence, true, __ATOMIC_RELAXED))
+	if (!places || !*places->evidence.text)
 		return;
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-	stem = sprintf(output, "%s/kgc-%d-%llu", places->evidence, getpid(), heap->panel->head.id);
+	stem = sprintf(output, "%s/kgc-%d-%llu", places->evidence.text, getpid(),
+		       heap->panel->head.id);
 	memcpy(mempcpy(recording, output, stem), ".recording", sizeof(".recording"));
 	if (record(heap, recording, true)) {
 		sprintf(output + stem, ".heapsnapshot");
@@ -110,18 +110,15 @@ void lk_leave_evidence(struct kgc_heap *heap)
 		if (heap->profile)
 			convert("profile", recording, output);
 	}
-	pthread_setcancelstate(cancel_state, NULL);
-	errno = saved;
 }
 
 /* Without a place for its id in the name, the child of a fork would overwrite its parent's. */
 static void write_profile(void)
 {
 	char recording[PATH_MAX + 2 * SUFFIX_BYTES], output[PATH_MAX + SUFFIX_BYTES];
-	const char *name = places->profile, *id = strstr(name, "%p");
 	struct kgc_heap *heap;
 
-	if (lk_locks_held || (!id && getpid() != places->first_pid))
+	if (lk_locks_held || (!lk_path_has_pid(&places->profile) && getpid() != places->first_pid))
 		return;
 	lk_lock_world();
 	for (heap = lk_heaps; heap && heap->next;)
@@ -130,29 +127,17 @@ static void write_profile(void)
 	if (!heap || heap->torn)
 		return;
 
-	if (id)
-		sprintf(output, "%.*s%d%s", (int)(id - name), name, getpid(), id + 2);
-	else
-		sprintf(output, "%s", name);
-	sprintf(recording, "%s.%d.recording", output, getpid());
+	sprintf(recording, "%s.%d.recording", lk_path_expand(&places->profile, output), getpid());
 	if (record(heap, recording, false) && convert("profile", recording, output))
 		unlink(recording);
 }
 
-static int read_path(const char *variable, char *path)
+static int read_path(const char *variable, struct lk_path *path, bool expands)
 {
 	const char *text = lk_variable(variable);
-	size_t length = 0;
 
-	if (!text)
-		return 0;
-	if (*text != '/' && getcwd(path, PATH_MAX - 1)) {
-		length = strlen(path);
-		path[length++] = '/';
-	}
-	if (length + strlen(text) >= PATH_MAX)
+	if (text && lk_path_set(path, text, expands))
 		return lk_fail(-EINVAL, "%s is longer than a path can be", variable);
-	memcpy(path + length, text, strlen(text) + 1);
 	return 0;
 }
 
@@ -182,11 +167,11 @@ int lk_evidence_from_environment(void)
 		return lk_no_memory();
 	snprintf(new->kgcctl, sizeof(new->kgcctl), "%s", lk_variable("KGC_KGCCTL") ?: "kgcctl");
 	new->first_pid = getpid();
-	error = read_path("KGC_PROFILE_FILE", new->profile);
-	error = error ?: read_path("KGC_EVIDENCE", new->evidence);
-	if (!error && *new->evidence)
-		error = check_directory(new->evidence);
-	if (!error && *new->profile && atexit(write_profile))
+	error = read_path("KGC_PROFILE_FILE", &new->profile, true);
+	error = error ?: read_path("KGC_EVIDENCE", &new->evidence, false);
+	if (!error && *new->evidence.text)
+		error = check_directory(new->evidence.text);
+	if (!error && *new->profile.text && atexit(write_profile))
 		error = lk_no_memory();
 	if (error)
 		munmap(new, sizeof(*new));

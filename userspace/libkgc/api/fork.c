@@ -54,7 +54,7 @@ void lk_fork_finish(void)
 	for (struct kgc_heap *heap = lk_heaps; heap && !adopted; heap = heap->next) {
 		if (heap->backend->ops->fork_parent)
 			heap->backend->ops->fork_parent(heap->backend);
-		lk_report_stop(heap, KGC_STOP_FORK, heap->fork_ns, lk_now_ns() - heap->fork_ns);
+		lk_report_stop(heap, KGC_STOP_FORK, heap->fork_ns, lk_now_ns() - heap->fork_ns, 0);
 	}
 	adopted = false;
 	unlock_all();
@@ -113,7 +113,7 @@ static void adopt(struct kgc_heap *heap, pid_t parent)
 	heap->nr_watchers = 0;
 	heap->watched = false;
 	heap->log.noticed = false;
-	heap->left_evidence = false;
+	heap->evidence = LK_EVIDENCE_NONE;
 	if (preparations)
 		lk_file_close(&heap->tour.pipe);
 	heap->tour = (struct lk_tour){};

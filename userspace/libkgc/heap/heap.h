@@ -4,6 +4,7 @@
 #define LIBKGC_HEAP_HEAP_H
 
 #include "base/error.h"
+#include "base/logfile.h"
 #include "base/panel.h"
 #include "base/profile.h"
 #include "base/vec.h"
@@ -68,9 +69,9 @@ struct lk_log {
 	bool noticed; /* this process has logged the back end's notice */
 	bool relied; /* and kgc_status.reliance */
 	int stream; /* the standard descriptor that it goes to, or 0 */
-	struct lk_file file;
+	bool diverted; /* the file did not take the last record */
+	struct lk_logfile file;
 	size_t length;
-	char path[PATH_MAX];
 	char line[8192];
 };
 
@@ -91,6 +92,12 @@ struct lk_scarcity {
 	int64_t spent_at_pause;
 	unsigned int least_open; /* samples, since that pause */
 	bool pressing; /* may be read without the lock */
+};
+
+enum lk_evidence {
+	LK_EVIDENCE_NONE,
+	LK_EVIDENCE_COMING,
+	LK_EVIDENCE_LEFT,
 };
 
 #define LK_BATCH 512
@@ -169,7 +176,9 @@ struct kgc_heap {
 	struct lk_profile *profile; /* NULL until the first sample */
 	struct lk_tour tour;
 	uint64_t fork_ns; /* when the fork under way began */
-	bool left_evidence;
+	uint64_t remembered_ns; /* the start of the last pause in the panel's past */
+	bool exits_on_oom;
+	unsigned int evidence; /* an enum lk_evidence; atomic */
 
 	struct kgc_report report;
 	struct lk_log log;

@@ -60,9 +60,8 @@ void lk_panel_show(struct kgc_heap *heap)
 		.nr_kinds = heap->nr_kinds,
 		.profile = (uintptr_t)heap->profile,
 		.nr_events = head->nr_events,
-		.history.born_ns = lk_now_ns(),
 	};
-	kgc_history_rate(&head->history, heap->status, head->history.born_ns);
+	kgc_history_begin(&head->history, heap->status, lk_now_ns());
 	lk_store_release(&head->magic, LK_PANEL_MAGIC);
 }
 
@@ -73,7 +72,7 @@ void lk_panel_unmap(struct kgc_heap *heap)
 }
 
 void lk_report_stop(struct kgc_heap *heap, enum kgc_stop_reason reason, uint64_t start_ns,
-		    uint64_t stopped_ns)
+		    uint64_t stopped_ns, int error)
 {
 	struct kgc_ioc_stopped arg = {
 		.size = sizeof(arg),
@@ -83,6 +82,7 @@ void lk_report_stop(struct kgc_heap *heap, enum kgc_stop_reason reason, uint64_t
 	};
 	int saved = errno;
 
+	lk_remember_stop(heap, &arg, error);
 	lk_call(heap, KGC_IOC_STOPPED, &arg);
 	errno = saved;
 }

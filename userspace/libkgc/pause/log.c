@@ -4,7 +4,6 @@
 #include "libkgc/pause/pause.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -161,21 +160,25 @@ static void put_text(struct kgc_heap *heap, __u64 stopped_ns, const char *notice
 	put(log, "\n");
 }
 
-static int log_fd(struct lk_log *log)
+/* What the file cannot take goes to standard error, and the next record tries the file again. */
+static void emit(struct lk_log *log)
 {
-	int fd = log->stream ?: lk_file_fd(&log->file);
+	int error = log->stream ? 0 : lk_logfile_append(&log->file, log->line, log->length);
 
-	if (fd >= 0)
-		return fd;
-	return lk_file_adopt(&log->file,
-			     open(log->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+	if (error && !log->diverted) {
+		lk_set_error(error, "logging here until %.160s can be written: %s",
+			     log->file.path.text, strerrordesc_np(-error));
+		lk_print_error();
+	}
+	log->diverted = error;
+	if (log->stream || error)
+		lk_write_all(log->stream ?: STDERR_FILENO, log->line, log->length);
 }
 
 void lk_log_pause(struct kgc_heap *heap, uint64_t stopped_ns)
 {
 	struct lk_log *log = &heap->log;
 	const char *notice = NULL;
-	int fd;
 
 	if (!log->on)
 		return;
@@ -191,47 +194,26 @@ void lk_log_pause(struct kgc_heap *heap, uint64_t stopped_ns)
 		put_json(heap, stopped_ns, notice);
 	else
 		put_text(heap, stopped_ns, notice);
-
-	fd = log_fd(log);
-	if (fd < 0 || TEMP_FAILURE_RETRY(write(fd, log->line, log->length)) < 0) {
-		lk_set_error(-errno, "the log ends here, because it cannot be written: %s",
-			     strerrordesc_np(errno));
-		lk_print_error();
-		log->on = false;
-	}
+	emit(log);
 }
 
-/* The path is made absolute, because the log may have to be opened again after a chdir(). */
-static int open_log(struct lk_log *log, const char *path)
+static int open_log(struct lk_log *log, const char *path, bool expands)
 {
-	size_t length = 0;
-	int fd;
-
 	log->stream = 0;
 	if (!strcmp(path, "stderr"))
 		log->stream = STDERR_FILENO;
 	else if (!strcmp(path, "stdout") || !strcmp(path, "-"))
 		log->stream = STDOUT_FILENO;
-	if (log->stream)
-		return 0;
-	if (*path != '/' && getcwd(log->path, sizeof(log->path) - 1)) {
-		length = strlen(log->path);
-		log->path[length++] = '/';
-	}
-	if (length + strlen(path) >= sizeof(log->path))
-		return -ENAMETOOLONG;
-	memcpy(log->path + length, path, strlen(path) + 1);
-	fd = log_fd(log);
-	return MIN(fd, 0);
+	return log->stream ? 0 : lk_logfile_open(&log->file, path, expands);
 }
 
-int lk_log_to(struct kgc_heap *heap, const char *path)
+int lk_log_to(struct kgc_heap *heap, const char *path, bool expands)
 {
 	int error = 0;
 
 	lk_lock(heap);
 	if (!heap->log.on)
-		error = open_log(&heap->log, path);
+		error = open_log(&heap->log, path, expands);
 	heap->log.on = !error;
 	lk_unlock(heap);
 	if (error)

@@ -132,7 +132,7 @@ static void run(uintptr_t sp, void *arg)
 	safepoint->stopped_ns = lk_now_ns() - heap->world.stopped_ns;
 	if (going)
 		lk_report_stop(heap, safepoint->reason, heap->world.stopped_ns,
-			       safepoint->stopped_ns);
+			       safepoint->stopped_ns, safepoint->error);
 	if (going && safepoint->done)
 		safepoint->done(safepoint);
 	lk_end_stop(heap);
