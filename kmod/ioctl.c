@@ -135,6 +135,7 @@ DEFINE_COLLECTOR_IOCTL(events, events)
 DEFINE_COLLECTOR_IOCTL(walk, walk)
 DEFINE_COLLECTOR_IOCTL(walk_more, walk)
 DEFINE_COLLECTOR_IOCTL(sweep, sweep)
+DEFINE_COLLECTOR_IOCTL(extend, extend)
 /* clang-format on */
 
 enum {
@@ -181,6 +182,7 @@ static const struct kgc_ioctl ioctls[] = {
 	HEAP_IOCTL(KGC_IOC_HOLD, ioc_hold, hold, 16, 0),
 	HEAP_IOCTL(KGC_IOC_STOPPED, ioc_stopped, stopped, 32, REPLIES),
 	HEAP_IOCTL(KGC_IOC_SWEEP, ioc_sweep, sweep, 16, LOCKED | COLLECTS),
+	HEAP_IOCTL(KGC_IOC_EXTEND, ioc_extend, extend, 40, LOCKED | REPLIES),
 };
 
 static const struct kgc_ioctl *find_ioctl(unsigned int cmd, unsigned int way)

@@ -91,6 +91,7 @@ static int inherit(struct kgc_gc *gc, struct kgc_gc *parent)
 		return err;
 
 	gc->stale_marks = parent->stale_marks;
+	gc->keeps_dead = READ_ONCE(parent->keeps_dead);
 	gc->policy = parent->policy;
 	kgc_publish(gc);
 	return kgc_tables_clone(gc, parent);

@@ -47,6 +47,7 @@ int kgc_gc_resume(struct kgc_gc *gc, struct kgc_ioc_pause *arg);
 int kgc_gc_abort(struct kgc_gc *gc, struct kgc_ioc_plain *arg);
 int kgc_gc_events(struct kgc_gc *gc, struct kgc_ioc_events *arg);
 int kgc_gc_sweep(struct kgc_gc *gc, struct kgc_ioc_sweep *arg);
+int kgc_gc_extend(struct kgc_gc *gc, struct kgc_ioc_extend *arg);
 int kgc_gc_walk(struct kgc_gc *gc, struct kgc_ioc_walk *arg);
 int kgc_gc_walk_more(struct kgc_gc *gc, struct kgc_ioc_walk *arg);
 

@@ -2,6 +2,7 @@
 /* Taking in what user space registered, withdrew and freed since the last safepoint. */
 #include "gc/cards/cards.h"
 #include "gc/entries/entries.h"
+#include "gc/heap/reshape.h"
 #include "gc/internal.h"
 #include "gc/mark/roots.h"
 #include "gc/reclaim/reclaim.h"
@@ -28,6 +29,7 @@ static const u16 greatest_flags[] = {
 	[KGC_LOG_GROUP] = 0,
 	[KGC_LOG_RELY] = 0,
 	[KGC_LOG_INTERIOR] = 0,
+	[KGC_LOG_KIND] = 0,
 };
 
 static int add_roots(struct kgc_gc *gc, enum kgc_table_id table,
@@ -69,6 +71,19 @@ static bool free_object(struct kgc_gc *gc, u64 address, bool indexed)
 	return indexed;
 }
 
+static int change_kind(struct kgc_gc *gc, const struct kgc_log_record *record)
+{
+	u64 offset = record->a - gc->space.base;
+	int err;
+
+	mutex_lock(&gc->space.lock);
+	/* The block will count as young, and those have been swept. */
+	kgc_sweep_block(gc, offset);
+	err = kgc_block_set_kind(&gc->space, offset, record->b);
+	mutex_unlock(&gc->space.lock);
+	return err;
+}
+
 static int apply(struct kgc_gc *gc, const struct kgc_log_record *record, struct sequel *sequel)
 {
 	if (record->op >= ARRAY_SIZE(greatest_flags) ||
@@ -82,6 +97,8 @@ static int apply(struct kgc_gc *gc, const struct kgc_log_record *record, struct 
 	case KGC_LOG_FREE:
 		sequel->indexed = free_object(gc, record->a, sequel->indexed);
 		return 0;
+	case KGC_LOG_KIND:
+		return change_kind(gc, record);
 	case KGC_LOG_RELY:
 		if (record->a >= KGC_NR_RELIANCES)
 			return -EINVAL;

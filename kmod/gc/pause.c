@@ -42,7 +42,7 @@ static void begin(struct kgc_gc *gc, const struct kgc_ioc_pause *arg, u64 start_
 	gc->plan = (struct kgc_plan){
 		.kind = choice.kind,
 		.cause = choice.cause,
-		.flags = arg->flags,
+		.flags = arg->flags & ~KGC_PAUSE_KEEP_DEAD,
 		.major = major,
 		.thorough = choice.kind == KGC_PAUSE_FULL ||
 			    (major && gc->survey.stage != KGC_SURVEY_DONE),
@@ -184,7 +184,8 @@ static bool turns_to_owner(struct kgc_gc *gc, struct kgc_ioc_pause *arg)
 		kgc_trace_slice(gc);
 	arg->out_nr_batch = kgc_job_stopped(gc) ? 0 : fill_batch(gc, arg);
 	if (kgc_job_stopped(gc) ||
-	    !(arg->out_nr_batch || progress->untraced || progress->stage == KGC_STAGE_MARKED))
+	    !(arg->out_nr_batch || progress->untraced || progress->stage == KGC_STAGE_MARKED ||
+	      progress->stage == KGC_STAGE_JUDGED))
 		return false;
 	arg->out_stage = progress->stage;
 	arg->out_traces_old = progress->marking != KGC_MARK_YOUNG;
@@ -257,6 +258,17 @@ static void take_over_marks(struct kgc_gc *gc)
 	kgc_seeds_take_back_marks(gc);
 }
 
+static int take_verdict(struct kgc_gc *gc, const struct kgc_ioc_pause *arg)
+{
+	u32 keep = arg->flags & KGC_PAUSE_KEEP_DEAD;
+
+	if (arg->at.nr_log || arg->at.nr_ranges || (keep && gc->space.flags & KGC_HEAP_MOVING))
+		return -EINVAL;
+	gc->plan.flags |= keep;
+	gc->progress.stage = KGC_STAGE_JUDGING;
+	return 0;
+}
+
 int kgc_gc_resume(struct kgc_gc *gc, struct kgc_ioc_pause *arg)
 {
 	int err = open_argument(arg);
@@ -265,6 +277,13 @@ int kgc_gc_resume(struct kgc_gc *gc, struct kgc_ioc_pause *arg)
 		return err;
 	if (gc->activity != KGC_PAUSED)
 		return gc->activity == KGC_BROKEN ? -EOWNERDEAD : -ESRCH;
+	if (gc->progress.stage == KGC_STAGE_JUDGED) {
+		kgc_worker_enter(gc->workers[0], KGC_NO_PHASE);
+		err = take_verdict(gc, arg);
+		if (err)
+			kgc_job_fail(gc, err);
+		return run(gc, arg);
+	}
 	if (gc->plan.shades)
 		gc->progress.overdue = ktime_get_ns() - gc->plan.start_ns > gc->plan.goal_ns;
 	err = kgc_roots_gather_answers(gc, &arg->at);

@@ -70,9 +70,16 @@ static void end_tracing(struct kgc_gc *gc)
 								     KGC_STAGE_JUDGING;
 }
 
+static void end_judging(struct kgc_gc *gc)
+{
+	if (gc->plan.flags & KGC_PAUSE_SHOW_DEAD)
+		gc->progress.stage = KGC_STAGE_JUDGED;
+}
+
 static void commit(struct kgc_gc *gc)
 {
 	gc->progress.committed = true;
+	gc->keeps_dead |= !!(gc->plan.flags & KGC_PAUSE_KEEP_DEAD);
 }
 
 /* clang-format off */
@@ -110,6 +117,7 @@ static const struct step steps[] = {
 	{ KGC_PHASE_PHANTOM,        kgc_refs_judge_phantom,         ANY, 0 },
 	{ KGC_PHASE_EPHEMERONS,     kgc_refs_judge_ephemerons,      ANY, 0 },
 	{ KGC_PHASE_VERIFY,         kgc_verify_marked,              ANY, 0 },
+	{ KGC_NO_PHASE,             end_judging,                    ANY, 0 },
 
 	/* Act on the verdicts. */
 	{ KGC_NO_PHASE,             commit,                         ANY, 0 },

@@ -43,7 +43,7 @@ void act_log_anything(void)
 	struct kgc_log_record record;
 
 	client.careless = true;
-	record.op = take() % (KGC_LOG_INTERIOR + 2);
+	record.op = take() % (KGC_LOG_KIND + 2);
 	record.flags = take() % 8;
 	record.id = take_word();
 	record.a = take_word();
@@ -67,6 +67,7 @@ enum call {
 	ABORT,
 	EVENTS,
 	SWEEP,
+	EXTEND,
 	WALK,
 	WALK_MORE,
 	NR_CALLS
@@ -98,6 +99,10 @@ static void prepare(enum call call, union argument *arg)
 		arg->ioc.events.events = address_of(user->events);
 	} else if (call == SWEEP) {
 		arg->ioc.sweep.large = *take_register();
+		arg->ioc.sweep.flags = take() % 4;
+	} else if (call == EXTEND) {
+		arg->ioc.extend.object = *take_register();
+		arg->ioc.extend.most = take() * 4 * KGC_PAGE_SIZE;
 	} else if (call == WALK || call == WALK_MORE) {
 		arg->ioc.walk.at = at;
 		arg->ioc.walk.max_records = 1;
@@ -127,6 +132,8 @@ static int make_call(enum call call, union argument *arg)
 		return kgc_gc_events(client.gc, &arg->ioc.events);
 	case SWEEP:
 		return kgc_gc_sweep(client.gc, &arg->ioc.sweep);
+	case EXTEND:
+		return kgc_gc_extend(client.gc, &arg->ioc.extend);
 	case WALK:
 		return kgc_gc_walk(client.gc, &arg->ioc.walk);
 	default:

@@ -51,7 +51,7 @@ static __u64 address(const void *good)
 
 static struct kgc_log_record random_record(void)
 {
-	struct kgc_log_record record = { number(KGC_LOG_INTERIOR + 1),
+	struct kgc_log_record record = { number(KGC_LOG_KIND + 1),
 					 below(2) ? 0 : number(4),
 					 number(16),
 					 in_heap(),
@@ -164,9 +164,17 @@ static int random_events(void)
 
 static int random_sweep(void)
 {
-	struct kgc_ioc_sweep arg = { .size = sizeof(arg), .large = in_heap() & -KGC_PAGE_SIZE };
+	struct kgc_ioc_sweep arg = { sizeof(arg), number(4), in_heap() & -KGC_PAGE_SIZE };
 
 	return call(heap.fd, KGC_IOC_SWEEP, &arg);
+}
+
+static int random_extend(void)
+{
+	struct kgc_ioc_extend arg = { sizeof(arg), 0, in_heap() & -KGC_PAGE_SIZE,
+				      number(KGC_MAX_SMALL), number(2 * KGC_CHUNK_SIZE), 0 };
+
+	return call(heap.fd, KGC_IOC_EXTEND, &arg);
 }
 
 static int random_abort(void)
@@ -211,7 +219,7 @@ TEST(random_calls_get_documented_errors_and_harm_no_neighbour)
 	static int (*const calls[])(void) = { random_kind,   random_refill, random_refill,
 					      random_pause,  random_pause,  random_walk,
 					      random_events, random_abort,  random_set,
-					      random_bytes,  random_sweep };
+					      random_bytes,  random_sweep, random_extend };
 	long total = env_or("KGC_RANDOM_CALLS", 4000), succeeded = 0;
 	struct neighbour neighbour;
 

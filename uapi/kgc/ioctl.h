@@ -408,6 +408,8 @@ enum kgc_table_id {
  * @KGC_LOG_RELY: every collection from this one on is full, for the enum kgc_reliance in a. The
  *	first reason stands.
  * @KGC_LOG_INTERIOR: the heap loses KGC_HEAP_BASE_POINTERS if a is 1, and gains it if a is 0
+ * @KGC_LOG_KIND: the block or large object that starts at a gets kind b, in a heap that does not move.
+ *	Both kinds are collectable, and pointer-free, conservative or traced by a callback.
  */
 enum kgc_log_op {
 	KGC_LOG_NOP,
@@ -422,6 +424,7 @@ enum kgc_log_op {
 	KGC_LOG_GROUP,
 	KGC_LOG_RELY,
 	KGC_LOG_INTERIOR,
+	KGC_LOG_KIND,
 };
 
 #define KGC_LINK_LONG 0x1 /* cleared after finalization, not before its order is decided */
@@ -512,7 +515,13 @@ struct kgc_safepoint {
 /* These two are not for a moving heap. */
 #define KGC_PAUSE_POLL 0x40 /* while it marks the whole heap, return every half millisecond */
 #define KGC_PAUSE_SHOW_MARKS 0x80 /* return at KGC_STAGE_MARKED; the verifier ends there */
-#define KGC_PAUSE_FLAGS 0xff /* all of those */
+#define KGC_PAUSE_SHOW_DEAD 0x100 /* return at KGC_STAGE_JUDGED */
+/*
+ * Only for the KGC_IOC_RESUME from there, in a heap that does not move: until KGC_SWEEP_DROP_DEAD, no
+ * free memory is poisoned or given back. So the dead can be read as long as the owner asks for no block.
+ */
+#define KGC_PAUSE_KEEP_DEAD 0x200
+#define KGC_PAUSE_FLAGS 0x3ff /* all of those */
 
 /**
  * enum kgc_stage - how far a pause has got when its call returns
@@ -520,12 +529,14 @@ struct kgc_safepoint {
  * @KGC_STAGE_TRACING: it is finding what is strongly reachable
  * @KGC_STAGE_MARKED: that now has KGC_STATE_MARK, or KGC_STATE_OLD if old objects are spared
  * @KGC_STAGE_JUDGING: it is tracing what it keeps for references and finalizers
+ * @KGC_STAGE_JUDGED: the marks are final, and nothing has been cleared or freed. No ranges answer it.
  */
 enum kgc_stage {
 	KGC_STAGE_OVER,
 	KGC_STAGE_TRACING,
 	KGC_STAGE_MARKED,
 	KGC_STAGE_JUDGING,
+	KGC_STAGE_JUDGED,
 };
 
 /**
@@ -548,8 +559,8 @@ enum kgc_stage {
  * @out_stage: an enum kgc_stage. Unless @flags ask for more, a pause returns early only with a batch.
  *
  * Until the pause is over, the caller finds the pointers of the batch's objects and passes them as
- * the ranges of a KGC_IOC_RESUME, which takes no log, ignores @pending, and only checks @flags and
- * @kind. Or it gives up with KGC_IOC_ABORT. A pause that fails or is aborted frees, clears and moves
+ * the ranges of a KGC_IOC_RESUME, which takes no log, ignores @pending, and only checks @kind and
+ * @flags, bar KGC_PAUSE_KEEP_DEAD. Or it gives up with KGC_IOC_ABORT. A pause that fails or is aborted frees, clears and moves
  * nothing, unless the failure is the verifier's at KGC_VERIFY_AFTER, a root that was unmapped
  * meanwhile, or a @report or argument that cannot be written. kgc_status.collections tells.
  */
@@ -836,21 +847,45 @@ struct kgc_ioc_stopped {
 
 #define KGC_IOC_STOPPED _IO(KGC_IOC_TYPE, 0x1d)
 
+#define KGC_SWEEP_TRIM 0x1 /* give back the chunks that are empty afterwards */
+#define KGC_SWEEP_DROP_DEAD 0x2 /* first end KGC_PAUSE_KEEP_DEAD */
+
 /**
  * struct kgc_ioc_sweep - KGC_IOC_SWEEP: free what is known to be dead, with no safepoint
  * @size: sizeof(struct kgc_ioc_sweep)
- * @__reserved: 0
+ * @flags: KGC_SWEEP_*
  * @large: the start of a large object whose pages can be used again at once, or 0
  *
- * Ends the sweep that a remark has left, so that KGC_STATE_LIVE is true of every object.
+ * With KGC_SWEEP_TRIM, or with no flag and no object, it ends the sweep that a remark has left, so
+ * that KGC_STATE_LIVE is true of every object.
  */
 struct kgc_ioc_sweep {
 	__u32 size;
-	__u32 __reserved;
+	__u32 flags;
 	__aligned_u64 large;
 };
 
 #define KGC_IOC_SWEEP _IO(KGC_IOC_TYPE, 0x1e)
+
+/**
+ * struct kgc_ioc_extend - KGC_IOC_EXTEND: grow a large object over the free pages after it
+ * @size: sizeof(struct kgc_ioc_extend)
+ * @out_flags: KGC_GRANT_ZEROED, or else the new part is the caller's to zero before a safepoint
+ * @object: its start. Its kind is not KGC_SCAN_CALLBACK.
+ * @least: bytes that have to be added
+ * @most: bytes that may be, before rounding up to pages
+ * @out_added: bytes added; 0 if @least are not free there, or the heap's limit forbids them
+ */
+struct kgc_ioc_extend {
+	__u32 size;
+	__u32 out_flags;
+	__aligned_u64 object;
+	__aligned_u64 least;
+	__aligned_u64 most;
+	__aligned_u64 out_added;
+};
+
+#define KGC_IOC_EXTEND _IO(KGC_IOC_TYPE, 0x1f)
 
 /* The argument of any ioctl. */
 union kgc_ioc_arg {
@@ -868,6 +903,7 @@ union kgc_ioc_arg {
 	struct kgc_ioc_hold hold;
 	struct kgc_ioc_stopped stopped;
 	struct kgc_ioc_sweep sweep;
+	struct kgc_ioc_extend extend;
 };
 
 #endif

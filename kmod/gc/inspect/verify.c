@@ -78,7 +78,7 @@ void kgc_verify_freed(struct kgc_gc *gc)
 {
 	static kgc_step_fn *const checks[] = { kgc_verify_strays, kgc_verify_poison, NULL };
 
-	if (!gc->plan.verify || !gc->verifier->strict)
+	if (!gc->plan.verify || !gc->verifier->strict || gc->keeps_dead)
 		return;
 	gc->verifier->deferring = true;
 	run(gc, KGC_VERIFY_AFTER, checks);

@@ -38,6 +38,7 @@ struct kgc_gc {
 	enum kgc_activity activity; /* changes under the space lock */
 	bool callbacks_await; /* the marker has met some that no pause has traced for it */
 	bool stale_marks; /* old objects have marks of a cycle that stayed with the parent */
+	bool keeps_dead; /* see KGC_PAUSE_KEEP_DEAD */
 	struct kgc_survey survey;
 	struct kgc_policy policy;
 

@@ -44,6 +44,8 @@ static int call_collector(struct kgc_gc *gc, unsigned long request, void *arg)
 		return kgc_gc_events(gc, arg);
 	case KGC_IOC_SWEEP:
 		return kgc_gc_sweep(gc, arg);
+	case KGC_IOC_EXTEND:
+		return kgc_gc_extend(gc, arg);
 	case KGC_IOC_WALK:
 		return kgc_gc_walk(gc, arg);
 	case KGC_IOC_WALK_MORE:
