@@ -15,7 +15,7 @@
 
 #include "base/compat.h"
 #include "base/os.h"
-#include "gate/registers.h"
+#include "gate/gate.h"
 
 void kgc_gates_init(struct kgc_gates *gates)
 {

@@ -4,6 +4,7 @@
 #define KGC_GATE_GATE_H
 
 #include <linux/mutex.h>
+#include <linux/sched.h>
 #include <linux/wait.h>
 #include <linux/xarray.h>
 
@@ -33,5 +34,12 @@ void kgc_gates_init(struct kgc_gates *gates);
 /* Threads may go on using @gates until they have passed; each holds the heap's file for that. */
 void kgc_gates_destroy(struct kgc_gates *gates);
 int kgc_gates_hold(struct kgc_os *os, const struct kgc_ioc_hold *arg);
+
+/* registers.c */
+/* Whether a task that is off its CPU entered the kernel by a system call, and is still in it. */
+bool kgc_registers_in_syscall(struct task_struct *task);
+bool kgc_registers_in_ring_call(struct task_struct *task);
+/* Fills in @out from out_stack on. The caller checks afterwards that @task did not run. */
+int kgc_registers_read(struct kgc_os *os, struct task_struct *task, struct kgc_held_thread *out);
 
 #endif

@@ -8,7 +8,7 @@
 
 #include "base/compat.h"
 #include "base/os.h"
-#include "gate/registers.h"
+#include "gate/gate.h"
 
 #ifdef KGC_CAN_HOLD_THREADS
 

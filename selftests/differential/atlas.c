@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "atlas.h"
 
-#include "object.h"
+#include "subject.h"
 
 /* No address has this bit. */
 #define NO_POINTER (1ULL << 62)
@@ -22,7 +21,7 @@ const struct stretch *atlas_sheet(unsigned int index)
 	objects[index] = sheet->scanned ? GC_malloc(size + page) : GC_malloc_atomic(size + page);
 	expect(objects[index], "no memory for a sheet");
 	sheet->words = (uint64_t *)(((uintptr_t)objects[index] + page - 1) & -page);
-	sheet->copy = map(size);
+	sheet->copy = anonymous(size);
 	sheet->nr_words = size / sizeof(uint64_t);
 	stretch_redraw(sheet, &(struct dice){ index }, true);
 	return sheet;

@@ -2,9 +2,7 @@
 /* Events that make a new process. */
 #include <linux/sched.h>
 
-#include "atlas.h"
 #include "events.h"
-#include "grove.h"
 
 /* Each time that both sides go on, the remaining work doubles. */
 #define MAX_SPLITS 2

@@ -3,7 +3,6 @@
 #include <stdatomic.h>
 
 #include "events.h"
-#include "grove.h"
 
 void event_churn(struct dice *dice)
 {
@@ -108,7 +107,7 @@ static void keep_trees_in(void *memory, size_t size, struct dice *dice)
 void event_add_roots(struct dice *dice)
 {
 	size_t size = 4 * KIB << roll(dice, 8);
-	char *roots = map(size);
+	char *roots = anonymous(size);
 
 	GC_add_roots(roots, roots + size);
 	keep_trees_in(roots, size, dice);

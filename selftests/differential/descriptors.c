@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Events in the descriptor table, and the check that the collector leaves the program's alone. */
 #include "events.h"
-#include "grove.h"
 
 #define FIRST_FILE 3
 #define FEW_FILES 64

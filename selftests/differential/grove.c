@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "grove.h"
-
-#include "ticks.h"
+#include "subject.h"
 
 #define ROUND_CHANGES 40
 #define ROUND_GARBAGE (128 * KIB)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Events that limit the process's memory, and that use it all. */
 #include "events.h"
-#include "grove.h"
 
 #define PIECE (256 * KIB - 64)
 #define PIECES_AFTERWARDS 16

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "object.h"
+#include "subject.h"
 
 #include <gc/gc_typed.h>
 

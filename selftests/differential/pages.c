@@ -5,10 +5,8 @@
  */
 #include <time.h>
 
-#include "atlas.h"
 #include "lib/uring.h"
 #include "events.h"
-#include "grove.h"
 
 #define PINNED_TREES 16
 

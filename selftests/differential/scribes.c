@@ -2,9 +2,7 @@
 /* Threads that store all over the atlas while the main one forks. */
 #include <stdatomic.h>
 
-#include "atlas.h"
 #include "events.h"
-#include "grove.h"
 
 #define NR_SCRIBES 2
 #define CELLS 64

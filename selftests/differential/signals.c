@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Events that change how the process takes signals. */
 #include "events.h"
-#include "grove.h"
-#include "ticks.h"
 
 void event_ticks(struct dice *dice)
 {

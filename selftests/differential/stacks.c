@@ -3,7 +3,6 @@
 #include <ucontext.h>
 
 #include "events.h"
-#include "grove.h"
 
 #define STACK_SIZE (256 * KIB)
 
@@ -34,7 +33,7 @@ static void work_away(void)
 
 static void travel(void (*switch_to)(const stack_t *stack), struct dice *dice)
 {
-	stack_t stack = { .ss_sp = map(STACK_SIZE), .ss_size = STACK_SIZE };
+	stack_t stack = { .ss_sp = anonymous(STACK_SIZE), .ss_size = STACK_SIZE };
 	struct ref left_behind;
 
 	trip.thread = GC_get_my_stackbottom(&trip.home);

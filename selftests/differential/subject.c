@@ -7,9 +7,7 @@
  */
 #include <dlfcn.h>
 
-#include "atlas.h"
 #include "events.h"
-#include "grove.h"
 
 #define RUNNING_STEPS 20
 

@@ -3,6 +3,8 @@
 #ifndef SELFTESTS_DIFFERENTIAL_SUBJECT_H
 #define SELFTESTS_DIFFERENTIAL_SUBJECT_H
 
+#include <time.h>
+
 #define GC_NO_THREAD_REDIRECTS
 #include "libgc/lib/client.h"
 
@@ -43,7 +45,7 @@ static inline uint64_t scramble(uint64_t word)
 
 static inline uint64_t roll_word(struct dice *dice)
 {
-	return scramble(dice->state += 0x9e3779b97f4a7c15);
+	return next_random(&dice->state);
 }
 
 static inline size_t roll(struct dice *dice, size_t sides)
@@ -68,16 +70,113 @@ void transcript_enter_child(void);
 /* For a call that returns a negative number and sets errno. */
 #define must(call) expect((call) >= 0, "%s: %m", #call)
 
-static inline void *map(size_t size)
-{
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	expect(memory != MAP_FAILED, "mmap: %m");
-	return memory;
-}
-
 /* Runs the steps that are left, on whichever thread, and ends the process. */
 __attribute__((noreturn)) void run_remaining_steps(void);
 void skip_remaining_steps(void);
+
+/* object.c: Objects of every size and kind that can tell whether they are still what was allocated. */
+
+/* The only reference to a tree of objects. It may point into the middle of the root. */
+struct ref {
+	char *pointer;
+	uint64_t seal;
+};
+
+/* Allocates, and fails unless the library grants it. */
+void *allocate(size_t size);
+/* Makes the empty @ref refer to a new tree. A @height of 0 is one object. */
+void tree_grow(struct ref *ref, unsigned int height, struct dice *dice);
+void tree_check(const struct ref *ref);
+/* Empties @ref. Some of the objects are freed, and the rest become garbage. */
+void tree_drop(struct ref *ref, struct dice *dice);
+/* One of the references in the root of a tree, or NULL if it has none. */
+struct ref *tree_branch(const struct ref *ref, struct dice *dice);
+
+static inline void ref_swap(volatile struct ref *a, volatile struct ref *b)
+{
+	struct ref held = *a;
+
+	/* For a moment, one of the trees is known only to this thread's registers. */
+	*a = *b;
+	*b = held;
+}
+
+/* grove.c: A thread's live data, and the work that the thread does on it between and during events. */
+
+#define TREE_HEIGHT 2
+#define MAIN_GROVE_TREES 300
+#define SMALL_GROVE_TREES 20
+
+struct grove {
+	struct dice dice;
+	size_t nr_trees;
+	struct ref trees[];
+};
+
+extern struct grove *main_grove;
+
+struct grove *grove_plant(uint64_t seed, size_t nr_trees);
+void grove_check(const struct grove *grove);
+/*
+ * Stores young objects into old ones and moves references about, among up to @garbage bytes of
+ * garbage, and checks the result. It stops soon after a collection.
+ */
+void grove_tend(struct grove *grove, size_t garbage);
+/* Tends it through collections of both sorts, so that what was lost earlier gets reused. */
+void grove_prove(struct grove *grove);
+/* Frees the uncollectable objects, which would otherwise outlive the grove. */
+void grove_fell(struct grove *grove);
+
+/*
+ * atlas.c: A few objects of many pages, with a copy outside the heap. Unlike a grove, whose changes depend on
+ * when collections come, they must hold the very same words on every collector.
+ */
+
+#define NR_SHEETS 4
+
+/* Whole pages of one object. */
+struct stretch {
+	uint64_t *words, *copy;
+	size_t nr_words;
+	bool scanned;
+};
+
+static inline size_t page_words(void)
+{
+	return getpagesize() / sizeof(uint64_t);
+}
+
+static inline size_t stretch_bytes(const struct stretch *stretch)
+{
+	return stretch->nr_words * sizeof(uint64_t);
+}
+
+const struct stretch *atlas_sheet(unsigned int index);
+/* Some pages that have a page of the same object on each side. */
+struct stretch atlas_pick(struct dice *dice, bool may_be_scanned);
+/* Gives the copy new words, and with @store the object too. */
+void stretch_redraw(const struct stretch *stretch, struct dice *dice, bool store);
+void stretch_check(const struct stretch *stretch);
+/* Compares every word, and notes their digest for the driver to compare with libgc's. */
+void atlas_check(const char *step);
+
+/* ticks.c: A stream of signals at one thread, whose handler moves references about. */
+
+#define TICK_SIGNAL SIGALRM
+
+struct ticks {
+	bool running;
+	timer_t timer;
+	/* In the heap, each in an object of its own. */
+	struct ref *refs[2];
+	/* The alternate stack that the thread had before. */
+	stack_t stack;
+};
+
+/* Until this is called, ticks_start() does nothing. @flags are those of sigaction(). */
+void ticks_enable(int flags);
+/* The calling thread must be registered, and @ticks on its stack. */
+void ticks_start(struct ticks *ticks, struct dice *dice);
+void ticks_stop(struct ticks *ticks, struct dice *dice);
 
 #endif

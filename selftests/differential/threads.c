@@ -3,8 +3,6 @@
 #include <stdatomic.h>
 
 #include "events.h"
-#include "grove.h"
-#include "ticks.h"
 
 #define MAX_THREADS 128
 #define POOL_THREADS 60

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "ticks.h"
+#include "subject.h"
 
 #include <stdatomic.h>
 
@@ -67,7 +67,7 @@ void ticks_start(struct ticks *ticks, struct dice *dice)
 	}
 	must(sigaltstack(NULL, &ticks->stack));
 	if (ticks->stack.ss_flags & SS_DISABLE) {
-		stack.ss_sp = map(stack.ss_size);
+		stack.ss_sp = anonymous(stack.ss_size);
 		must(sigaltstack(&stack, NULL));
 	}
 	target._sigev_un._tid = gettid();

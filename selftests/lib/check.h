@@ -34,7 +34,9 @@
 
 /* Each test is a process of its own, so most fixtures have nothing to undo, or even to keep. */
 #define NO_TEARDOWN(name) FIXTURE_TEARDOWN(name) {} struct name##_takes_a_semicolon
-#define STATELESS_FIXTURE(name) FIXTURE(name) {}; NO_TEARDOWN(name)
+#define STATELESS_FIXTURE(name)	\
+	FIXTURE(name) {};	\
+	FIXTURE_TEARDOWN(name) {} struct name##_takes_a_semicolon
 /* A fixture whose variants are values for a static @variable. */
 #define VARYING(name, variable)						\
 	STATELESS_FIXTURE(name);					\

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The names of all KGC_* variables, so that a slip in one does not pass for a default. */
-#include "base/spelling.h"
+#include "base/variable.h"
 
 #include <stdbool.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Sizes and times as people write them. This file needs no other, and ignores the locale. */
 #include "base/profile.h"
-#include "base/units.h"
+#include "base/variable.h"
 
 #include <stdbool.h>
 #include <string.h>

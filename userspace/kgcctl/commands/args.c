@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/units.h"
+#include "base/variable.h"
 #include "kgcctl/commands/commands.h"
 
 #define AT(member) offsetof(struct args, member)

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/release.h"
-#include "base/spelling.h"
+#include "base/variable.h"
 #include "kgcctl/commands/commands.h"
 #include "kgcctl/reach/channel.h"
 

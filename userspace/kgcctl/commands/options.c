@@ -6,7 +6,7 @@
 #include <shared/options.h>
 #include <string.h>
 
-#include "base/units.h"
+#include "base/variable.h"
 #include "kgcctl/commands/commands.h"
 #include "kgcctl/reach/channel.h"
 

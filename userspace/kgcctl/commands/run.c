@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/units.h"
+#include "base/variable.h"
 #include "kgcctl/commands/commands.h"
 
 static char *own_path(void)

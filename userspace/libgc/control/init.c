@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Making the heap, from the program's settings and the GC_* variables. */
-#include "base/units.h"
+#include "base/variable.h"
 #include "libgc/collection/collection.h"
 #include "libgc/control/dump.h"
 #include "libgc/core/state.h"

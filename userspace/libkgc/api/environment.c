@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The KGC_* variables. */
-#include "base/spelling.h"
-#include "base/units.h"
 #include "base/variable.h"
 #include "libkgc/api/api.h"
 #include "libkgc/heap/heap.h"

@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/variable.h"
 #include "libkgc/api/api.h"
-#include "libkgc/pause/recorder.h"
+#include "libkgc/pause/pause.h"
 #include "libkgc/threads/process.h"
 #include "libkgc/threads/threads.h"
 

@@ -8,7 +8,6 @@
 #include "libkgc/entries/entries.h"
 #include "libkgc/heap/heap.h"
 #include "libkgc/heap/member.h"
-#include "libkgc/heap/panel.h"
 #include "libkgc/pause/pause.h"
 #include "libkgc/threads/process.h"
 #include "libkgc/threads/threads.h"

@@ -260,4 +260,16 @@ void lk_trace(struct kgc_heap *heap, const __u64 *addresses, size_t count);
 /* How many objects of @size come before the next sample, if it is within a block. @interval is not 0. */
 uint32_t lk_dice_gap(uint64_t size, uint64_t interval);
 
+/* panel.c */
+int lk_panel_map(struct kgc_heap *heap);
+/* Starts the heap's record: once it has a back end, and again in the child of a fork. */
+void lk_panel_show(struct kgc_heap *heap);
+void lk_panel_unmap(struct kgc_heap *heap);
+/* Puts a stop that has just ended on record. The caller has the heap's lock. */
+void lk_report_stop(struct kgc_heap *heap, enum kgc_stop_reason reason, uint64_t start_ns,
+		    uint64_t stopped_ns, int error);
+
+/* past.c */
+void lk_remember_stop(struct kgc_heap *heap, const struct kgc_ioc_stopped *stop, int error);
+
 #endif

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Making a heap visible to kgcctl. */
-#include "libkgc/heap/panel.h"
+#include "libkgc/heap/heap.h"
 
 #include <sys/mman.h>
 #include <sys/prctl.h>

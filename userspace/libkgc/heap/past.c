@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Remembering stops, for `kgcctl watch --past`. */
-#include "libkgc/heap/panel.h"
+#include "libkgc/heap/heap.h"
 
 #include <shared/nests.h>
 #include <string.h>

@@ -3,7 +3,6 @@
 #include "libkgc/entries/entries.h"
 #include "libkgc/heap/heap.h"
 #include "libkgc/pause/pause.h"
-#include "libkgc/pause/safepoint.h"
 #include "libkgc/threads/process.h"
 #include "libkgc/threads/threads.h"
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "base/recording.h"
 #include "libkgc/pause/pause.h"
-#include "libkgc/pause/recorder.h"
 #include "libkgc/threads/process.h"
 
 #include <fcntl.h>

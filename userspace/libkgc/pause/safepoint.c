@@ -3,8 +3,7 @@
 #include "libkgc/entries/entries.h"
 #include "libkgc/heap/heap.h"
 #include "libkgc/heap/member.h"
-#include "libkgc/heap/panel.h"
-#include "libkgc/pause/safepoint.h"
+#include "libkgc/pause/pause.h"
 #include "libkgc/threads/process.h"
 #include "libkgc/threads/threads.h"
 

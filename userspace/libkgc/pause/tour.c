@@ -9,7 +9,6 @@
  */
 #include "libkgc/heap/heap.h"
 #include "libkgc/pause/pause.h"
-#include "libkgc/pause/recorder.h"
 #include "libkgc/threads/process.h"
 
 #include <fcntl.h>

@@ -3,8 +3,6 @@
 #include "libkgc/entries/entries.h"
 #include "libkgc/heap/heap.h"
 #include "libkgc/pause/pause.h"
-#include "libkgc/pause/safepoint.h"
-#include "libkgc/pause/walk.h"
 
 #include <errno.h>
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* What /proc says about a thread that is slow to stop. The caller has the world lock. */
-#include "libkgc/threads/task.h"
+#include "libkgc/threads/threads.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -67,4 +67,19 @@ void lk_restart_threads(struct kgc_heap *heap);
 /* Drops both locks, and then lets the caller's signals in. */
 void lk_end_stop(struct kgc_heap *heap);
 
+/* task.c */
+struct lk_task {
+	char name[16]; /* printable */
+	bool masks; /* the signal is waiting for it, masked */
+};
+
+enum lk_sleep {
+	LK_AWAKE,
+	LK_ASLEEP_IN_LIBC,
+	LK_ASLEEP_ELSEWHERE
+};
+
+void lk_task_look(pid_t tid, int signal, struct lk_task *task);
+enum lk_sleep lk_task_sleep(pid_t tid);
+
 #endif

@@ -6,7 +6,6 @@
  */
 #include "base/error.h"
 #include "libkgc/threads/process.h"
-#include "libkgc/threads/task.h"
 #include "libkgc/threads/thread.h"
 #include "libkgc/threads/threads.h"
 
