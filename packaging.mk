@@ -18,7 +18,7 @@ PACKAGE_SOURCES := Kbuild Makefile dkms.conf packaging.mk README.md LICENSES deb
 put = $(Q)install -D -m $(1) -t "$(DESTDIR)$(2)" $(3)
 put-as = $(Q)install -D -m 644 $(2) "$(DESTDIR)$(1)"
 
-.PHONY: install deb test-install test-chroot check-kernels
+.PHONY: install uninstall deb test-install test-chroot check-kernels
 
 # kgcctl finds libgc.so.1 in ../lib/kgc, so LIBDIR does not move that.
 install: user
@@ -45,6 +45,16 @@ install: user
 	$(call put-as,$(PREFIX)/lib/modules-load.d/kgc.conf,packaging/modules-load.conf)
 	$(Q)for file in $(MODULE_SOURCES); do \
 		install -D -m 644 $$file "$(DESTDIR)$(PREFIX)/src/kgc-$(VERSION)/$$file" || exit; \
+	done
+
+# What to remove is learnt from a staged installation. Only empty directories of kgc's own go.
+uninstall:
+	$(show) REMOVE "$(DESTDIR)$(PREFIX)"
+	$(Q)set -e; stage=$$(mktemp -d); trap 'rm -r "$$stage"' EXIT; \
+	$(MAKE) install DESTDIR="$$stage" >/dev/null; \
+	(cd "$$stage" && find . -depth ! -type d -o -path '*/kgc*') | while read -r path; do \
+		path="$(DESTDIR)$${path#.}"; \
+		if [ -d "$$path" ]; then rmdir --ignore-fail-on-non-empty "$$path"; else rm -f "$$path"; fi; \
 	done
 
 # dpkg-buildpackage writes into the source and beside it, so it is given a copy.

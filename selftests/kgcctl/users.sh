@@ -39,8 +39,23 @@ each_command() {
 	done
 }
 
+YAMA=/proc/sys/kernel/yama/ptrace_scope
+
+# Until the test ends.
+turn_yama_on() {
+	[[ ${KGC_GUEST-} && -e $YAMA ]] || skip "needs a guest with Yama"
+	# shellcheck disable=SC2064 # It is the present value that is to come back.
+	trap "echo $(<"$YAMA") >$YAMA; end_spawned" EXIT
+	echo 1 >"$YAMA"
+}
+
+get_round_yama() {
+	! grep -sq "[23]" $YAMA || skip "Yama lets no user trace"
+	! grep -sqx 1 $YAMA || export KGC_TRACEABLE=1
+}
+
 test_owner_may_use_every_command() {
-	! grep -sq "[1-3]" /proc/sys/kernel/yama/ptrace_scope || skip "Yama is in the way"
+	get_round_yama
 	start "${OWNER[@]}" env KGC_ATTACH=1 subject graph
 	each_command exits 0 "${OWNER[@]}"
 }
@@ -53,12 +68,7 @@ test_stranger_is_refused_every_command() {
 }
 
 test_yama_is_named_and_a_traceable_program_gets_round_it() {
-	local scope=/proc/sys/kernel/yama/ptrace_scope
-
-	[[ ${KGC_GUEST-} && -e $scope ]] || skip "needs a guest with Yama"
-	# shellcheck disable=SC2064 # It is the present value that is to come back.
-	trap "echo $(<"$scope") >$scope; end_spawned" EXIT
-	echo 1 >"$scope"
+	turn_yama_on
 	start "${OWNER[@]}" env KGC_ATTACH=1 subject graph
 	exits 0 "${OWNER[@]}" kgcctl stat "$pid"
 	for command in collect retainers profile; do
@@ -73,8 +83,7 @@ test_yama_is_named_and_a_traceable_program_gets_round_it() {
 test_listings_and_events_hold_only_ones_own() {
 	local theirs
 
-	[[ $KGC_BACKEND == kernel ]] || ! grep -sq "[1-3]" /proc/sys/kernel/yama/ptrace_scope ||
-		skip "Yama is in the way"
+	[[ $KGC_BACKEND == kernel ]] || get_round_yama
 	start "${OWNER[@]}" subject busy
 	theirs=$pid
 	start "${STRANGER[@]}" subject busy
@@ -106,6 +115,14 @@ test_what_is_hidden_is_not_taken_for_nothing() {
 		'mount -t proc -o hidepid=invisible proc /proc; "$@"; exit' sh "${STRANGER[@]}" kgcctl list
 }
 
+test_yama_leaves_owners_their_traceable_programs() {
+	slow
+	turn_yama_on
+	test_owner_may_use_every_command
+	end_spawned
+	KGC_BACKEND=user test_listings_and_events_hold_only_ones_own
+}
+
 test_pids_are_those_of_the_viewer() {
 	local outside inner enter
 
@@ -124,6 +141,9 @@ test_pids_are_those_of_the_viewer() {
 	exits 0 "${enter[@]}" kgcctl watch -n 8 --json
 	holds -s 'all(.pid == 1)'
 	exits 0 "${enter[@]}" kgcctl collect 1 --timeout 60
+	# This /proc is another namespace's, so only the module can pass the pipe on.
+	exits 0 "${enter[@]}" kgcctl retainers 1 --timeout 60
+	prints "handles"
 	exits $NO_HEAP "${enter[@]}" kgcctl stat "$outside"
 }
 
