@@ -95,12 +95,20 @@ static bool try_take(struct kgc_gc *gc, const struct kgc_order *order, struct kg
 	return taken;
 }
 
-static int grow(struct kgc_gc *gc, u32 pages)
+/* A buffer of several pages is often used only in part. */
+static bool may_stay_unused(const struct kgc_gc *gc, const struct kgc_order *order)
+{
+	return gc->space.kinds[order->kind]->scan == KGC_SCAN_NONE &&
+	       order->size_class > kgc_size_class(2 * KGC_PAGE_SIZE);
+}
+
+static int grow(struct kgc_gc *gc, const struct kgc_order *order, u32 pages)
 {
 	struct kgc_growth growth;
 
 	if (!kgc_space_plan_growth(&gc->space, pages, kgc_memory_is_short(gc), &growth))
 		return -ENOMEM;
+	growth.dense &= !may_stay_unused(gc, order);
 	if (growth.last >= gc->space.room) {
 		bool parked = kgc_cycle_park(gc);
 		bool made = kgc_space_make_place(&gc->space, growth.last);
@@ -116,12 +124,12 @@ static int grow(struct kgc_gc *gc, u32 pages)
 static int grow_and_take(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_page_run *run,
 			 struct kgc_grant *grant)
 {
-	int err = grow(gc, run->pages);
+	int err = grow(gc, order, run->pages);
 
 	/* Empty chunks count against the limits, and may lie too far apart for a large object. */
 	if ((err == -ENOMEM || err == -EDQUOT) && run->pages > KGC_CHUNK_PAGES) {
 		kgc_trim(gc, false);
-		err = grow(gc, run->pages);
+		err = grow(gc, order, run->pages);
 		if (err)
 			kgc_trim(gc, false);
 	}

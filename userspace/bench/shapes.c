@@ -291,22 +291,28 @@ static uint64_t page_growth(void)
 	return sum;
 }
 
+static void *buffer(size_t bytes, uint64_t first_word)
+{
+	uint64_t *words = GC_MALLOC_ATOMIC(bytes);
+
+	bench_check(words);
+	*words = first_word;
+	return words;
+}
+
 /* Buffers that are sized for the worst case, among small objects. Only their first bytes are used. */
 static uint64_t unwritten(void)
 {
 	uint64_t slots = 25 * scale, sum = 0;
-	void **window = new_table(slots);
+	void **window = new_table(21 * slots);
 
 	for (uint64_t i = 0; i < 40 * slots; i++) {
-		uint64_t *buffer = GC_MALLOC_ATOMIC(MIB / 16 + bench_random(&random_state, MIB));
-
-		bench_check(buffer);
-		*buffer = i;
-		window[i % slots] = buffer;
+		window[i % slots] = buffer(MIB / 16 + bench_random(&random_state, MIB), i);
+		window[slots + i % (20 * slots)] = buffer(30000, i);
 		for (int j = 0; j < 500; j++)
 			sink = cons(NULL, j);
 	}
-	for (uint64_t i = 0; i < slots; i++)
+	for (uint64_t i = 0; i < 21 * slots; i++)
 		sum += *(uint64_t *)window[i];
 	return sum;
 }

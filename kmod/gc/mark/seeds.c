@@ -103,6 +103,23 @@ void kgc_seeds_trace_roots(struct kgc_gc *gc)
 	gc->progress.tracing = true;
 }
 
+/* Eight states at a time, as kgc_state_exists() does one. */
+static void keep_block(const struct kgc_span *span)
+{
+	u64 *states = (u64 *)span->state;
+
+	for (u32 i = 0; i < span->slots; i += 8, states++) {
+		u64 eight = READ_ONCE(*states), fresh = span->fresh - min(span->fresh, i);
+		u64 taken = (((eight & KGC_EACH(0x7f)) + KGC_EACH(0x7f)) | eight) >> 7;
+		u64 below = fresh < 8 ? BIT_ULL(8 * fresh) - 1 : U64_MAX;
+		u64 exist = eight / KGC_STATE_LIVE | (~taken & below);
+		u64 young = exist & ~(eight / KGC_STATE_OLD) & KGC_EACH(1);
+
+		if (young)
+			WRITE_ONCE(*states, eight | young * (KGC_STATE_MARK | KGC_STATE_LIVE));
+	}
+}
+
 static void keep_young(struct kgc_worker *worker)
 {
 	struct kgc_chunk *chunk;
@@ -110,14 +127,7 @@ static void keep_young(struct kgc_worker *worker)
 
 	while ((chunk = kgc_job_claim_active(worker->gc))) {
 		kgc_for_each_span(&span, &worker->gc->space, chunk, KGC_SET_YOUNG) {
-			for (u32 i = 0; i < span.slots; i++) {
-				u8 state = READ_ONCE(span.state[i]);
-
-				if (!(state & KGC_STATE_OLD) &&
-				    kgc_state_exists(state, i, span.fresh))
-					WRITE_ONCE(span.state[i],
-						   state | KGC_STATE_MARK | KGC_STATE_LIVE);
-			}
+			keep_block(&span);
 			kgc_worker_spend(worker, 1 + span.slots / 32);
 		}
 	}

@@ -132,6 +132,22 @@ SCENARIO_F(sparse, untouched_pages_of_a_new_or_reused_object_take_no_memory)
 	use_sparsely(before);
 }
 
+SCENARIO(unwritten_buffers_of_a_few_pages_take_no_memory)
+{
+	const size_t size = 20000, count = SPARSE / size;
+	long before = resident();
+	void **all;
+
+	GC_INIT();
+	if (on_module())
+		return;
+	all = GC_malloc(count * sizeof(*all));
+	for (size_t i = 0; i < count; i++)
+		CHECK(all[i] = GC_malloc_atomic(size));
+	CHECK_OP(resident() - before, <, SPARSE / 3);
+	GC_reachable_here(all);
+}
+
 /* A debugger's gcore writes whatever is mapped. */
 SCENARIO(virtual_size_follows_the_heap)
 {
