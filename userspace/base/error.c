@@ -32,6 +32,13 @@ void lk_set_error(int error, const char *format, ...)
 	errno = -error;
 }
 
+int lk_fail_plainly(int error, const char *text)
+{
+	strcpy(message, text);
+	errno = -error;
+	return error;
+}
+
 static bool refused_by(int resource, int protection, size_t bytes)
 {
 	struct rlimit limit;

@@ -15,6 +15,8 @@ __attribute__((format(printf, 2, 3), cold)) void lk_set_error(int error, const c
 		error_;                            \
 	})
 
+/* For a frequent failure: @text is short, and not formatted. Returns @error. */
+int lk_fail_plainly(int error, const char *text);
 /* For a failure of the back end: says what @error means there, after "cannot @action". */
 int lk_fail_to(int error, const char *action);
 /* Why the process cannot have @bytes more memory. */

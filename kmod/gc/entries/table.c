@@ -15,8 +15,8 @@ static struct kgc_shelf_ref *make_shelf(struct kgc_gc *gc, struct kgc_table *tab
 {
 	struct kgc_shelf_ref *ref;
 
-	if (!kgc_vec_reserve(gc->os, &table->shelves, nr + 1) ||
-	    !kgc_vec_reserve(gc->os, &table->busy, BITS_TO_LONGS(nr + 1)))
+	if (nr >= table->shelves.len && (!kgc_vec_reserve(gc->os, &table->shelves, nr + 1) ||
+	    !kgc_vec_reserve(gc->os, &table->busy, BITS_TO_LONGS(nr + 1))))
 		return NULL;
 	table->shelves.len = max_t(size_t, table->shelves.len, nr + 1);
 	ref = &table->shelves.items[array_index_nospec(nr, table->shelves.len)];
@@ -205,17 +205,18 @@ void kgc_entry_report(const struct kgc_entry_ref *at, enum kgc_event_type type)
 	if (test_bit(at->index, at->ref->shelf->reported))
 		return;
 	__set_bit(at->index, at->ref->shelf->reported);
-	at->ref->reported = true;
+	/* Other workers have the neighbouring shelves, whose references share the cache line. */
+	if (!at->ref->reported)
+		at->ref->reported = true;
 	note_busy(at);
 	at->entry->event = type;
 }
 
 static bool may_die(const struct kgc_gc *gc, u64 address, u8 safe)
 {
-	struct kgc_obj object;
+	u8 state = kgc_state_at(&gc->space, address);
 
-	return kgc_object_at(&gc->space, address, &object) &&
-	       (READ_ONCE(*object.state) & safe) != safe;
+	return state && (state & safe) != safe;
 }
 
 bool kgc_entry_is_open(const struct kgc_gc *gc, u64 a, u64 b)

@@ -80,12 +80,24 @@ bool kgc_object_at(const struct kgc_space *space, u64 address, struct kgc_obj *o
 	       kgc_span_object(&span, kgc_span_index(&span, offset), object);
 }
 
+u8 kgc_state_at(const struct kgc_space *space, u64 address)
+{
+	u64 offset = address - space->base;
+	struct kgc_span span;
+	u32 index;
+	u8 state;
+
+	if (!decode(space, offset, &span))
+		return 0;
+	index = kgc_span_index(&span, offset);
+	state = READ_ONCE(span.state[index]);
+	/* With no branch, so that the caller's next lookup need not wait for this one. */
+	return (state | KGC_STATE_LIVE) * ((state & KGC_STATE_LIVE) | (!state & (index < span.fresh)));
+}
+
 bool kgc_address_is_young(const struct kgc_space *space, u64 address)
 {
-	struct kgc_obj object;
-
-	return kgc_object_at(space, address, &object) &&
-	       !(READ_ONCE(*object.state) & KGC_STATE_OLD);
+	return (kgc_state_at(space, address) & (KGC_STATE_LIVE | KGC_STATE_OLD)) == KGC_STATE_LIVE;
 }
 
 bool kgc_state_claim(u8 *state, u8 claim, u8 bits)

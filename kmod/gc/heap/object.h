@@ -111,6 +111,8 @@ static inline u32 kgc_span_find(const struct kgc_span *span, u32 index, u32 end,
 
 /* The object that @address points into. */
 bool kgc_object_at(const struct kgc_space *space, u64 address, struct kgc_obj *object);
+/* Its state, with KGC_STATE_LIVE even if it is fresh; 0 if there is none. */
+u8 kgc_state_at(const struct kgc_space *space, u64 address);
 void kgc_object_free(struct kgc_space *space, u64 address);
 bool kgc_address_is_young(const struct kgc_space *space, u64 address);
 /* Sets @bits, and says whether this call was the one that set the first of them, @claim. */

@@ -56,12 +56,8 @@ bool kgc_mark_address(struct kgc_worker *worker, u64 address, bool interior)
 
 bool kgc_address_is_dead(const struct kgc_worker *worker, u64 address)
 {
-	struct kgc_obj object;
-
-	if (!kgc_in_heap(&worker->gc->space, address))
-		return false;
-	return !kgc_object_at(&worker->gc->space, address, &object) ||
-	       !kgc_state_reached(worker, READ_ONCE(*object.state));
+	return kgc_in_heap(&worker->gc->space, address) &&
+	       !kgc_state_reached(worker, kgc_state_at(&worker->gc->space, address));
 }
 
 static __always_inline u64 *sift_all(const struct view *view, u64 *end, const u64 *words,

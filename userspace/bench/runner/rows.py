@@ -100,10 +100,13 @@ def real_rows(place):
 
 
 def shape_rows(place):
+    targets = {"CPU time": at_most(1.2)} | MEMORY
     for group, suffix, scale in (("shapes", "", 10), ("small-shapes", "-small", 1)):
         for shape in () if place.emulated else SHAPES:
-            yield Row(shape + suffix, group, program("shapes", shape, scale),
-                      {"CPU time": at_most(1.2)} | MEMORY)
+            yield Row(shape + suffix, group, program("shapes", shape, scale), targets)
+    if not place.emulated:
+        script = ROOT / "userspace/bench/lisp/symbols.scm"
+        yield Row("symbols", "shapes", Run(["guile", "--no-auto-compile", "-s", str(script)]), targets)
 
 
 def cost_rows(place):

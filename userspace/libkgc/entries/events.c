@@ -3,6 +3,8 @@
 #include "libkgc/entries/entries.h"
 #include "libkgc/heap/heap.h"
 
+#define AHEAD 8
+
 static void apply(struct kgc_heap *heap, const struct kgc_event *event)
 {
 	struct lk_registry *registry = &heap->registries[event->table];
@@ -45,8 +47,11 @@ int lk_take_events(struct kgc_heap *heap)
 
 		if (error)
 			return error;
-		for (unsigned int i = 0; i < arg.out_nr_events; i++)
+		for (unsigned int i = 0; i < arg.out_nr_events; i++) {
+			if (i + AHEAD < arg.out_nr_events)
+				lk_registry_prefetch(&heap->registries[heap->events[i + AHEAD].table], &heap->events[i + AHEAD]);
 			apply(heap, &heap->events[i]);
+		}
 	} while (arg.out_nr_events == LK_BATCH);
 	return 0;
 }

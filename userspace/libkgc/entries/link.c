@@ -5,6 +5,9 @@
 
 #include <errno.h>
 
+/* The tables' memory counts towards the next pause, or dead links would pile up beside a small heap. */
+#define LINK_BYTES 100
+
 static struct lk_registry *links_of(struct kgc_heap *heap)
 {
 	return &heap->registries[KGC_TABLE_LINKS];
@@ -49,8 +52,12 @@ static int add_link(struct kgc_heap *heap, void **slot, const void *object, unsi
 	like.a = (uintptr_t)target.base;
 
 	old = find(heap, slot, flags);
-	if (!old)
-		return lk_registry_add(links_of(heap), &like) ? 0 : -errno;
+	if (!old) {
+		if (!lk_registry_add(links_of(heap), &like))
+			return -errno;
+		lk_store(&heap->charged, heap->charged + LINK_BYTES);
+		return 0;
+	}
 	if (old->a != like.a) {
 		old->a = like.a;
 		lk_registry_touch(links_of(heap), old);
@@ -71,7 +78,7 @@ int kgc_link(struct kgc_heap *heap, void **slot, const void *object, unsigned in
 /* Programs ask this as a question, so the answer is not worth formatting. */
 static int no_link(void)
 {
-	return lk_fail(-ENOENT, "the slot has no such link");
+	return lk_fail_plainly(-ENOENT, "the slot has no such link");
 }
 
 static int move_link(struct kgc_heap *heap, void **from, void **to, unsigned int flags)
@@ -109,8 +116,10 @@ static bool remove_link(struct kgc_heap *heap, void *const *slot, unsigned int f
 
 	lk_lock(heap);
 	entry = find(heap, slot, flags);
-	if (entry)
+	if (entry) {
 		lk_registry_remove(links_of(heap), entry);
+		lk_store(&heap->charged, heap->charged - MIN(heap->charged, LINK_BYTES));
+	}
 	lk_unlock(heap);
 	return entry;
 }

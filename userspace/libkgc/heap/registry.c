@@ -7,8 +7,17 @@
 #include <string.h>
 
 #define FIRST_BUCKETS 256
-/* At least: each entry that a search passes over is a cache miss. */
-#define BUCKETS_PER_ID 2UL
+
+#define TAG_BITS 5
+
+/* @tags has a bit for each key that has been in the chain, which spares most searches that would fail. */
+struct bucket {
+	uint32_t first : 32 - TAG_BITS;
+	uint32_t tags : TAG_BITS;
+};
+
+_Static_assert((KGC_MAX_LINKS | KGC_MAX_FINALIZERS | KGC_MAX_ROOTS | KGC_MAX_OWNERS) >> (32 - TAG_BITS) == 0,
+	       "a bucket can hold any id plus one");
 
 static const struct {
 	const char *name;
@@ -38,53 +47,78 @@ static uint64_t key_of(const struct lk_entry *entry)
 	return entry->op == KGC_LOG_LINK ? entry->b | entry->flags : entry->a;
 }
 
-/* Keys that are used together mostly lie together, so those of one page get neighbouring buckets. */
-static uint32_t *bucket_of(const struct lk_registry *registry, const struct lk_entry *entry)
+static uint64_t hash_of_page(uint64_t key)
 {
-	uint64_t key = key_of(entry), page = (key >> KGC_PAGE_SHIFT) * 0x9e3779b97f4a7c15ULL >> 32;
-	uint32_t *buckets = registry->buckets.data;
+	return (key >> KGC_PAGE_SHIFT) * 0x9e3779b97f4a7c15ULL;
+}
 
-	return &buckets[(page + key / sizeof(void *)) &
-			(lk_vec_len(&registry->buckets, uint32_t) - 1)];
+/* Keys that are used together mostly lie together, so those of one page get neighbouring buckets. */
+static struct bucket *bucket_of(const struct lk_registry *registry, uint64_t key)
+{
+	struct bucket *buckets = registry->buckets.data;
+	size_t count = lk_vec_len(&registry->buckets, struct bucket);
+
+	return &buckets[((hash_of_page(key) >> 32) + key / sizeof(void *)) & (count - 1)];
+}
+
+static unsigned int tag_of(uint64_t key)
+{
+	return 1U << ((hash_of_page(key) >> 16 & 0xffff) * TAG_BITS >> 16);
 }
 
 static void hash_in(struct lk_registry *registry, struct lk_entry *entry, uint32_t id)
 {
-	uint32_t *bucket = bucket_of(registry, entry);
+	struct bucket *bucket = bucket_of(registry, key_of(entry));
 
-	entry->next = *bucket;
-	*bucket = id + 1;
+	entry->next = bucket->first;
+	*bucket = (struct bucket){ id + 1, bucket->tags | tag_of(key_of(entry)) };
 }
 
 /* Returns the entry's id. */
 static uint32_t hash_out(struct lk_registry *registry, struct lk_entry *entry)
 {
-	uint32_t *link = bucket_of(registry, entry), id;
+	struct bucket *bucket = bucket_of(registry, key_of(entry));
+	uint32_t id = id_of(registry, entry), *link;
 
-	while (lk_registry_entry(registry, *link - 1) != entry)
+	if (bucket->first == id + 1) {
+		*bucket = (struct bucket){ entry->next, entry->next ? bucket->tags : 0 };
+		return id;
+	}
+	link = &lk_registry_entry(registry, bucket->first - 1)->next;
+	while (*link != id + 1)
 		link = &lk_registry_entry(registry, *link - 1)->next;
-	id = *link - 1;
 	*link = entry->next;
 	return id;
 }
 
 struct lk_entry *lk_registry_find(struct lk_registry *registry, const struct lk_entry *like)
 {
+	uint64_t key = key_of(like);
 	struct lk_entry *entry;
+	struct bucket bucket;
 
 	if (!registry->nr_live)
 		return NULL;
-	for (uint32_t next = *bucket_of(registry, like); next; next = entry->next) {
+	bucket = *bucket_of(registry, key);
+	if (!(bucket.tags & tag_of(key)))
+		return NULL;
+	for (uint32_t next = bucket.first; next; next = entry->next) {
 		entry = lk_registry_entry(registry, next - 1);
-		if (entry->op == like->op && key_of(entry) == key_of(like))
+		if (entry->op == like->op && key_of(entry) == key)
 			return entry;
 	}
 	return NULL;
 }
 
+void lk_registry_prefetch(const struct lk_registry *registry, const struct kgc_event *event)
+{
+	__builtin_prefetch(lk_registry_entry(registry, event->id), 1);
+	__builtin_prefetch(bucket_of(registry, registry->table == KGC_TABLE_LINKS ? event->b : event->a), 1);
+}
+
 static bool grow_buckets(struct lk_registry *registry)
 {
-	size_t bytes = registry->buckets.used * 2 ?: FIRST_BUCKETS * sizeof(uint32_t);
+	size_t bytes = registry->buckets.used * 2 ?: FIRST_BUCKETS * sizeof(struct bucket);
 
 	if (!lk_vec_reserve(&registry->buckets, bytes))
 		return false;
@@ -107,7 +141,7 @@ static int add_free_id(struct lk_registry *registry)
 	if (id == tables[registry->table].max)
 		return lk_fail(-ENOSPC, "a heap can have at most %u %s", id,
 			       tables[registry->table].name);
-	if (id * BUCKETS_PER_ID == lk_vec_len(&registry->buckets, uint32_t) &&
+	if (id == lk_vec_len(&registry->buckets, struct bucket) &&
 	    !grow_buckets(registry))
 		return lk_no_memory();
 	if (!lk_vec_reserve(&registry->changed, (id + 1UL) * sizeof(id)) ||
@@ -190,6 +224,19 @@ static struct kgc_log_record record_of(const struct lk_registry *registry, uint3
 	};
 }
 
+/* If they are many, both this table and the collector's are better gone through in order. */
+static void sort_changes(struct lk_registry *registry)
+{
+	uint32_t *changed = registry->changed.data;
+
+	if (lk_vec_len(&registry->changed, uint32_t) < registry->nr_ids / 8)
+		return;
+	for (uint32_t id = 0; id < registry->nr_ids; id++) {
+		*changed = id;
+		changed += lk_registry_entry(registry, id)->changed;
+	}
+}
+
 bool lk_registry_flush(struct lk_registry *registry, struct lk_vec *log)
 {
 	struct kgc_log_record removal = { .op = KGC_LOG_REMOVE, .flags = registry->table };
@@ -199,6 +246,7 @@ bool lk_registry_flush(struct lk_registry *registry, struct lk_vec *log)
 	if (!lk_vec_reserve(log, log->used + 2 * nr_changed * sizeof(removal)))
 		return false;
 
+	sort_changes(registry);
 	/* Removals go first: a new code unit may lie where an old one did. */
 	lk_vec_for_each(id, &registry->changed) {
 		removal.id = *id;

@@ -56,6 +56,8 @@ void lk_registry_touch(struct lk_registry *registry, struct lk_entry *entry);
 /* Removes an entry that the collector no longer has. */
 void lk_registry_forget(struct lk_registry *registry, struct lk_entry *entry);
 
+/* For an event that is soon to be applied. */
+void lk_registry_prefetch(const struct lk_registry *registry, const struct kgc_event *event);
 struct lk_entry *lk_registry_entry(const struct lk_registry *registry, uint32_t id);
 
 /* Appends the changes to @log as struct kgc_log_record, all or none. */
