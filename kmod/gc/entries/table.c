@@ -15,8 +15,9 @@ static struct kgc_shelf_ref *make_shelf(struct kgc_gc *gc, struct kgc_table *tab
 {
 	struct kgc_shelf_ref *ref;
 
-	if (nr >= table->shelves.len && (!kgc_vec_reserve(gc->os, &table->shelves, nr + 1) ||
-	    !kgc_vec_reserve(gc->os, &table->busy, BITS_TO_LONGS(nr + 1))))
+	if (nr >= table->shelves.len &&
+	    (!kgc_vec_reserve(gc->os, &table->shelves, nr + 1) ||
+	     !kgc_vec_reserve(gc->os, &table->busy, BITS_TO_LONGS(nr + 1))))
 		return NULL;
 	table->shelves.len = max_t(size_t, table->shelves.len, nr + 1);
 	ref = &table->shelves.items[array_index_nospec(nr, table->shelves.len)];

@@ -92,7 +92,8 @@ u8 kgc_state_at(const struct kgc_space *space, u64 address)
 	index = kgc_span_index(&span, offset);
 	state = READ_ONCE(span.state[index]);
 	/* With no branch, so that the caller's next lookup need not wait for this one. */
-	return (state | KGC_STATE_LIVE) * ((state & KGC_STATE_LIVE) | (!state & (index < span.fresh)));
+	return (state | KGC_STATE_LIVE) *
+	       ((state & KGC_STATE_LIVE) | (!state & (index < span.fresh)));
 }
 
 bool kgc_address_is_young(const struct kgc_space *space, u64 address)

@@ -135,7 +135,7 @@ SCENARIO_F(sparse, untouched_pages_of_a_new_or_reused_object_take_no_memory)
 SCENARIO(unwritten_buffers_of_a_few_pages_take_no_memory)
 {
 	const size_t size = 20000, count = SPARSE / size;
-	long before = resident();
+	long before = resident_bytes(0);
 	void **all;
 
 	GC_INIT();
@@ -144,8 +144,19 @@ SCENARIO(unwritten_buffers_of_a_few_pages_take_no_memory)
 	all = GC_malloc(count * sizeof(*all));
 	for (size_t i = 0; i < count; i++)
 		CHECK(all[i] = GC_malloc_atomic(size));
-	CHECK_OP(resident() - before, <, SPARSE / 3);
+	CHECK_OP(resident_bytes(0) - before, <, SPARSE / 3);
 	GC_reachable_here(all);
+}
+
+SCENARIO(dead_links_do_not_pile_up_beside_a_small_heap)
+{
+	long before = resident_bytes(0);
+
+	setenv("KGC_NURSERY", "2M", 1);
+	GC_INIT();
+	for (int i = 0; i < 150000; i++)
+		CHECK(GC_register_disappearing_link(GC_malloc_atomic(8)) == GC_SUCCESS);
+	CHECK_OP(proc_status("VmHWM") * KIB - before, <, 10 * MIB);
 }
 
 /* A debugger's gcore writes whatever is mapped. */

@@ -49,7 +49,9 @@ int lk_take_events(struct kgc_heap *heap)
 			return error;
 		for (unsigned int i = 0; i < arg.out_nr_events; i++) {
 			if (i + AHEAD < arg.out_nr_events)
-				lk_registry_prefetch(&heap->registries[heap->events[i + AHEAD].table], &heap->events[i + AHEAD]);
+				lk_registry_prefetch(
+					&heap->registries[heap->events[i + AHEAD].table],
+					&heap->events[i + AHEAD]);
 			apply(heap, &heap->events[i]);
 		}
 	} while (arg.out_nr_events == LK_BATCH);

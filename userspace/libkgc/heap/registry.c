@@ -16,7 +16,9 @@ struct bucket {
 	uint32_t tags : TAG_BITS;
 };
 
-_Static_assert((KGC_MAX_LINKS | KGC_MAX_FINALIZERS | KGC_MAX_ROOTS | KGC_MAX_OWNERS) >> (32 - TAG_BITS) == 0,
+_Static_assert((KGC_MAX_LINKS | KGC_MAX_FINALIZERS | KGC_MAX_ROOTS | KGC_MAX_OWNERS) >>
+			       (32 - TAG_BITS) ==
+		       0,
 	       "a bucket can hold any id plus one");
 
 static const struct {
@@ -113,7 +115,8 @@ struct lk_entry *lk_registry_find(struct lk_registry *registry, const struct lk_
 void lk_registry_prefetch(const struct lk_registry *registry, const struct kgc_event *event)
 {
 	__builtin_prefetch(lk_registry_entry(registry, event->id), 1);
-	__builtin_prefetch(bucket_of(registry, registry->table == KGC_TABLE_LINKS ? event->b : event->a), 1);
+	__builtin_prefetch(
+		bucket_of(registry, registry->table == KGC_TABLE_LINKS ? event->b : event->a), 1);
 }
 
 static bool grow_buckets(struct lk_registry *registry)
@@ -141,8 +144,7 @@ static int add_free_id(struct lk_registry *registry)
 	if (id == tables[registry->table].max)
 		return lk_fail(-ENOSPC, "a heap can have at most %u %s", id,
 			       tables[registry->table].name);
-	if (id == lk_vec_len(&registry->buckets, struct bucket) &&
-	    !grow_buckets(registry))
+	if (id == lk_vec_len(&registry->buckets, struct bucket) && !grow_buckets(registry))
 		return lk_no_memory();
 	if (!lk_vec_reserve(&registry->changed, (id + 1UL) * sizeof(id)) ||
 	    !lk_vec_extend(&registry->entries, tables[registry->table].entry_size))
