@@ -108,6 +108,18 @@ test_killed_reader_lets_the_program_go_at_once() {
 	ctl dump "$pid" -o /dev/null --in-place --timeout 100
 }
 
+test_suspended_reader_takes_the_walk_first() {
+	stall_a_walk --in-place
+	kill -CONT $!
+	eventually grep -q '^State:.S' "/proc/$!/status"
+	kill -TSTP $!
+	kill -CONT "$pid"
+	eventually has_walked
+	eventually grep -q '^State:.T' "/proc/$!/status"
+	kill -CONT $!
+	wait $!
+}
+
 test_program_gives_up_on_a_reader_that_stops_and_serves_the_next() {
 	local status=0
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -47,18 +48,32 @@ static int ask_for_pipe(struct heap *heap, bool in_place, const struct args *arg
 	die_unanswered(args);
 }
 
+/* A program that is stopped for its walk would wait for us, so job control waits for it instead. */
+static bool read_walk(bool in_place, struct recording *recording, struct program *program)
+{
+	sigset_t stops, old;
+	bool whole;
+
+	sigemptyset(&stops);
+	if (in_place) {
+		sigaddset(&stops, SIGTSTP);
+		sigaddset(&stops, SIGTTOU);
+	}
+	sigprocmask(SIG_BLOCK, &stops, &old);
+	whole = recording_read(recording, program);
+	close(recording->fd);
+	sigprocmask(SIG_SETMASK, &old, NULL);
+	return whole;
+}
+
 int tour_take(struct heap *heap, bool in_place, struct recording *recording,
 	      struct program *program)
 {
-	bool whole;
-
 	recording->name = "the program's recording";
 	recording->fd = ask_for_pipe(heap, in_place, recording->args);
 	if (recording->fd < 0)
 		return -recording->fd;
-	whole = recording_read(recording, program);
-	close(recording->fd);
-	if (whole)
+	if (read_walk(in_place, recording, program))
 		return (int)recording->error;
 	if (heap->panel && !panel_refresh(heap->panel))
 		return ESRCH;
