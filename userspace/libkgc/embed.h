@@ -11,7 +11,6 @@
 #define LIBKGC_EMBED_H
 
 #include <kgc.h>
-#include <pthread.h>
 
 /* kgc_heap_create(), with another default for kgc_config.reserve. Less is taken if it must be. */
 struct kgc_heap *lk_heap_create(const struct kgc_config *config, uint64_t default_reserve);
@@ -38,8 +37,7 @@ struct lk_stack lk_stack_of(pthread_t thread);
 
 /*
  * kgc_attach() with flags of 0, for a thread whose kgc_thread.runs end at LK_INLINE_KINDS. @stack
- * may be NULL. A @guest never asked to be stopped, and keeps its signal mask. It is stopped all
- * the same.
+ * may be NULL. A @guest has KGC_THREAD_ANY_MASK instead.
  */
 struct kgc_thread *lk_attach(struct kgc_heap *heap, bool guest, const struct lk_stack *stack);
 /* The caller, which has the lock, becomes a guest or ceases to be one. */
@@ -67,7 +65,6 @@ void lk_return_lock(struct kgc_heap *heap);
  * @segment: lock and loader's lock held, world running; also for walks. Called for each writable
  *	segment while kgc_scan_data_segments() is on, to report those parts of it that are roots.
  *	No library is unmapped between this and the stop.
- * @correct_sp: world stopped. Returns where the scan of a thread's stack is to start.
  * @goes_on: world stopped, each time that the collector returns in mid-pause. False gives the
  *	pause up, with -EAGAIN.
  * @buried: lock held. The thread has vanished, or was left behind by a fork.
@@ -82,7 +79,6 @@ struct lk_embedding {
 	bool reports_failures;
 	bool (*may_pause)(void);
 	void (*segment)(struct kgc_visitor *visitor, const char *file, void *start, void *end);
-	uintptr_t (*correct_sp)(pthread_t thread, uintptr_t sp);
 	bool (*goes_on)(enum kgc_stage stage);
 	void (*buried)(struct kgc_thread *thread);
 	void (*forked)(void);
@@ -125,9 +121,6 @@ void lk_zero_large(char *object, size_t bytes);
 /* With the lock held: all pauses whose roots have yet to be gathered will be full. */
 void lk_rely_on(struct kgc_heap *heap, enum kgc_reliance reliance);
 
-/* KGC_IOC_SWEEP, outside a pause. @large may be NULL; its bytes can be allocated again for free. */
-int lk_sweep(struct kgc_heap *heap, void *large);
-
 /* With stops deferred: replaces a used-up run with the next in its block, if any, and takes an object. */
 void *lk_alloc_in_next_run(struct kgc_thread *thread, unsigned int kind, unsigned int size_class);
 
@@ -138,10 +131,7 @@ void *lk_alloc_in_next_run(struct kgc_thread *thread, unsigned int kind, unsigne
 void *lk_alloc_list(struct kgc_thread *thread, unsigned int kind, size_t size, size_t max_bytes,
 		    void **list);
 
-/* Bytes allocated since the last collection, and ever. They wait for no lock. */
-uint64_t lk_bytes_since_collection(struct kgc_heap *heap);
-uint64_t lk_bytes_ever(struct kgc_heap *heap);
-/* Adds to both, and brings the next pause nearer. */
+/* Adds to kgc_bytes_allocated(), and brings the next pause nearer. */
 void lk_count_bytes(struct kgc_heap *heap, size_t bytes);
 
 /*

@@ -53,8 +53,11 @@ static void after_restart(int error, void *data)
 FIXTURE_SETUP(runtime)
 {
 	rig_up(&self->rig, 0, KGC_THREAD_PRECISE);
-	self->hooks = (struct kgc_hooks){ self, before_stop, marked, before_restart,
-					  after_restart };
+	self->hooks = (struct kgc_hooks){ .data = self,
+					  .before_stop = before_stop,
+					  .marked = marked,
+					  .before_restart = before_restart,
+					  .after_restart = after_restart };
 	ASSERT_OK(kgc_set_hooks(self->rig.heap, &self->hooks, sizeof(self->hooks)));
 }
 

@@ -20,7 +20,7 @@ size_t GC_get_debug_header_size(void)
 
 static void find(const void *pointer, struct kgc_object *object, const char *caller)
 {
-	if (!lgc_heap || !kgc_lookup(lgc_heap, pointer, object))
+	if (!lgc_heap || !kgc_lookup_slot(lgc_heap, pointer, object))
 		lgc_die("%s: %p is not an object in the collected heap", caller, pointer);
 }
 

@@ -63,7 +63,7 @@ static void release(const struct kgc_object *object)
 
 static void find(void *pointer, struct kgc_object *object, const char *caller)
 {
-	if (unlikely(!lgc_heap || !kgc_lookup(lgc_heap, pointer, object)))
+	if (unlikely(!lgc_heap || !kgc_lookup_slot(lgc_heap, pointer, object)))
 		lgc_die("%s: %p is not an object in the collected heap", caller, pointer);
 }
 

@@ -166,7 +166,6 @@ void lgc_collect_init(void)
 		.reports_failures = true,
 		.may_pause = may_pause,
 		.segment = lgc_visit_segment,
-		.correct_sp = lgc_correct_sp,
 		.goes_on = goes_on,
 		.buried = lgc_forget_thread,
 		.forked = lgc_markers_forked,
@@ -177,6 +176,7 @@ void lgc_collect_init(void)
 		.marked = marked,
 		.before_restart = before_restart,
 		.after_restart = after_restart,
+		.stack = lgc_correct_sp,
 	};
 
 	lk_embed(lgc_heap, &embedding);

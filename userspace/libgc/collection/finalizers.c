@@ -31,7 +31,7 @@ static void set_finalizer(void *base, GC_finalization_proc fn, void *data,
 		return;
 
 	lgc_guard();
-	if (kgc_lookup(lgc_heap, base, &object)) {
+	if (kgc_lookup_slot(lgc_heap, base, &object)) {
 		if (object.base != base) {
 			lgc_warn(
 				"GC Warning: No finalizer for %#lx, which is not an object's start\n",
@@ -75,7 +75,8 @@ static bool takes_finalizer(void *base, kgc_finalize_fn *fn, void *data)
 		lgc_disclaim(base, data);
 		return true;
 	}
-	if (kgc_lookup(lgc_heap, base, &object) && lgc_needs_disclaimer(lgc_owners[object.kind]))
+	if (kgc_lookup_slot(lgc_heap, base, &object) &&
+	    lgc_needs_disclaimer(lgc_owners[object.kind]))
 		lgc_arm_disclaimer(base, lgc_owners[object.kind]);
 	if (await_proc)
 		await_proc(base);

@@ -72,7 +72,7 @@ void lgc_report_death(void *base)
 {
 	struct kgc_object object;
 
-	if (!kgc_lookup(lgc_heap, base, &object))
+	if (!kgc_lookup_slot(lgc_heap, base, &object))
 		return;
 	if (lgc_guards_of(&object) == LGC_FREED) {
 		smashed += lgc_report_damage(&object);
@@ -94,9 +94,9 @@ static void check_guards(bool full)
 	const struct kgc_status *status = kgc_heap_status(lgc_heap);
 	static uint64_t checked_at;
 
-	if (!full && lk_bytes_ever(lgc_heap) - checked_at < status->old_bytes)
+	if (!full && kgc_bytes_allocated(lgc_heap) - checked_at < status->old_bytes)
 		return;
-	checked_at = lk_bytes_ever(lgc_heap);
+	checked_at = kgc_bytes_allocated(lgc_heap);
 	lgc_for_objects(check_survivor, NULL);
 }
 

@@ -155,12 +155,12 @@ size_t GC_get_bytes_since_gc(void)
 {
 	size_t before = __atomic_load_n(&recycled_before, __ATOMIC_ACQUIRE);
 
-	return lgc_heap ? lk_bytes_since_collection(lgc_heap) + (recycled() - before) : 0;
+	return lgc_heap ? kgc_bytes_since_collection(lgc_heap) + (recycled() - before) : 0;
 }
 
 size_t GC_get_total_bytes(void)
 {
-	return lgc_heap ? lk_bytes_ever(lgc_heap) + recycled() : 0;
+	return lgc_heap ? kgc_bytes_allocated(lgc_heap) + recycled() : 0;
 }
 
 size_t GC_get_memory_use(void)

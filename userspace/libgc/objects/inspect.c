@@ -21,7 +21,8 @@ static struct kgc_object object_at(const void *address)
 {
 	struct kgc_object object;
 
-	return lgc_heap && kgc_lookup(lgc_heap, address, &object) ? object : (struct kgc_object){};
+	return lgc_heap && kgc_lookup_slot(lgc_heap, address, &object) ? object :
+									 (struct kgc_object){};
 }
 
 void *GC_base(void *address)
@@ -63,7 +64,7 @@ void lgc_for_objects(void (*fn)(const struct kgc_object *object, void *data), vo
 
 		if (KGC_DESC_CLASS(page) == KGC_CLASS_FREE) {
 			offset = (offset + KGC_PAGE_SIZE) & -KGC_PAGE_SIZE;
-		} else if (kgc_lookup(lgc_heap, base + offset, &object)) {
+		} else if (kgc_lookup_slot(lgc_heap, base + offset, &object)) {
 			fn(&object, data);
 			offset = (char *)object.base - base + object.size;
 		} else {

@@ -65,7 +65,7 @@ static void record(const void *address, bool marked)
 	struct kgc_object object;
 	uintptr_t *slot;
 
-	if (!kgc_lookup(lgc_heap, address, &object))
+	if (!kgc_lookup_slot(lgc_heap, address, &object))
 		return;
 	if (!changes.slots || changes.count >= 1UL << (changes.bits - 1))
 		grow();
@@ -126,7 +126,7 @@ static void need_true_marks(void)
 {
 	lk_rely_on(lgc_heap, KGC_RELIES_ON_MARK_BITS);
 	if (!lgc_is_marking() && kgc_heap_status(lgc_heap)->cycle == KGC_CYCLE_SWEEPING &&
-	    lk_sweep(lgc_heap, NULL))
+	    kgc_heap_sweep(lgc_heap, 0))
 		lgc_die("%s", kgc_error());
 	catch_up();
 }
@@ -147,7 +147,7 @@ int GC_is_marked(const void *address)
 	lgc_need_heap();
 	lgc_guard();
 	need_true_marks();
-	return kgc_lookup(lgc_heap, address, &object) && is_marked(&object);
+	return kgc_lookup_slot(lgc_heap, address, &object) && is_marked(&object);
 }
 
 void GC_set_mark_bit(const void *address)

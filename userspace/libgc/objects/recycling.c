@@ -66,7 +66,7 @@ static void free_list(struct cell *cell)
 {
 	struct kgc_object object;
 
-	while (kgc_lookup(lgc_heap, cell, &object)) {
+	while (kgc_lookup_slot(lgc_heap, cell, &object)) {
 		struct cell *next = GC_REVEAL_POINTER(cell->next);
 
 		cell->next = GC_HIDE_POINTER(NULL);
@@ -171,7 +171,9 @@ static void give_up(const struct large *entry, bool at_once)
 {
 	void *object = GC_REVEAL_POINTER(entry->object);
 
-	if (!at_once || lk_sweep(lgc_heap, object))
+	if (at_once)
+		kgc_free_now(lgc_heap, object);
+	else
 		kgc_free(lgc_heap, object);
 }
 
@@ -288,7 +290,7 @@ static void free_lists(struct cell *list)
 {
 	struct kgc_object object;
 
-	while (kgc_lookup(lgc_heap, list, &object)) {
+	while (kgc_lookup_slot(lgc_heap, list, &object)) {
 		struct cell *next = GC_REVEAL_POINTER(list->next_list);
 
 		list->next_list = GC_HIDE_POINTER(NULL);

@@ -146,13 +146,10 @@ void lgc_visit_stacks(void)
 	lk_visit_threads(lgc_heap);
 }
 
-uintptr_t lgc_correct_sp(pthread_t thread, uintptr_t sp)
+void lgc_correct_sp(struct kgc_stack *stack, void *data)
 {
-	void *corrected = (void *)sp;
-
-	if (sp_corrector)
-		sp_corrector(&corrected, (void *)thread);
-	return (uintptr_t)corrected;
+	if (sp_corrector && stack->sp)
+		sp_corrector(&stack->sp, (void *)stack->thread);
 }
 
 static void set_bottom(struct lgc_thread *thread, char *bottom)

@@ -65,7 +65,7 @@ struct lgc_thread *lgc_attach(void);
 /* For a new thread. Only a signal handler can have used the library on it yet. */
 void lgc_register(const struct lk_stack *stack);
 void lgc_forget_thread(struct kgc_thread *kgc);
-uintptr_t lgc_correct_sp(pthread_t thread, uintptr_t sp);
+void lgc_correct_sp(struct kgc_stack *stack, void *data);
 /* With the world stopped. */
 void lgc_visit_stacks(void);
 

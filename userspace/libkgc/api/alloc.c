@@ -30,7 +30,7 @@ static int take(struct kgc_heap *heap, const struct kgc_order *order, struct kgc
 	int error;
 
 	lk_lock(heap);
-	error = lk_pool_take(heap, order, grant);
+	error = lk_finalize_dead(heap) ?: lk_pool_take(heap, order, grant);
 	if (error) {
 		*contested = heap->taken != heap->taken_before;
 		lk_unlock(heap);
@@ -62,8 +62,8 @@ static int obtain(struct kgc_heap *heap, const struct kgc_order *order, struct k
 	for (int pauses = 0;; pauses++) {
 		int failure = take(heap, order, grant, &contested);
 
-		if (!failure)
-			return 0;
+		if (!failure || failure == -EDEADLK)
+			return failure;
 		if (!out_of_memory(failure) || (pauses >= 2 && !contested) || pauses > MAX_RACES)
 			return lk_fail_to_allocate(heap, failure, order->bytes, "allocate");
 		error = lk_pause(heap, KGC_PAUSE_FULL, flags);
@@ -119,6 +119,7 @@ static void *alloc_large(struct kgc_thread *thread, unsigned int kind, size_t si
 		return NULL;
 	lk_store(&heap->charged, heap->charged + order.bytes);
 	zeroed = grant.flags & KGC_GRANT_ZEROED || heap->kinds[kind].unzeroed;
+	lk_note_frontier(heap, grant.address, 0);
 	kgc_defer_begin(thread);
 	lk_unlock(heap);
 	if (!zeroed)
@@ -231,6 +232,24 @@ static void *close_source(struct source *source, void *object, uintptr_t last, s
 	return object;
 }
 
+/* It is zeroed under the lock, which keeps pauses away. */
+static void *reuse(struct kgc_heap *heap, unsigned int kind, unsigned int size_class)
+{
+	struct lk_pool *pool = &heap->pools.pool[kind * KGC_RUNS_PER_KIND + size_class];
+	void *object;
+
+	if (!lk_load(&pool->spare))
+		return NULL;
+	lk_lock(heap);
+	object = lk_take_spare(heap, pool);
+	if (object && !heap->kinds[kind].unzeroed)
+		memset(object, 0, KGC_CLASS_SIZE(size_class));
+	if (object)
+		lk_store(&heap->taken, heap->taken + KGC_CLASS_SIZE(size_class));
+	lk_unlock(heap);
+	return object;
+}
+
 /* The inline part may have left stops deferred. */
 void *kgc_alloc_slow(struct kgc_thread *thread, unsigned int kind, size_t size)
 {
@@ -243,11 +262,115 @@ void *kgc_alloc_slow(struct kgc_thread *thread, unsigned int kind, size_t size)
 	if (size > KGC_MAX_SMALL)
 		return alloc_large(thread, kind, size) ?: fail(thread->heap, size);
 
+	object = (uintptr_t)reuse(thread->heap, kind, kgc_size_class(size ?: 1));
+	if (object)
+		return (void *)object;
 	if (!open_source(&source, kind, kgc_size_class(size ?: 1)))
 		return fail(thread->heap, size);
 	object = source.cursor->run->cursor;
 	source.cursor->run->cursor += source.cursor->size;
 	return close_source(&source, (void *)object, object, source.cursor->size);
+}
+
+static __attribute__((noinline)) struct kgc_allocation allocate_slowly(struct kgc_thread *thread,
+								       unsigned int kind,
+								       size_t size)
+{
+	void *object = kgc_alloc_slow(thread, kind, size);
+
+	if (size > KGC_MAX_SMALL)
+		size = roundup(size, KGC_PAGE_SIZE);
+	else
+		size = KGC_CLASS_SIZE(kgc_size_class(size ?: 1));
+	return (struct kgc_allocation){ object, object ? size : 0 };
+}
+
+static __attribute__((noinline)) struct kgc_allocation stop_with(struct kgc_thread *thread,
+								 void *object, size_t size)
+{
+	return (struct kgc_allocation){ kgc_stop(thread, object), size };
+}
+
+/* kgc_alloc(), spelled out so that all its calls are tail calls and it needs no frame. */
+struct kgc_allocation kgc_allocate(struct kgc_thread *thread, unsigned int kind, size_t size)
+{
+	unsigned int size_class;
+	struct kgc_run *run;
+	void *object;
+
+	if (__builtin_expect(size - 1 >= KGC_MAX_SMALL || kind >= KGC_MAX_KINDS, 0))
+		return allocate_slowly(thread, kind, size);
+	size_class = kgc_size_class(size);
+	size = KGC_CLASS_SIZE(size_class);
+	run = &thread->runs[kind][size_class];
+
+	kgc_defer_begin(thread);
+	object = (void *)run->cursor;
+	if (__builtin_expect(run->cursor + size > run->limit, 0))
+		return allocate_slowly(thread, kind, size);
+	run->cursor += size;
+	__builtin_prefetch(object + KGC_PRIVATE_PREFETCH_BYTES, 1);
+	__asm__ volatile("" : "+r"(object) : : "memory");
+	thread->deferring = 0;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	if (__builtin_expect(lk_load(&thread->stop_wanted), 0))
+		return stop_with(thread, object, size);
+	return (struct kgc_allocation){ object, size };
+}
+
+/* Until the new part is zeroed, the lock keeps pauses away and @heap->growing hides it from lookups. */
+static int extend(struct kgc_heap *heap, struct kgc_ioc_extend *arg, size_t *size)
+{
+	uint64_t page = (arg->object - heap->base) >> KGC_PAGE_SHIFT;
+	struct kgc_object object;
+	int error;
+
+	if (!kgc_lookup(heap, (void *)(uintptr_t)arg->object, &object) ||
+	    (uintptr_t)object.base != arg->object || object.size <= KGC_MAX_SMALL ||
+	    heap->kinds[object.kind].scan == KGC_SCAN_CALLBACK || arg->least > arg->most)
+		return lk_fail(-EINVAL,
+			       "cannot extend %#llx: it takes the start of a large object "
+			       "that no callback traces, and least within most",
+			       arg->object);
+	__atomic_store_n(&heap->growing, page << 32 | object.size >> KGC_PAGE_SHIFT,
+			 __ATOMIC_SEQ_CST);
+	error = lk_call(heap, KGC_IOC_EXTEND, arg);
+	lk_extend_executable(heap);
+	if (!error && !(arg->out_flags & KGC_GRANT_ZEROED) && !heap->kinds[object.kind].unzeroed)
+		lk_zero_large(object.base + object.size, arg->out_added);
+	lk_store_release(&heap->growing, 0);
+	if (error)
+		return lk_fail_to(error, "extend the object");
+	if (!arg->out_added)
+		return lk_fail(-ENOSPC, "there is no room after the object");
+
+	heap->refilled_to = lk_load(&heap->status->allocated_bytes);
+	lk_store(&heap->taken, heap->taken + arg->out_added);
+	lk_store(&heap->charged, heap->charged + arg->out_added);
+	*size = object.size + arg->out_added;
+	return 0;
+}
+
+size_t kgc_extend(struct kgc_thread *thread, void *object, size_t least, size_t most)
+{
+	struct kgc_ioc_extend arg = { sizeof(arg), 0, (uintptr_t)object, least, most, 0 };
+	struct kgc_heap *heap = thread->heap;
+	uint64_t interval = lk_load(&heap->status->options[KGC_OPT_PROFILE]);
+	struct lk_kept kept;
+	size_t size = 0;
+	int error;
+
+	lk_keep(thread, &kept, object, NULL);
+	error = lk_pause_if_due(heap);
+	lk_unkeep(thread, &kept);
+	if (error && !out_of_memory(error))
+		return 0;
+	lk_lock(heap);
+	error = lk_finalize_dead(heap) ?: extend(heap, &arg, &size);
+	lk_unlock(heap);
+	if (!error && interval && !lk_dice_gap(arg.out_added, interval))
+		lk_sample(heap, object, arg.out_added, interval);
+	return size;
 }
 
 void *lk_alloc_list(struct kgc_thread *thread, unsigned int kind, size_t size, size_t max_bytes,

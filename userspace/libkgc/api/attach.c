@@ -117,13 +117,34 @@ static struct kgc_thread *attach(struct kgc_heap *heap, unsigned int flags,
 	return &thread->public;
 }
 
+static int prepare_side_stack(void)
+{
+	int error;
+
+	lk_lock_world();
+	error = lk_prepare_side_stack();
+	lk_unlock_world();
+	return error ? lk_no_memory() : 0;
+}
+
 struct kgc_thread *kgc_attach(struct kgc_heap *heap, unsigned int flags)
 {
-	if (flags && flags != KGC_THREAD_POLLS && flags != KGC_THREAD_PRECISE) {
+	unsigned int manner = flags & ~KGC_THREAD_SMALL_STACKS;
+	/* A sanitizer would lose track of the thread, and gives it a large stack anyway. */
+	bool small_stacks = flags != manner && !heap->world.sanitized;
+	bool guest = manner == KGC_THREAD_ANY_MASK;
+	struct kgc_thread *thread;
+
+	if (manner && manner != KGC_THREAD_POLLS && manner != KGC_THREAD_PRECISE && !guest) {
 		lk_set_error(-EINVAL, "%#x is not a KGC_THREAD_* value", flags);
 		return NULL;
 	}
-	return attach(heap, flags, KGC_MAX_KINDS, false, NULL);
+	if (small_stacks && prepare_side_stack())
+		return NULL;
+	thread = attach(heap, guest ? 0 : manner, KGC_MAX_KINDS, guest, NULL);
+	if (thread)
+		lk_thread_of(thread)->small_stacks = small_stacks;
+	return thread;
 }
 
 struct kgc_thread *lk_attach(struct kgc_heap *heap, bool guest, const struct lk_stack *stack)

@@ -117,6 +117,10 @@ static void release(struct kgc_heap *heap)
 	lk_vec_free(&heap->answers.ranges);
 	lk_vec_free(&heap->answers.words);
 	lk_vec_free(&heap->pools.nodes);
+	lk_vec_free(&heap->pools.spares);
+	lk_vec_free(&heap->dead);
+	lk_vec_free(&heap->world.strangers);
+	lk_notes_free(&heap->notes);
 	lk_close_eventfd(heap);
 	lk_file_close(&heap->log.file.file);
 	munmap(heap, sizeof(*heap));

@@ -93,13 +93,11 @@ static bool convert(char *command, char *recording, char *output)
 	return TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && !status;
 }
 
-void lk_leave_evidence(struct kgc_heap *heap)
+static __attribute__((noinline)) void write_evidence(struct kgc_heap *heap)
 {
 	char recording[PATH_MAX + SUFFIX_BYTES], output[PATH_MAX + SUFFIX_BYTES];
 	int stem;
 
-	if (!places || !*places->evidence.text)
-		return;
 	stem = sprintf(output, "%s/kgc-%d-%llu", places->evidence.text, getpid(),
 		       heap->panel->head.id);
 	memcpy(mempcpy(recording, output, stem), ".recording", sizeof(".recording"));
@@ -110,6 +108,13 @@ void lk_leave_evidence(struct kgc_heap *heap)
 		if (heap->profile)
 			convert("profile", recording, output);
 	}
+}
+
+/* It is apart so that a small stack is spared the buffers unless files are asked for. */
+void lk_leave_evidence(struct kgc_heap *heap)
+{
+	if (places && *places->evidence.text)
+		write_evidence(heap);
 }
 
 /* Without a place for its id in the name, the child of a fork would overwrite its parent's. */

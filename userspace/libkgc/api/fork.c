@@ -99,6 +99,9 @@ static void leave_the_torn(struct kgc_heap *heap)
 	heap->common = (struct lk_allocator){ .heap = heap };
 	heap->journal = (struct lk_vec){};
 	heap->freed = (struct lk_vec){};
+	heap->dead = (struct lk_vec){};
+	heap->finalizing = false;
+	heap->growing = 0;
 }
 
 static void adopt(struct kgc_heap *heap, pid_t parent)
@@ -142,6 +145,7 @@ static void adopt(struct kgc_heap *heap, pid_t parent)
 static void adopt_all(pid_t parent)
 {
 	lk_reset_world_lock();
+	lk_run_readers = 0;
 	for (struct kgc_heap *heap = lk_heaps; heap; heap = heap->next)
 		adopt(heap, parent);
 	adopted = preparations;

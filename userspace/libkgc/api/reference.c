@@ -49,7 +49,7 @@ void *kgc_ref_get(struct kgc_heap *heap, void *ref)
 	struct kgc_object object;
 	void *referent;
 
-	if (!kgc_lookup(heap, ref, &object) || object.base != ref ||
+	if (!kgc_lookup_slot(heap, ref, &object) || object.base != ref ||
 	    heap->kinds[object.kind].scan != KGC_SCAN_REFERENCE) {
 		lk_set_error(-EINVAL, "%p is not a reference object of this heap", ref);
 		return NULL;

@@ -4,6 +4,12 @@
 
 #include "libkgc/heap/heap.h"
 
+/* dead.c, under the lock */
+/* At KGC_STAGE_JUDGED, adds to @heap->dead. */
+int lk_find_dead(struct kgc_heap *heap);
+/* Comes before any call that could reuse their memory. It fails only inside such a finalizer. */
+int lk_finalize_dead(struct kgc_heap *heap);
+
 /* descriptors.c */
 /* Under the lock, for each new finalizer. It may set lk_scarcity.pressing. */
 void lk_descriptors_weigh(struct kgc_heap *heap);

@@ -156,7 +156,7 @@ int lk_hashes_forget(struct kgc_heap *heap, const void *object)
 	uint32_t position = 0;
 	int error = 0;
 
-	if (nr_entries(&heap->hashes) && kgc_lookup(heap, object, &found) &&
+	if (nr_entries(&heap->hashes) && kgc_lookup_slot(heap, object, &found) &&
 	    found.state & KGC_STATE_OLD)
 		error = find(&heap->hashes, &found, &position);
 	if (position)
@@ -203,7 +203,7 @@ void lk_hashes_settle(struct kgc_heap *heap)
 		if (!addresses[at])
 			continue;
 		insert(hashes, kept++,
-		       at < were_old || (kgc_lookup(heap, (void *)addresses[at], &object) &&
+		       at < were_old || (kgc_lookup_slot(heap, (void *)addresses[at], &object) &&
 					 object.state & KGC_STATE_OLD),
 		       addresses[at], serials[at]);
 	}

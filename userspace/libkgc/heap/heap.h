@@ -10,6 +10,7 @@
 #include "base/vec.h"
 #include "libkgc/backend/backend.h"
 #include "libkgc/heap/hashes.h"
+#include "libkgc/heap/notes.h"
 #include "libkgc/heap/pool.h"
 #include "libkgc/heap/registry.h"
 #include "libkgc/heap/run.h"
@@ -22,9 +23,12 @@ struct lk_kind {
 	uint8_t scan;
 	uint8_t ref_type;
 	bool unzeroed;
+	bool uncollectable;
 	uint32_t fixed_words;
 	kgc_trace_fn *trace;
 	void *data;
+	kgc_object_fn *finalize;
+	void *finalize_data;
 	const char *name; /* NULL until it is given one; any bytes */
 };
 
@@ -133,6 +137,8 @@ struct kgc_heap {
 	uint64_t new_finalizers; /* since the last collection */
 	uint64_t collected_ns; /* when the last collection ended */
 	size_t nr_ready;
+	uint64_t
+		growing; /* the first page and old length of an object whose new part is not zeroed */
 
 	bool pressed; /* those finalizers have called for a pause */
 	struct lk_scarcity scarcity;
@@ -148,7 +154,16 @@ struct kgc_heap {
 	struct lk_file eventfd;
 	int eventfd_mark;
 	unsigned int weak_set_kind;
+	unsigned int mixed_kind; /* see relabel.c */
 
+	/* See entries/dead.c. */
+	struct lk_vec dead;
+	bool finalizes_kinds;
+	bool finalizing;
+	bool trim_owed;
+
+	bool stopped; /* the collector is in a pause or a walk, or about to be */
+	unsigned int marked_states; /* while it shows its marks */
 	bool scan_segments;
 	bool threads_visited;
 	int threads_error;
@@ -186,6 +201,7 @@ struct kgc_heap {
 	struct kgc_event events[LK_BATCH];
 	struct kgc_walk_record records[LK_BATCH];
 	struct lk_kind kinds[KGC_MAX_KINDS];
+	struct lk_shelves notes;
 	struct lk_pools pools;
 };
 
@@ -214,9 +230,35 @@ static inline unsigned int lk_page_in_chunk(uintptr_t address)
 	return (address >> KGC_PAGE_SHIFT) % KGC_CHUNK_PAGES;
 }
 
+static inline unsigned int lk_granule_in_chunk(uintptr_t address)
+{
+	return address % KGC_CHUNK_SIZE / KGC_GRANULE;
+}
+
+static inline struct lk_notes *lk_notes_of(const struct kgc_heap *heap, uintptr_t address)
+{
+	return lk_notes_at(&heap->notes, address - heap->base);
+}
+
+/* Of a block. */
+static inline unsigned int lk_slots_in(unsigned int size_class)
+{
+	unsigned int bytes = KGC_CLASS_PAGES(size_class) * KGC_PAGE_SIZE;
+
+	return size_class == KGC_CLASS_LARGE ? 1 : bytes / KGC_CLASS_SIZE(size_class);
+}
+
 /* executable.c */
 /* Under the lock, after a call that may have mapped more of the heap. */
 void lk_extend_executable(struct kgc_heap *heap);
+
+/* free.c, under the lock */
+/* An object of kgc_free_now(), as the program left it, or NULL. */
+void *lk_take_spare(struct kgc_heap *heap, struct lk_pool *pool);
+/* Adds the rest of those to @heap->freed. */
+bool lk_spares_retire(struct kgc_heap *heap);
+/* The collector has heard of the first @count there. */
+void lk_frees_taken(struct kgc_heap *heap, size_t count);
 
 /* journal.c */
 bool lk_journal_add(struct kgc_heap *heap, enum kgc_log_op op, uint64_t address);
@@ -231,6 +273,14 @@ const char *lk_fault_in_tags(const struct kgc_heap *heap, uint64_t tag_mask, uin
 			     uint64_t last_tag, uint64_t address_mask);
 
 /* lookup.c */
+struct lk_slot {
+	uintptr_t block;
+	unsigned int index; /* in its chunk's states */
+	unsigned int size_class;
+};
+
+bool lk_lookup(const struct kgc_heap *heap, const void *address, struct kgc_object *object,
+	       struct lk_slot *slot);
 /* These set the error, naming the argument by @what. */
 int lk_find_object(const struct kgc_heap *heap, const void *address, const char *what,
 		   struct kgc_object *object);

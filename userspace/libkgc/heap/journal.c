@@ -15,36 +15,6 @@ bool lk_journal_add(struct kgc_heap *heap, enum kgc_log_op op, uint64_t address)
 	return lk_vec_push(&heap->journal, record);
 }
 
-int kgc_free(struct kgc_heap *heap, void *object)
-{
-	int error;
-
-	if (!object)
-		return 0;
-	lk_lock(heap);
-	error = lk_check_object_start(heap, object, "the object to free") ?:
-			lk_hashes_forget(heap, object);
-	if (!error && !lk_vec_push(&heap->freed, (uint64_t)object))
-		error = lk_no_memory();
-	lk_unlock(heap);
-	return error;
-}
-
-int lk_sweep(struct kgc_heap *heap, void *large)
-{
-	struct kgc_ioc_sweep arg = { .size = sizeof(arg), .large = (uintptr_t)large };
-	struct kgc_object object = {};
-	int error;
-
-	lk_lock(heap);
-	kgc_lookup(heap, large, &object);
-	error = lk_call(heap, KGC_IOC_SWEEP, &arg);
-	if (!error)
-		lk_store(&heap->charged, heap->charged - MIN(heap->charged, object.size));
-	lk_unlock(heap);
-	return error ? lk_fail_to(error, "sweep") : 0;
-}
-
 int lk_add_displacement(struct kgc_heap *heap, size_t offset)
 {
 	bool added;
@@ -83,20 +53,22 @@ static bool add_reliance(struct kgc_heap *heap)
 int lk_journal_seal(struct kgc_heap *heap, struct kgc_safepoint *at)
 {
 	struct lk_vec *journal = &heap->journal;
-	size_t nr_freed = lk_vec_len(&heap->freed, uint64_t);
 	uint64_t *address;
+	size_t nr_freed;
 
 	for (struct lk_thread *thread = heap->world.threads; thread; thread = thread->next) {
 		if (!lk_runs_retire(lk_allocator_of(thread)))
 			return lk_no_memory();
 	}
-	if (!lk_runs_retire(&heap->common) || !lk_pools_retire(heap) || !add_reliance(heap))
+	if (!lk_runs_retire(&heap->common) || !lk_pools_retire(heap) || !lk_spares_retire(heap) ||
+	    !add_reliance(heap))
 		return lk_no_memory();
 	for (int table = 0; table < KGC_NR_TABLES; table++) {
 		if (!lk_registry_flush(&heap->registries[table], journal))
 			return lk_no_memory();
 	}
 
+	nr_freed = lk_vec_len(&heap->freed, uint64_t);
 	if (!lk_vec_reserve(journal, journal->used + nr_freed * sizeof(struct kgc_log_record)))
 		return lk_no_memory();
 	lk_vec_for_each(address, &heap->freed)
@@ -119,6 +91,7 @@ static void refuse(struct kgc_heap *heap, const struct kgc_log_record *record, i
 		[KGC_LOG_FINALIZER] = { "finalizer of", KGC_TABLE_FINALIZERS },
 		[KGC_LOG_UNIT] = { "code unit at", KGC_TABLE_OWNERS },
 		[KGC_LOG_GROUP] = { "metadata group at", KGC_TABLE_OWNERS },
+		[KGC_LOG_KIND] = {},
 	};
 	struct lk_registry *registry = &heap->registries[entries[record->op].table];
 	struct lk_entry *entry;
@@ -148,7 +121,7 @@ bool lk_journal_settle(struct kgc_heap *heap, const struct kgc_safepoint *at, in
 	if (refused)
 		refuse(heap, &records[done++], error);
 	if (done >= first_free) {
-		lk_vec_consume(&heap->freed, (done - first_free) * sizeof(uint64_t));
+		lk_frees_taken(heap, done - first_free);
 		lk_vec_consume(&heap->journal, heap->journal.used);
 	} else {
 		heap->journal.used = first_free * sizeof(*records);

@@ -80,6 +80,7 @@ int kgc_add_kind(struct kgc_heap *heap, const struct kgc_layout *layout)
 		heap->kinds[arg.out_kind] = (struct lk_kind){
 			.scan = layout->scan,
 			.ref_type = layout->ref_type,
+			.uncollectable = layout->flags & KGC_KIND_UNCOLLECTABLE,
 			.fixed_words = arg.fixed_words,
 			.trace = layout->trace,
 			.data = layout->data,

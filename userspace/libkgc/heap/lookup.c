@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* From an address to its object, through the read-only window. */
+/* From an address to its object, through the read-only window and the library's notes. */
 #include "libkgc/heap/heap.h"
+#include "libkgc/heap/member.h"
 
 #include <errno.h>
 
@@ -9,10 +10,11 @@ static uint64_t descriptor(const struct kgc_heap *heap, uintptr_t address)
 	return lk_load(&lk_map_of(heap, address)->pages[lk_page_in_chunk(address)]);
 }
 
-bool kgc_lookup(const struct kgc_heap *heap, const void *pointer, struct kgc_object *object)
+static __always_inline bool find(const struct kgc_heap *heap, uintptr_t address,
+				 struct kgc_object *object, struct lk_slot *slot)
 {
-	uintptr_t address = (uintptr_t)pointer, block = address & -KGC_PAGE_SIZE;
-	unsigned int size_class, slot = 0, state;
+	uintptr_t block = address & -KGC_PAGE_SIZE;
+	unsigned int size_class, index = 0, state;
 	uint64_t desc, size;
 
 	if (!lk_in_heap(heap, address))
@@ -31,19 +33,20 @@ bool kgc_lookup(const struct kgc_heap *heap, const void *pointer, struct kgc_obj
 			return false;
 	} else if (size_class && size_class <= KGC_CLASS_MAX_SMALL && !KGC_DESC_RUN(desc)) {
 		size = KGC_CLASS_SIZE(size_class);
-		slot = (uint32_t)(address - block) / (uint32_t)size;
-		if ((slot + 1) * size > KGC_CLASS_PAGES(size_class) * KGC_PAGE_SIZE)
+		index = (uint32_t)(address - block) / (uint32_t)size;
+		if ((index + 1) * size > KGC_CLASS_PAGES(size_class) * KGC_PAGE_SIZE)
 			return false;
 	} else {
 		return false;
 	}
 
-	state = lk_load(
-		&lk_map_of(heap, block)->state[lk_page_in_chunk(block) * KGC_PAGE_SLOTS + slot]);
-	if (!(state & KGC_STATE_LIVE) && (state || slot >= KGC_DESC_FRESH(desc)))
+	*slot = (struct lk_slot){ block, lk_page_in_chunk(block) * KGC_PAGE_SLOTS + index,
+				  size_class };
+	state = lk_load(&lk_map_of(heap, block)->state[slot->index]);
+	if (!(state & KGC_STATE_LIVE) && (state || index >= KGC_DESC_FRESH(desc)))
 		return false;
 	*object = (struct kgc_object){
-		.base = (void *)(block + slot * size),
+		.base = (void *)(block + index * size),
 		.size = size,
 		.kind = KGC_DESC_KIND(desc),
 		.state = state & (KGC_STATE_LIVE | KGC_STATE_AGED | KGC_STATE_OLD | KGC_STATE_MARK),
@@ -51,10 +54,99 @@ bool kgc_lookup(const struct kgc_heap *heap, const void *pointer, struct kgc_obj
 	return true;
 }
 
+bool kgc_lookup_slot(const struct kgc_heap *heap, const void *address, struct kgc_object *object)
+{
+	struct lk_slot slot;
+
+	return find(heap, (uintptr_t)address, object, &slot);
+}
+
+/* The run may move on to another block meanwhile, but only after the frontier has left it. */
+__attribute__((noinline, no_sanitize("thread"))) static uintptr_t follow(const uintptr_t *frontier)
+{
+	uintptr_t run, cursor;
+
+	lk_add(&lk_run_readers, 1);
+	do {
+		cursor = run = __atomic_load_n(frontier, __ATOMIC_SEQ_CST);
+		if (run && !(run & 1))
+			cursor = lk_load_acquire(&((const struct kgc_run *)run)->cursor);
+	} while (lk_load(frontier) != run);
+	lk_add(&lk_run_readers, -1);
+	return cursor & ~1UL;
+}
+
+/* For a slot of state 0, which the collector takes for an object once its block is handed out. */
+static bool is_allocated(const struct kgc_heap *heap, const struct lk_notes *notes,
+			 const struct kgc_object *object, const struct lk_slot *slot)
+{
+	const uintptr_t *frontier = &notes->frontiers[lk_page_in_chunk(slot->block)];
+	uintptr_t first_free = lk_load_acquire(frontier);
+	const struct lk_thread *own = lk_own_threads;
+
+	if (!first_free)
+		return true;
+	if (own && first_free == (uintptr_t)&own->public.runs[object->kind][slot->size_class])
+		first_free = lk_load(&((const struct kgc_run *)first_free)->cursor);
+	else
+		first_free = follow(frontier);
+	return !first_free || (uintptr_t)object->base < first_free;
+}
+
+inline __attribute__((always_inline)) bool lk_lookup(const struct kgc_heap *heap,
+						     const void *address, struct kgc_object *object,
+						     struct lk_slot *slot)
+{
+	const struct lk_notes *notes;
+	const uint16_t *kinds;
+
+	if (!find(heap, (uintptr_t)address, object, slot))
+		return false;
+	if (slot->size_class == KGC_CLASS_LARGE) {
+		uint64_t growing;
+
+		/* Pairs with the call in kgc_extend(), which comes after its store. */
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
+		growing = lk_load_acquire(&heap->growing);
+		if (growing && growing >> 32 == (slot->block - heap->base) >> KGC_PAGE_SHIFT)
+			object->size = (uint32_t)growing * KGC_PAGE_SIZE;
+		if ((uintptr_t)address - slot->block >= object->size)
+			return false;
+	}
+	notes = lk_notes_of(heap, slot->block);
+	if (!notes)
+		return true;
+	if (!object->state && !is_allocated(heap, notes, object, slot))
+		return false;
+	kinds = lk_load_acquire(&notes->kinds);
+	if (kinds && lk_bit(notes->relabelled, lk_page_in_chunk(slot->block)))
+		object->kind = lk_load(&kinds[slot->index]);
+	return !lk_load(&notes->nr_freed) ||
+	       !lk_bit(notes->freed, lk_granule_in_chunk((uintptr_t)object->base));
+}
+
+bool kgc_lookup(const struct kgc_heap *heap, const void *address, struct kgc_object *object)
+{
+	struct kgc_object found;
+	struct lk_slot slot;
+
+	if (!lk_lookup(heap, address, &found, &slot))
+		return false;
+	*object = found;
+	return true;
+}
+
+bool kgc_is_marked(const struct kgc_heap *heap, const void *address)
+{
+	struct kgc_object object;
+
+	return kgc_lookup_slot(heap, address, &object) && object.state & heap->marked_states;
+}
+
 int lk_find_object(const struct kgc_heap *heap, const void *address, const char *what,
 		   struct kgc_object *object)
 {
-	if (kgc_lookup(heap, address, object))
+	if (kgc_lookup_slot(heap, address, object))
 		return 0;
 	return lk_fail(-EINVAL, "%s, %p, is not in an object of this heap", what, address);
 }

@@ -2,9 +2,13 @@
 /* A thread's place in a heap. */
 #include "libkgc/heap/heap.h"
 #include "libkgc/heap/member.h"
+#include "libkgc/threads/threads.h"
 
+#include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
+
+unsigned int lk_run_readers;
 
 static size_t member_size(unsigned int inline_kinds)
 {
@@ -58,6 +62,12 @@ void lk_member_free(struct lk_thread *thread)
 {
 	struct lk_member *member = lk_member_of(thread);
 
+	while (lk_add(&lk_run_readers, 0)) {
+		/* The reader may be stopped, which is rare enough to leave this mapped. */
+		if (lk_holds_any_lock())
+			return;
+		sched_yield();
+	}
 	lk_allocator_free(&member->allocator);
 	unmap(member);
 }
@@ -71,7 +81,7 @@ bool lk_member_spare(struct lk_thread *thread)
 
 	while (spare < end && lk_load(spare))
 		spare++;
-	if (spare == end)
+	if (spare == end || lk_add(&lk_run_readers, 0))
 		return false;
 	lk_allocator_free(&member->allocator);
 	memset(member, 0, member_size(MIN(member->allocator.nr_rows, inline_kinds)));

@@ -20,6 +20,9 @@ static inline struct lk_allocator *lk_allocator_of(const struct lk_thread *threa
 	return &lk_member_of(thread)->allocator;
 }
 
+/* How many calls of kgc_lookup() may be reading another thread's run. */
+extern unsigned int lk_run_readers;
+
 /* Returns NULL, with the error set, for want of memory. */
 struct lk_thread *lk_member_new(struct kgc_heap *heap, unsigned int inline_kinds);
 void lk_member_free(struct lk_thread *thread);

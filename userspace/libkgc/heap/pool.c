@@ -179,9 +179,18 @@ static int refill(struct kgc_heap *heap, uint32_t nr_orders, struct kgc_grant *f
 	lk_extend_executable(heap);
 	heap->refilled_to = lk_load(&heap->status->allocated_bytes);
 	*first = pools->grants[0];
-	for (uint32_t i = 1; i < arg.out_nr_grants; i++)
-		enqueue(pools, &pools->orders[pools->grants[i].order], &pools->grants[i]);
-	return 0;
+	for (uint32_t i = 0; i < arg.out_nr_grants; i++) {
+		const struct kgc_grant *grant = &pools->grants[i];
+		const struct kgc_order *order = &pools->orders[grant->order];
+
+		if (!lk_note_grant(heap, order, grant)) {
+			lk_journal_add(heap, KGC_LOG_RETIRE, grant->address);
+			error = i ? error : -ENOMEM;
+		} else if (i) {
+			enqueue(pools, order, grant);
+		}
+	}
+	return error;
 }
 
 static int refill_all(struct kgc_heap *heap, struct lk_pool *dry, struct kgc_grant *grant)

@@ -15,6 +15,7 @@ struct lk_pool {
 	uint32_t queued_bytes;
 	uint32_t recent_bytes; /* taken lately; not 0 exactly while the pool is on the busy list */
 	bool repeats; /* it has been used more than once since it became busy */
+	uint32_t spare; /* see free.c; may be read without the lock */
 	uint32_t large_bytes; /* for KGC_CLASS_LARGE, the size of what it queues */
 };
 
@@ -23,6 +24,8 @@ struct lk_pools {
 	uint64_t recent_bytes;
 	uint32_t free_node;
 	struct lk_vec nodes;
+	uint32_t free_spare;
+	struct lk_vec spares;
 	struct kgc_order orders[KGC_MAX_ORDERS];
 	struct kgc_grant grants[KGC_MAX_GRANTS];
 	struct lk_pool pool[KGC_MAX_KINDS * KGC_RUNS_PER_KIND];

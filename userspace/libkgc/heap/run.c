@@ -21,13 +21,6 @@ _Static_assert(KGC_CLASS_LARGE < KGC_RUNS_PER_KIND, "every class has a run and a
 /* Up to this size, a few stores for each slot cost less than a memset() for each short run. */
 #define TINY_SLOT (4 * KGC_GRANULE)
 
-static unsigned int slots_in(unsigned int size_class)
-{
-	unsigned int bytes = KGC_CLASS_PAGES(size_class) * KGC_PAGE_SIZE;
-
-	return bytes / KGC_CLASS_SIZE(size_class);
-}
-
 /* A bit for each free slot in the next window. */
 static uint64_t read_window(const struct lk_cursor *cursor)
 {
@@ -229,6 +222,26 @@ static void charge(struct kgc_heap *heap, const struct lk_cursor *cursor)
 	lk_store(&heap->charged, heap->charged + cursor->granted);
 }
 
+/* This comes before the run changes, for kgc_lookup(). */
+static void leave_block(struct lk_cursor *cursor, uintptr_t frontier)
+{
+	if (cursor->frontier)
+		lk_store(cursor->frontier, frontier);
+	cursor->frontier = NULL;
+	__atomic_thread_fence(__ATOMIC_RELEASE);
+}
+
+static void enter_block(struct kgc_heap *heap, struct lk_cursor *cursor)
+{
+	struct lk_notes *notes = lk_notes_of(heap, cursor->block);
+
+	*cursor->run = (struct kgc_run){ cursor->block, cursor->block };
+	if (!notes)
+		return;
+	cursor->frontier = &notes->frontiers[lk_page_in_chunk(cursor->block)];
+	lk_store_release(cursor->frontier, (uintptr_t)cursor->run);
+}
+
 void lk_cursor_install(struct lk_allocator *allocator, struct lk_cursor *cursor,
 		       const struct kgc_order *order, const struct kgc_grant *grant)
 {
@@ -240,20 +253,21 @@ void lk_cursor_install(struct lk_allocator *allocator, struct lk_cursor *cursor,
 		allocator->used = cursor;
 		cursor->served = 0;
 	}
+	leave_block(cursor, 0);
 	charge(heap, cursor);
 	cursor->served = MIN(cursor->served + cursor->granted, LK_COMMON_BYTES);
 	cursor->granted = lk_grant_bytes(order, grant);
 	cursor->ahead = cursor->granted;
 	cursor->block = grant->address;
 	cursor->states = (void *)&map->state[lk_page_in_chunk(grant->address) * KGC_PAGE_SLOTS];
-	cursor->slots = slots_in(order->size_class);
+	cursor->slots = lk_slots_in(order->size_class);
 	cursor->searched = 0;
 	cursor->free = 0;
 	cursor->sample = 0;
 	cursor->interval = lk_load(&heap->status->options[KGC_OPT_PROFILE]);
 	draw_gap(cursor);
 	cursor->flags = grant->flags | (heap->kinds[order->kind].unzeroed ? KGC_GRANT_ZEROED : 0);
-	*cursor->run = (struct kgc_run){ grant->address, grant->address };
+	enter_block(heap, cursor);
 	if (grant->flags & KGC_GRANT_EMPTY)
 		return;
 	for (unsigned int slot = 0; slot < cursor->slots; slot += WINDOW)
@@ -293,6 +307,7 @@ bool lk_runs_retire(struct lk_allocator *allocator)
 		charge(heap, cursor);
 		lk_store(&heap->taken, heap->taken - unused);
 		allocator->used = cursor->next_used;
+		leave_block(cursor, LK_FRONTIER_AT(cursor->run->cursor));
 		*cursor->run = (struct kgc_run){};
 		*cursor = (struct lk_cursor){
 			.run = cursor->run,
@@ -309,6 +324,7 @@ void lk_runs_zero(struct lk_allocator *allocator)
 		cursor->gap = LK_NO_SAMPLE;
 		while (advance(cursor, 0))
 			;
+		leave_block(cursor, 0);
 	}
 }
 

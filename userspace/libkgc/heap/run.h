@@ -14,6 +14,7 @@ struct lk_cursor {
 	struct kgc_run *run;
 	uintptr_t block; /* 0 if there is none */
 	const uint64_t *states;
+	uintptr_t *frontier; /* of the block, in its chunk's notes; or NULL */
 	uint64_t free; /* slots after the run, among the last 64 searched */
 	uint32_t size; /* of a slot */
 	uint32_t granted; /* bytes that were free in the block */

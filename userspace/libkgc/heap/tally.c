@@ -14,7 +14,7 @@ static void recount(struct kgc_heap *heap)
 }
 
 /* Whoever has the lock may be waiting for the caller, so the last count may have to do. */
-uint64_t lk_bytes_ever(struct kgc_heap *heap)
+uint64_t kgc_bytes_allocated(struct kgc_heap *heap)
 {
 	uint64_t before = lk_load(&heap->allocated), bytes;
 	bool locked = lk_trylock(heap);
@@ -31,9 +31,9 @@ uint64_t lk_bytes_ever(struct kgc_heap *heap)
 	return MAX(before, bytes);
 }
 
-uint64_t lk_bytes_since_collection(struct kgc_heap *heap)
+uint64_t kgc_bytes_since_collection(struct kgc_heap *heap)
 {
-	uint64_t bytes = lk_bytes_ever(heap);
+	uint64_t bytes = kgc_bytes_allocated(heap);
 
 	return bytes - MIN(bytes, lk_load(&heap->taken_before));
 }

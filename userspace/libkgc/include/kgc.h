@@ -10,6 +10,7 @@
 #define KGC_H
 
 #include <kgc/ioctl.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -77,6 +78,10 @@ const char *kgc_heap_backend(const struct kgc_heap *heap);
 void *kgc_heap_base(const struct kgc_heap *heap);
 /** kgc_heap_reserved() - the length of that range */
 size_t kgc_heap_reserved(const struct kgc_heap *heap);
+/** kgc_bytes_allocated() - ever, rounded as kgc_object.size is. It waits for no lock. */
+uint64_t kgc_bytes_allocated(struct kgc_heap *heap);
+/** kgc_bytes_since_collection() - the part of that since the last pause that collected */
+uint64_t kgc_bytes_since_collection(struct kgc_heap *heap);
 /*
  * Copies the report of the last pause; all zero before the first. A pause that failed has one, unless
  * it failed in the log or in a callback. @size is sizeof(*@report).
@@ -89,7 +94,23 @@ typedef void kgc_pause_fn(const struct kgc_report *report, void *data);
 void kgc_on_pause(struct kgc_heap *heap, kgc_pause_fn *fn, void *data);
 
 /**
- * struct kgc_hooks - calls inside each pause, in this order; any may be NULL
+ * struct kgc_stack - the stack that a stopped thread is on
+ * @thread: the thread
+ * @sp: where its scan starts; NULL if the thread runs on a signal stack, and it has to be read whole
+ * @low: its lowest address, or NULL if that is not known
+ * @high: its end, or NULL if it is no root
+ *
+ * The thread's registers are roots in any case, unless @high is NULL.
+ */
+struct kgc_stack {
+	pthread_t thread;
+	void *sp;
+	void *low;
+	void *high;
+};
+
+/**
+ * struct kgc_hooks - calls inside each pause; any may be NULL
  * @data: the last argument of each, not a root
  * @before_stop: polling threads have stopped, and the others still run. Returns KGC_PAUSE_* flags
  *		 to add to the pause.
@@ -100,9 +121,17 @@ void kgc_on_pause(struct kgc_heap *heap, kgc_pause_fn *fn, void *data);
  *		    skipped if the threads could not be stopped or the roots not gathered.
  * @after_restart: the threads run again. It follows every @before_stop. @error is 0 or the pause's
  *		   negative errno.
+ * @lock: just before the other threads are stopped, for a walk too. Here the runtime takes the locks
+ *	  of what its other callbacks read, and calls kgc_stop_too().
+ * @stack: for each stopped thread that is not precise, and for the caller; for a walk too. @stack has
+ *	   what libkgc knows, and the runtime corrects it if the thread is on a fiber.
+ * @judged: nothing more will be kept, and nothing has been cleared or freed. Here the runtime drops
+ *	    what its own weak tables hold that kgc_is_marked() denies.
+ * @unlock: the threads run again. It follows every @lock.
  *
+ * The order is @before_stop, @lock, @stack, @marked, @judged, @before_restart, @unlock, @after_restart.
  * All run with the heap's lock held, so they must not wait for a thread that is calling libkgc.
- * @marked and @before_restart run with the world stopped, like a kgc_trace_fn. With KGC_ATTACH they
+ * Those between @lock and @unlock run with the world stopped, like a kgc_trace_fn. With KGC_ATTACH they
  * may run on a thread of libkgc's own, for which kgc_current() is NULL.
  */
 struct kgc_hooks {
@@ -111,6 +140,10 @@ struct kgc_hooks {
 	void (*marked)(struct kgc_visitor *visitor, unsigned int states, void *data);
 	void (*before_restart)(const struct kgc_report *report, void *data);
 	void (*after_restart)(int error, void *data);
+	void (*lock)(void *data);
+	void (*stack)(struct kgc_stack *stack, void *data);
+	void (*judged)(void *data);
+	void (*unlock)(void *data);
 };
 
 /**
@@ -122,6 +155,23 @@ struct kgc_hooks {
  * Return: 0, or -E2BIG if @size is more than this library knows.
  */
 int kgc_set_hooks(struct kgc_heap *heap, const struct kgc_hooks *hooks, size_t size);
+
+/**
+ * kgc_stop_too() - in kgc_hooks.lock, have this stop include a thread that may not be attached
+ * @heap: the heap
+ * @thread: one that cannot end before kgc_hooks.unlock. If it is not attached, a signal that it cannot
+ *	    mask stops it, and kgc_hooks.stack has to say where its stack ends.
+ *
+ * Return: 0, -ESRCH if it has ended, or another error, which also fails the stop.
+ */
+int kgc_stop_too(struct kgc_heap *heap, pthread_t thread);
+
+/**
+ * kgc_is_marked() - in kgc_hooks.marked or .judged, whether the pause has kept an object so far
+ * @heap: the heap
+ * @address: points into it; false if there is none
+ */
+bool kgc_is_marked(const struct kgc_heap *heap, const void *address);
 
 /**
  * kgc_donate() - lend the calling thread to the heap's gang until kgc_dismiss()
@@ -137,6 +187,10 @@ int kgc_dismiss(struct kgc_heap *heap);
 #define KGC_THREAD_POLLS 0x1
 /* The same, and its stack and registers are not roots. */
 #define KGC_THREAD_PRECISE 0x3
+/* In place of those: it is stopped anywhere whatever signals it masks, by one that glibc reserves. */
+#define KGC_THREAD_ANY_MASK 0x4
+/* With any of those: its pauses and walks, and their hooks, run on a stack of libkgc's own. */
+#define KGC_THREAD_SMALL_STACKS 0x8
 
 #define KGC_RUNS_PER_KIND 48
 
@@ -156,7 +210,7 @@ struct kgc_thread {
 /**
  * kgc_attach() - let the calling thread use a heap, until it detaches or exits
  * @heap: one that it is not attached to yet
- * @flags: 0, KGC_THREAD_POLLS or KGC_THREAD_PRECISE
+ * @flags: 0, or KGC_THREAD_*
  */
 struct kgc_thread *kgc_attach(struct kgc_heap *heap, unsigned int flags);
 void kgc_detach(struct kgc_thread *thread);
@@ -309,8 +363,55 @@ static inline void *kgc_alloc(struct kgc_thread *thread, unsigned int kind, size
 	return kgc_defer_end(thread, (void *)object);
 }
 
+/**
+ * struct kgc_allocation - what kgc_allocate() returns, in two registers
+ * @object: as from kgc_alloc()
+ * @size: what kgc_object.size will be, or 0
+ */
+struct kgc_allocation {
+	void *object;
+	size_t size;
+};
+
+/**
+ * kgc_allocate() - kgc_alloc() for a language that cannot inline C. Safepoint.
+ * @thread: the caller
+ * @kind: the object's kind
+ * @size: its size in bytes
+ */
+struct kgc_allocation kgc_allocate(struct kgc_thread *thread, unsigned int kind, size_t size);
+
+/**
+ * kgc_extend() - grow an object in place. Safepoint.
+ * @thread: the caller
+ * @object: the start of one above KGC_MAX_SMALL bytes, whose kind is not KGC_SCAN_CALLBACK
+ * @least: bytes that have to be added
+ * @most: bytes that may be, before rounding up to pages. They are zeroed as a new object's are.
+ *
+ * Return: its new size, or 0 with errno ENOSPC if there is no room after it, or with another.
+ */
+size_t kgc_extend(struct kgc_thread *thread, void *object, size_t least, size_t most);
+
+/**
+ * kgc_set_kind() - give an object another kind
+ * @heap: one that does not move
+ * @object: its start
+ * @kind: like the one that it has, KGC_SCAN_NONE or KGC_SCAN_CONSERVATIVE, and collectable
+ *
+ * If that changes a small object's scan, its block is traced by a callback until it is empty. A walk
+ * or a census shows the block's kind.
+ */
+int kgc_set_kind(struct kgc_heap *heap, void *object, unsigned int kind);
+
 /* Declares the object that starts at @object dead. The next pause makes its memory reusable. */
 int kgc_free(struct kgc_heap *heap, void *object);
+
+/**
+ * kgc_free_now() - kgc_free(), but the memory may be used again before any pause
+ * @heap: the heap
+ * @object: one that no link, weak handle, kgc_set_finalizer() or metadata group names
+ */
+int kgc_free_now(struct kgc_heap *heap, void *object);
 
 /**
  * struct kgc_object - what kgc_lookup() finds
@@ -326,19 +427,30 @@ struct kgc_object {
 	unsigned int state;
 };
 
-/* Finds the object that @address points into, with no lock and no system call. */
+/*
+ * Finds the object that @address points into, with no lock and no system call. It finds all that has
+ * been allocated, and has been neither freed nor swept, and nothing else.
+ */
 bool kgc_lookup(const struct kgc_heap *heap, const void *address, struct kgc_object *object);
+/*
+ * The same as the collector sees it, which is faster. Until the next pause it also finds freed objects,
+ * and the free slots of blocks that threads allocate from. It knows nothing of kgc_set_kind().
+ */
+bool kgc_lookup_slot(const struct kgc_heap *heap, const void *address, struct kgc_object *object);
 
 /* A hash of the object's identity, which survives moves but need not be unique. 0 only on failure. */
 uint64_t kgc_identity_hash(struct kgc_heap *heap, const void *object);
 
 /* Collection */
 
+/* For kgc_collect(): in spite of kgc_disable(). */
+#define KGC_COLLECT_ANYWAY 0x80000000U
+
 /**
  * kgc_collect() - pause now. Safepoint.
  * @thread: the caller
  * @kind: which pause
- * @flags: KGC_PAUSE_CLEAR_SOFT and so on
+ * @flags: KGC_PAUSE_CLEAR_SOFT and so on, and KGC_COLLECT_ANYWAY
  *
  * Return: 0, -EAGAIN while collection is disabled, or an error of KGC_IOC_PAUSE.
  */
@@ -347,6 +459,13 @@ int kgc_collect(struct kgc_thread *thread, enum kgc_pause_kind kind, unsigned in
 int kgc_collect_if_due(struct kgc_thread *thread);
 /* Runs the verifier; after -EUCLEAN, kgc_heap_report() has the details. Safepoint. */
 int kgc_heap_verify(struct kgc_thread *thread);
+
+/**
+ * kgc_heap_sweep() - free, with no pause, all that the last remark found dead
+ * @heap: the heap
+ * @flags: 0, or KGC_SWEEP_TRIM to give empty chunks back to the system too
+ */
+int kgc_heap_sweep(struct kgc_heap *heap, unsigned int flags);
 
 /* While there have been more calls to the first than to the second, the heap grows instead. */
 void kgc_disable(struct kgc_heap *heap);
@@ -487,6 +606,32 @@ int kgc_set_finalizer(struct kgc_heap *heap, void *object, const struct kgc_fina
 size_t kgc_ready_finalizers(const struct kgc_heap *heap);
 /* Runs up to @max of them, oldest first, and returns how many. Nothing else does. Safepoint. */
 size_t kgc_run_finalizers(struct kgc_thread *thread, size_t max);
+
+/* Runs with the heap's lock held, and must return. */
+typedef void kgc_object_fn(const struct kgc_object *object, void *data);
+
+/**
+ * kgc_finalize_kind() - have a function called for each object of a kind that dies
+ * @heap: one that does not move
+ * @kind: a collectable kind that has had no object yet
+ * @fn: called once, but not after kgc_free()
+ * @data: its last argument, not a root
+ *
+ * An object costs no entry, and is not kept for this. @fn runs after the pause, in no order, before the
+ * call that paused returns and before any thread gets more memory. After a pause for KGC_ATTACH it
+ * waits for the program's next allocation. It can read and write the object and all that this points
+ * at, but must keep no pointer to the dead. In it allocation fails, and frees do nothing.
+ */
+int kgc_finalize_kind(struct kgc_heap *heap, unsigned int kind, kgc_object_fn *fn, void *data);
+
+/**
+ * kgc_list_finalizable() - visit each object whose kind has such a function, with the world running
+ * @heap: the heap
+ * @fn: may free the object or change its kind. It can meet one that another thread has only just
+ *	allocated.
+ * @data: its last argument
+ */
+int kgc_list_finalizable(struct kgc_heap *heap, kgc_object_fn *fn, void *data);
 
 /* Code and metadata; they die only while KGC_OPT_UNLOADING is set */
 

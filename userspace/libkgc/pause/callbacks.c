@@ -41,7 +41,7 @@ static bool first_sight(uintptr_t object)
 static bool find_unreached(const struct kgc_heap *heap, uintptr_t word, unsigned int done,
 			   struct kgc_object *object)
 {
-	return kgc_lookup(heap, (void *)word, object) && !(object->state & done);
+	return kgc_lookup_slot(heap, (void *)word, object) && !(object->state & done);
 }
 
 /* Returns false if the object is not one for a callback. */

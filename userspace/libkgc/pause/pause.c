@@ -16,6 +16,7 @@ struct pause {
 	unsigned int flags;
 	/* Once it has succeeded: */
 	bool unloaded;
+	bool found_dead;
 	kgc_pause_fn *hook;
 	void *hook_data;
 	struct kgc_report report;
@@ -32,7 +33,8 @@ static int begin(struct lk_safepoint *safepoint)
 	struct kgc_heap *heap = safepoint->heap;
 	const struct kgc_hooks *hooks = &heap->hooks;
 
-	if (pause->kind != KGC_PAUSE_VERIFY && !lk_may_pause(heap))
+	if (pause->kind != KGC_PAUSE_VERIFY && !(pause->flags & KGC_COLLECT_ANYWAY) &&
+	    !lk_may_pause(heap))
 		return lk_fail(-EAGAIN, "collection is disabled");
 	if (pause->kind == KGC_PAUSE_AUTO && heap->scarcity.pressing) {
 		pause->kind = KGC_PAUSE_FULL;
@@ -40,6 +42,9 @@ static int begin(struct lk_safepoint *safepoint)
 	}
 	if (hooks->before_stop)
 		pause->flags |= hooks->before_stop(hooks->data);
+	if (hooks->judged || heap->finalizes_kinds)
+		pause->flags |= KGC_PAUSE_SHOW_DEAD;
+	pause->flags &= ~(KGC_COLLECT_ANYWAY | KGC_PAUSE_KEEP_DEAD);
 	lk_start_donors(heap);
 	return 0;
 }
@@ -72,20 +77,35 @@ void lk_let_world_run(struct kgc_heap *heap, void (*fn)(void))
 	heap->answers.error = heap->answers.error ?: error;
 }
 
+static int take_verdict(struct kgc_heap *heap, struct kgc_ioc_pause *arg)
+{
+	int error = lk_find_dead(heap);
+
+	if (!error && heap->hooks.judged)
+		heap->hooks.judged(heap->hooks.data);
+	if (heap->dead.used) {
+		arg->flags |= KGC_PAUSE_KEEP_DEAD;
+		heap->trim_owed |= !!(arg->flags & KGC_PAUSE_RELEASE);
+	}
+	arg->at = (struct kgc_safepoint){};
+	return error;
+}
+
 static int answer(struct kgc_heap *heap, struct kgc_ioc_pause *arg)
 {
 	const struct kgc_hooks *hooks = &heap->hooks;
 
 	if (heap->embedding.goes_on && !heap->embedding.goes_on(arg->out_stage))
 		return lk_fail(-EAGAIN, "the collection was given up");
+	heap->marked_states = KGC_STATE_MARK | (arg->out_traces_old ? 0 : KGC_STATE_OLD);
+	if (arg->out_stage == KGC_STAGE_JUDGED)
+		return take_verdict(heap, arg);
 	if (arg->out_stage != KGC_STAGE_MARKED)
 		return lk_answer_batch(heap, arg);
 
 	lk_visitor_reset(&heap->answers);
 	if (hooks->marked)
-		hooks->marked(&heap->answers,
-			      KGC_STATE_MARK | (arg->out_traces_old ? 0 : KGC_STATE_OLD),
-			      hooks->data);
+		hooks->marked(&heap->answers, heap->marked_states, hooks->data);
 	arg->at = (struct kgc_safepoint){};
 	return lk_visitor_seal(&heap->answers, &arg->at);
 }
@@ -134,6 +154,7 @@ static int collect(struct lk_safepoint *safepoint, struct kgc_safepoint *at)
 		.report = (uintptr_t)&heap->report,
 		.report_size = sizeof(heap->report),
 	};
+	size_t were_dead = heap->dead.used;
 	int error = lk_call(heap, KGC_IOC_PAUSE, &arg);
 
 	if (!lk_journal_settle(heap, &arg.at, error))
@@ -152,9 +173,11 @@ static int collect(struct lk_safepoint *safepoint, struct kgc_safepoint *at)
 		lk_store(&heap->taken_before, heap->taken);
 		lk_store(&heap->unused, 0);
 		renew_budgets(heap, heap->report.kind == KGC_PAUSE_FULL);
-	} else if (error == -EAGAIN) {
+	} else {
+		heap->dead.used = were_dead;
 		/* Or every block would bring another attempt. */
-		renew_budgets(heap, true);
+		if (error == -EAGAIN)
+			renew_budgets(heap, true);
 	}
 	if (pause->flags & KGC_PAUSE_NO_MEMORY)
 		lk_pools_cool(&heap->pools);
@@ -178,6 +201,7 @@ static void done(struct lk_safepoint *safepoint)
 			pause->report = heap->report;
 	}
 	pause->unloaded = heap->unloaded.used;
+	pause->found_dead = heap->dead.used;
 	lk_notify(heap);
 	if (heap->backend->ops->paused)
 		heap->backend->ops->paused(heap->backend, heap->may_spawn);
@@ -196,6 +220,12 @@ static int pause_if(struct kgc_heap *heap, bool (*needed)(const struct kgc_heap 
 	};
 	int saved = errno, error = lk_at_safepoint(&pause.safepoint);
 
+	/* A thread of the library's own runs no finalizer. */
+	if (pause.found_dead && lk_own_thread(heap)) {
+		lk_lock(heap);
+		lk_finalize_dead(heap);
+		lk_unlock(heap);
+	}
 	if (pause.unloaded)
 		lk_run_unloads(heap);
 	if (pause.hook)
@@ -259,10 +289,12 @@ int lk_pause_if_due(struct kgc_heap *heap)
 
 int kgc_collect(struct kgc_thread *thread, enum kgc_pause_kind kind, unsigned int flags)
 {
+	unsigned int unknown = flags & ~(KGC_PAUSE_FLAGS | KGC_COLLECT_ANYWAY);
+
 	if ((unsigned int)kind >= KGC_NR_PAUSE_KINDS)
 		return lk_fail(-EINVAL, "%d is not an enum kgc_pause_kind", kind);
-	if (flags & ~KGC_PAUSE_FLAGS)
-		return lk_fail(-EINVAL, "%#x is not a KGC_PAUSE_* flag", flags & ~KGC_PAUSE_FLAGS);
+	if (unknown)
+		return lk_fail(-EINVAL, "%#x is not a KGC_PAUSE_* flag", unknown);
 	return lk_pause(thread->heap, kind, flags);
 }
 

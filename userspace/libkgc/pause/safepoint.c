@@ -107,22 +107,41 @@ static int refuse_torn(struct kgc_heap *heap)
 	return -EAGAIN;
 }
 
-static void run(uintptr_t sp, void *arg)
+static int lock_runtime(struct kgc_heap *heap)
+{
+	struct lk_world *world = &heap->world;
+
+	world->naming_error = 0;
+	world->naming = true;
+	if (heap->hooks.lock)
+		heap->hooks.lock(heap->hooks.data);
+	world->naming = false;
+	lk_sort_strangers(world);
+	heap->stopped = true;
+	return world->naming_error ? lk_no_memory() : 0;
+}
+
+static void unlock_runtime(struct kgc_heap *heap)
+{
+	heap->stopped = false;
+	heap->world.strangers.used = 0;
+	if (heap->hooks.unlock)
+		heap->hooks.unlock(heap->hooks.data);
+}
+
+static void stop_and_restart(uintptr_t sp, void *arg)
 {
 	struct lk_safepoint *safepoint = arg;
 	struct kgc_heap *heap = safepoint->heap;
 	bool going;
 
-	lk_lock_world();
-	if (safepoint->needed && !safepoint->needed(heap)) {
-		lk_unlock_world();
-		return;
-	}
 	lk_stop_polling_threads(heap);
 	lk_lock(heap);
 	safepoint->error = safepoint->begin ? safepoint->begin(safepoint) : 0;
 	going = !safepoint->error;
-	if (going) {
+	if (going)
+		safepoint->error = lock_runtime(heap);
+	if (!safepoint->error) {
 		lk_tools_look_away();
 		stop_and_run(safepoint, sp);
 		lk_tools_look_back();
@@ -130,10 +149,29 @@ static void run(uintptr_t sp, void *arg)
 	lk_restart_threads(heap);
 	safepoint->stopped_ns = lk_now_ns() - heap->world.stopped_ns;
 	if (going)
+		unlock_runtime(heap);
+	if (going && heap->world.stopped_ns)
 		lk_report_stop(heap, safepoint->reason, heap->world.stopped_ns,
 			       safepoint->stopped_ns, safepoint->error);
 	if (going && safepoint->done)
 		safepoint->done(safepoint);
+}
+
+static void run(uintptr_t sp, void *arg)
+{
+	struct lk_safepoint *safepoint = arg;
+	struct kgc_heap *heap = safepoint->heap;
+	const struct lk_thread *own = lk_own_thread(heap);
+
+	lk_lock_world();
+	if (safepoint->needed && !safepoint->needed(heap)) {
+		lk_unlock_world();
+		return;
+	}
+	if (own && own->small_stacks)
+		lk_on_side_stack(stop_and_restart, sp, safepoint);
+	else
+		stop_and_restart(sp, safepoint);
 	lk_end_stop(heap);
 }
 

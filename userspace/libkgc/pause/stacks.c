@@ -49,7 +49,18 @@ __attribute__((no_sanitize("address"))) static void visit_fake_frames(struct kgc
 	}
 }
 
-static void visit(struct kgc_visitor *visitor, const struct lk_thread *thread, uintptr_t low,
+/* A stopped thread, attached or not. */
+struct stopped {
+	pthread_t id;
+	pid_t tid;
+	struct lk_context context;
+	struct lk_stack stack;
+	uintptr_t
+		growing_low; /* the low end of a stack that is mapped only as far as it was used */
+	const struct kgc_held_thread *held;
+};
+
+static void visit(struct kgc_visitor *visitor, const struct stopped *thread, uintptr_t low,
 		  uintptr_t high)
 {
 	kgc_visit_range(visitor, (void *)low, (void *)high, KGC_RANGE_THREAD);
@@ -58,12 +69,12 @@ static void visit(struct kgc_visitor *visitor, const struct lk_thread *thread, u
 }
 
 /* Visits the thread's stack from @low up, or from where it begins if that is higher. */
-static int visit_from(struct kgc_visitor *visitor, const struct lk_thread *thread, uintptr_t low)
+static int visit_from(struct kgc_visitor *visitor, const struct stopped *thread, uintptr_t low)
 {
 	const struct lk_stack *stack = &thread->stack;
 	uintptr_t begin = stack->low;
 
-	if (thread->own_stack_grows && stack->low == thread->own_stack.low)
+	if (begin && begin == thread->growing_low)
 		begin = mapped_low(stack->high);
 	if (!begin)
 		return lk_fail(-EFAULT, "thread %d has left a stack whose low end is not known",
@@ -72,52 +83,89 @@ static int visit_from(struct kgc_visitor *visitor, const struct lk_thread *threa
 	return 0;
 }
 
-static int visit_thread(struct kgc_visitor *visitor, const struct lk_thread *thread)
+/* Returns the stack pointer to go by. */
+static uintptr_t ask_runtime(const struct kgc_hooks *hooks, struct stopped *thread, uintptr_t sp)
 {
-	const struct lk_embedding *embedding = &thread->public.heap->embedding;
-	const struct kgc_held_thread *held = &thread->holding;
-	const struct lk_context at = { held->out_stack, held->out_signal_stack_high, NULL };
-	const struct lk_context *context = thread->held ? &at : &thread->context;
+	struct kgc_stack stack = { thread->id, (void *)sp, (void *)thread->stack.low,
+				   (void *)thread->stack.high };
+
+	if (hooks->stack)
+		hooks->stack(&stack, hooks->data);
+	thread->stack = (struct lk_stack){ (uintptr_t)stack.low, (uintptr_t)stack.high };
+	return (uintptr_t)stack.sp;
+}
+
+static int visit_stack(struct kgc_heap *heap, struct stopped *thread)
+{
+	const struct lk_context *context = &thread->context;
 	const struct lk_stack *stack = &thread->stack;
-	uintptr_t sp = context->sp;
+	uintptr_t seen = context->signal_stack_high ? context->left_sp : context->sp;
+	uintptr_t sp = ask_runtime(&heap->hooks, thread, seen);
+	struct kgc_visitor *visitor = &heap->visitor;
 
-	if (thread->held)
-		visit(visitor, thread, (uintptr_t)held->out_words,
-		      (uintptr_t)(held->out_words + held->out_nr_words));
-	if (thread->flags == KGC_THREAD_PRECISE) {
-		for (const struct lk_kept *kept = thread->kept; kept; kept = kept->outer) {
-			kgc_visit(visitor, kept->objects[0]);
-			kgc_visit(visitor, kept->objects[1]);
-		}
+	if (!stack->high)
 		return 0;
-	}
-
-	if (embedding->correct_sp)
-		sp = embedding->correct_sp(thread->id, sp);
+	if (thread->held)
+		visit(visitor, thread, (uintptr_t)thread->held->out_words,
+		      (uintptr_t)(thread->held->out_words + thread->held->out_nr_words));
 	if (context->signal_stack_high) {
 		visit(visitor, thread, context->sp, context->signal_stack_high);
 		/* The handler may have declared the signal stack to be the thread's. */
 		if (stack->high > context->sp && stack->high <= context->signal_stack_high)
 			return 0;
 	}
-	if (context->signal_stack_high)
-		return visit_from(visitor, thread, 0);
 	/* If the thread runs elsewhere, where it left this stack is not known. */
-	if (!lk_stack_holds(stack, sp))
+	if (!sp || !lk_stack_holds(stack, sp))
 		return visit_from(visitor, thread, 0);
-	if (sp != context->sp && stack->low)
+	if (sp != seen && stack->low)
 		return visit_from(visitor, thread, sp);
 	visit(visitor, thread, sp, stack->high);
 	return 0;
 }
 
+static int visit_thread(struct kgc_heap *heap, const struct lk_thread *thread)
+{
+	const struct kgc_held_thread *held = thread->held ? &thread->holding : NULL;
+	struct stopped stopped = {
+		.id = thread->id,
+		.tid = thread->tid,
+		.context = thread->context,
+		.stack = thread->stack,
+		.growing_low = thread->own_stack_grows ? thread->own_stack.low : 0,
+		.held = held,
+	};
+
+	if (thread->flags == KGC_THREAD_PRECISE) {
+		for (const struct lk_kept *kept = thread->kept; kept; kept = kept->outer) {
+			kgc_visit(&heap->visitor, kept->objects[0]);
+			kgc_visit(&heap->visitor, kept->objects[1]);
+		}
+		return 0;
+	}
+	if (held)
+		stopped.context = (struct lk_context){
+			.sp = held->out_stack, .signal_stack_high = held->out_signal_stack_high
+		};
+	return visit_stack(heap, &stopped);
+}
+
 void lk_visit_threads(struct kgc_heap *heap)
 {
+	const struct lk_stranger *stranger;
+
 	if (heap->threads_visited)
 		return;
 	heap->threads_visited = true;
 	for (struct lk_thread *thread = heap->world.threads; thread; thread = thread->next) {
 		if (!thread->absent && !heap->threads_error)
-			heap->threads_error = visit_thread(&heap->visitor, thread);
+			heap->threads_error = visit_thread(heap, thread);
+	}
+	lk_vec_for_each(stranger, &heap->world.strangers) {
+		struct stopped stopped = { .id = stranger->id,
+					   .tid = stranger->tid,
+					   .context = stranger->context };
+
+		if (stranger->state == LK_PARKED && !heap->threads_error)
+			heap->threads_error = visit_stack(heap, &stopped);
 	}
 }

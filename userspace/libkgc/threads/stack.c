@@ -97,10 +97,22 @@ __attribute__((noinline)) void lk_with_registers(void (*fn)(uintptr_t sp, void *
 	__asm__ volatile("" ::: "memory");
 }
 
+/* glibc has the signal of a summons taken on that stack. */
+void lk_find_signal_stack(struct lk_context *context)
+{
+	stack_t alternate;
+
+	if (sigaltstack(NULL, &alternate) ||
+	    context->sp - (uintptr_t)alternate.ss_sp >= alternate.ss_size)
+		return;
+	context->signal_stack_high = (uintptr_t)alternate.ss_sp + alternate.ss_size;
+	if (lk_summoned_at - (uintptr_t)alternate.ss_sp >= alternate.ss_size)
+		context->left_sp = lk_summoned_at;
+}
+
 void lk_save_context(struct lk_thread *thread, uintptr_t sp, bool thorough)
 {
 	struct lk_world *world = lk_world_of(thread->public.heap);
-	stack_t alternate;
 
 	thread->context = (struct lk_context){ .sp = sp };
 	if (__builtin_expect(world->sanitized, 0))
@@ -109,6 +121,5 @@ void lk_save_context(struct lk_thread *thread, uintptr_t sp, bool thorough)
 	if (thread->flags == KGC_THREAD_PRECISE ||
 	    (!thorough && lk_stack_holds(&thread->stack, sp)))
 		return;
-	if (!sigaltstack(NULL, &alternate) && sp - (uintptr_t)alternate.ss_sp < alternate.ss_size)
-		thread->context.signal_stack_high = (uintptr_t)alternate.ss_sp + alternate.ss_size;
+	lk_find_signal_stack(&thread->context);
 }

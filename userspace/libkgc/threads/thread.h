@@ -5,6 +5,7 @@
 
 #include "base/sys.h"
 #include "base/tools.h"
+#include "base/vec.h"
 #include "libkgc/embed.h"
 
 #include <pthread.h>
@@ -26,7 +27,17 @@ enum lk_thread_state {
 struct lk_context {
 	uintptr_t sp;
 	uintptr_t signal_stack_high; /* 0 unless it is on an alternate signal stack */
+	uintptr_t
+		left_sp; /* on the stack that it left for that, if only a summons made it; else 0 */
 	void *fake_stack; /* see lk_fake_stack() */
+};
+
+/* See kgc_stop_too(). */
+struct lk_stranger {
+	pthread_t id;
+	pid_t tid; /* 0 if it turned out to be attached */
+	unsigned int state;
+	struct lk_context context;
 };
 
 /* Keeps in place what a precise thread passed to a call that is a safepoint. It is on the stack. */
@@ -41,6 +52,7 @@ struct lk_thread {
 	pid_t tid;
 	pthread_t id;
 	bool guest; /* see lk_attach() */
+	bool small_stacks;
 	bool absent; /* it was not stopped for this pause; under the world lock */
 	bool held; /* the module holds it for this pause, as @holding says; likewise */
 	bool gone; /* it was found to have ended without running its destructors */
@@ -75,6 +87,9 @@ struct lk_world {
 	/* KGC_IOC_HOLD, or NULL once it is known that signals have to do. */
 	int (*hold)(struct kgc_heap *heap, struct kgc_ioc_hold *arg);
 	bool holding;
+	struct lk_vec strangers; /* sorted by id, once they are all named */
+	bool naming;
+	int naming_error;
 
 	/* Under the world lock: */
 	struct lk_thread *polling_threads;

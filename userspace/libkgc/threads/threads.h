@@ -39,6 +39,10 @@ bool lk_is_blocked(const struct lk_thread *thread);
 bool lk_block(struct lk_thread *thread, uintptr_t sp);
 void lk_unblock(struct lk_thread *thread);
 
+/* side_stack.c; the caller holds the world lock throughout */
+int lk_prepare_side_stack(void);
+void lk_on_side_stack(void (*fn)(uintptr_t sp, void *arg), uintptr_t sp, void *arg);
+
 /* stack.c */
 static inline bool lk_stack_holds(const struct lk_stack *stack, uintptr_t sp)
 {
@@ -51,10 +55,26 @@ void lk_stack_init(struct lk_thread *thread, const struct lk_stack *known);
 void lk_with_registers(void (*fn)(uintptr_t sp, void *arg), void *arg);
 /* With @thorough, it spends a system call to find a signal stack that lies inside the stack. */
 void lk_save_context(struct lk_thread *thread, uintptr_t sp, bool thorough);
+/* Completes a context that has its @sp, with a system call. */
+void lk_find_signal_stack(struct lk_context *context);
+
+/* strangers.c; the caller holds the world lock and the heap's */
+void lk_sort_strangers(struct lk_world *world);
+int lk_stop_strangers(struct lk_world *world);
+void lk_restart_strangers(const struct lk_world *world);
 
 /* summons.c */
-/* Has thread @tid call @fn, always the same, with all signals masked. Needs the world lock. */
-bool lk_summon(pid_t tid, void (*fn)(void));
+enum lk_summons {
+	LK_SUMMON_ATTACHED,
+	LK_SUMMON_STRANGER,
+	LK_NR_SUMMONSES,
+};
+
+/* Inside the handler, the lowest address that the interrupted code may be using; else 0. */
+extern __thread uintptr_t lk_summoned_at;
+
+/* Has thread @tid call @fn, always the same for @why, with all signals masked. Needs the world lock. */
+bool lk_summon(pid_t tid, enum lk_summons why, void (*fn)(void));
 /* Undoes a mask that the caller set behind the C library's back. */
 void lk_accept_summons(void);
 

@@ -107,7 +107,7 @@ static void wait_for(struct lk_thread *thread)
 		if (is_gone(thread)) {
 			excuse(thread);
 		} else if (!summoned && needs_summons(thread)) {
-			summoned = lk_summon(thread->tid, lk_park_in_handler);
+			summoned = lk_summon(thread->tid, LK_SUMMON_ATTACHED, lk_park_in_handler);
 		} else if (waited_ms >= complaint_ms) {
 			complain(thread, waited_ms);
 			complaint_ms = 2 * waited_ms;
@@ -132,7 +132,8 @@ void lk_stop_polling_threads(struct kgc_heap *heap)
 static int send_stop_signal(struct lk_thread *thread)
 {
 	if (lk_load(&thread->guest) &&
-	    (lk_signals_are_deferred() || lk_summon(thread->tid, lk_park_in_handler)))
+	    (lk_signals_are_deferred() ||
+	     lk_summon(thread->tid, LK_SUMMON_ATTACHED, lk_park_in_handler)))
 		return 0;
 	/* A real-time signal can find its queue full. */
 	while (tgkill(lk_pid, thread->tid, lk_stop_signal())) {
@@ -201,6 +202,7 @@ int lk_stop_other_threads(struct kgc_heap *heap)
 		if (needs_signal(thread))
 			error = send_stop_signal(thread) ?: error;
 	}
+	error = lk_stop_strangers(world) ?: error;
 	for (thread = world->threads; thread; thread = thread->next) {
 		wait_for(thread);
 		thread->gone = thread->absent && is_gone(thread);
@@ -232,6 +234,7 @@ void lk_restart_threads(struct kgc_heap *heap)
 	lk_world_release(world);
 	for (struct lk_thread *thread = world->threads; thread; thread = thread->next)
 		lk_release_thread(thread);
+	lk_restart_strangers(world);
 	if (world->holding)
 		world->hold(heap, &(struct kgc_ioc_hold){ .size = sizeof(struct kgc_ioc_hold) });
 	world->holding = false;
