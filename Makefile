@@ -37,6 +37,7 @@ endif
 all: user module
 
 include userspace/build.mk
+include userspace/d/build.mk
 include userspace/bench/build.mk
 include selftests/build.mk
 include packaging.mk

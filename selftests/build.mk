@@ -167,6 +167,7 @@ include selftests/fuzz/build.mk
 include selftests/differential/build.mk
 include selftests/soak/build.mk
 include selftests/contracts/build.mk
+include selftests/d/build.mk
 
 native-tests: $(if $(call sources,fuzz/*.sh),$(FUZZER))
 native-tests: $(call needs,$(call programs,$(BUILD),$(LIBGC_SUITE) collector/api/*.sh)) $(HARNESS)

@@ -73,6 +73,9 @@ static void prefer_our_library(void)
 	join_variable("LD_LIBRARY_PATH", dir, getenv("LD_LIBRARY_PATH") ?: "");
 	preload(library);
 	free(library);
+	library = xasprintf("%s/libkgc-d.so", dir);
+	preload(library);
+	free(library);
 	free(dir);
 }
 

@@ -1,0 +1,92 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+#
+# D programs on kgc, for each compiler that an adapter was built with.
+
+# shellcheck source=selftests/kgcctl/lib/tap.sh
+. "$(dirname "$0")/../kgcctl/lib/tap.sh"
+
+# Young pauses and concurrent cycles come all the time.
+PRESSED=(env KGC_NURSERY=256k KGC_CONCURRENT=always)
+
+all_cases() {
+	"$@" all >"$OUT" 2>&1 || fail "$(grep -v ^passed "$OUT")"
+	prints passed
+}
+
+# uses COLLECTOR COMMAND...
+uses() {
+	exits 0 "${@:2}" collector
+	prints "^$1\$"
+}
+
+case_cases_hold_for_the_runtimes_own_collector() {
+	native_only
+	D_PLUGIN=$1/plugin.so all_cases "$1/shared"
+}
+
+case_cases_hold_on_kgc() {
+	D_PLUGIN=$1/plugin.so all_cases "${PRESSED[@]}" kgcctl run -- "$1/shared"
+}
+
+case_cases_hold_when_linked_in_and_verified() {
+	native_only
+	all_cases env KGC_NURSERY=1m KGC_VERIFY=1 "$1/linked"
+}
+
+case_run_switches_a_program_also_behind_a_script() {
+	uses own "$1/shared"
+	uses kgc kgcctl run -- "$1/shared"
+	[[ ! -s $ERR ]]
+	uses kgc kgcctl run -- sh -c '"$@"; exit' - "$1/shared"
+	uses kgc env LD_PRELOAD="$KGC_BUILD/lib/kgc/libkgc-d.so" DRT_GCOPT=gc:kgc "$1/shared"
+	uses own env DRT_GCOPT=gc:conservative kgcctl run -- "$1/shared"
+	refused 1 "KGC_MAX_HEAP" env KGC_MAX_HEAP=much kgcctl run -- "$1/shared" collector
+}
+
+case_static_program_keeps_its_collector_until_it_is_linked_again() {
+	uses own kgcctl run -- "$1/static"
+	uses kgc "$1/linked"
+	uses kgc kgcctl run -- "$1/linked"
+	[[ ! -s $ERR ]]
+}
+
+case_runtime_without_an_adapter_keeps_its_collector_and_says_so() {
+	cp "$KGC_BUILD/lib/kgc/libkgc-d.so" "$TMPDIR"
+	uses own env LD_PRELOAD="$TMPDIR/libkgc-d.so" DRT_GCOPT=gc:kgc "$1/shared"
+	[[ $(<"$ERR") == *"keeps D's own collector"*"${1##*/}.so"* ]]
+}
+
+case_exit_finalizes_as_gcopt_says() {
+	ctl run -- "$1/shared" exit
+	(($(wc -l <"$OUT") >= 95 && $(wc -l <"$OUT") <= 100))
+	DRT_GCOPT=cleanup:finalize ctl run -- "$1/shared" exit
+	(($(wc -l <"$OUT") == 101))
+	DRT_GCOPT="cleanup:none profile:1" ctl run -- "$1/shared" exit
+	prints '^kgc: 0 pauses'
+}
+
+# shellcheck disable=SC2154
+case_kgcctl_looks_into_a_running_program() {
+	start kgcctl run --attach --profile=4k -- "$1/shared" serve
+	ctl collect "$pid"
+	ctl verify "$pid"
+	ctl set "$pid" nursery=1m
+	ctl stat "$pid" --json
+	holds --arg backend "$KGC_BACKEND" '.backend == $backend and .stats.collections > 0'
+	ctl histogram "$pid"
+	prints 'Canary|D block, destructor'
+	ctl retainers "$pid"
+	ctl dump "$pid" -o "$TMPDIR/heap"
+	ctl profile "$pid"
+	kill -0 "$pid"
+}
+
+for dir in "$KGC_BUILD"/selftests/d/*-*/; do
+	dir=${dir%/} runtime=${dir##*/}
+	for name in $(compgen -A function case_); do
+		eval "test_${runtime/-/_}_${name#case_}() { $name ${dir@Q}; }"
+	done
+done
+compgen -A function test_ >/dev/null || fail "no D compiler was found"
+run_tests "$@"
