@@ -95,6 +95,11 @@ static int ioc_take_walk(struct kgc_call *call)
 	return err;
 }
 
+static int ioc_failed(struct kgc_call *call)
+{
+	return kgc_watch_failed(call->os, &call->arg.plain);
+}
+
 static int ioc_stopped(struct kgc_call *call)
 {
 	return kgc_watch_stopped(call->os, &call->arg.stopped);
@@ -183,6 +188,7 @@ static const struct kgc_ioctl ioctls[] = {
 	HEAP_IOCTL(KGC_IOC_STOPPED, ioc_stopped, stopped, 32, REPLIES),
 	HEAP_IOCTL(KGC_IOC_SWEEP, ioc_sweep, sweep, 16, LOCKED | COLLECTS),
 	HEAP_IOCTL(KGC_IOC_EXTEND, ioc_extend, extend, 40, LOCKED | REPLIES),
+	HEAP_IOCTL(KGC_IOC_FAILED, ioc_failed, plain, 8, 0),
 };
 
 static const struct kgc_ioctl *find_ioctl(unsigned int cmd, unsigned int way)

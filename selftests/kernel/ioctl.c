@@ -50,6 +50,7 @@ VARIANT(WALK_MORE, walk, 80, -ESRCH, size);
 VARIANT(TAKE_WALK, take_walk, 16, -ESRCH, __reserved);
 VARIANT(DONATE, plain, 8, 0, flags);
 VARIANT(SWEEP, sweep, 16, 0, flags);
+VARIANT(FAILED, plain, 8, 0, flags);
 VARIANT(EXTEND, extend, 40, -EINVAL, size);
 
 static bool is_on_device(unsigned long cmd)

@@ -192,7 +192,7 @@ static int random_set(void)
 
 static int random_bytes(void)
 {
-	unsigned long cmd = _IO(KGC_IOC_TYPE, below(0x20));
+	unsigned long cmd = _IO(KGC_IOC_TYPE, below(0x21));
 	__u32 arg[64];
 
 	for (size_t i = 0; i < ARRAY_SIZE(arg); i++)

@@ -112,4 +112,37 @@ test_rules_pass_their_tests() {
 	"$SERVERS/promtool" test rules selftests/kgcctl/lib/alerts.test.yml
 }
 
+# finds QUERY: Prometheus has a series for it.
+finds() {
+	curl --silent --noproxy '*' --data-urlencode "query=$1" "http://$prometheus/api/v1/query" >"$OUT" &&
+		[[ $(jq '.data.result | length > 0' "$OUT") == true ]]
+}
+
+test_prometheus_raises_the_alert_and_has_what_the_dashboard_asks() {
+	local prometheus query name
+
+	native_only
+	start "$SUBJECT" busy
+	start env KGC_MAX_HEAP=2M "$SUBJECT" starved
+	listen 0
+	{
+		echo "global: { scrape_interval: 500ms, evaluation_interval: 500ms }"
+		example yaml Scraping |
+			sed "s|/usr/share/kgc|$PWD/packaging/monitoring|; s|127.0.0.1:9747|$address|"
+	} >"$TMPDIR/prometheus.yml"
+	spawn "$SERVERS/prometheus" --config.file="$TMPDIR/prometheus.yml" \
+		--storage.tsdb.path="$TMPDIR/data" --web.listen-address=127.0.0.1:0 2>"$ERR"
+	eventually grep -qs 'msg="Listening on"' "$ERR"
+	prometheus=$(sed -n 's/.*msg="Listening on" address=//p' "$ERR")
+	eventually finds "ALERTS{alertname='KgcAllocationsFailing',alertstate='firing',pid='$pid'}"
+
+	while read -r name; do
+		finds "$name" || fail "nothing is called $name"
+	done < <(grep -oh 'kgc_[a-z_]*' packaging/monitoring/{alerts.yml,dashboard.json} | sort -u)
+	while read -r query; do
+		eventually finds "$query"
+	done < <(jq -r '.panels[].targets[].expr' packaging/monitoring/dashboard.json |
+		sed 's/$__rate_interval/1m/g; s/$\(instance\|service\)/.*/g')
+}
+
 run_tests "$@"

@@ -92,6 +92,9 @@ test_scribbled_panel_is_survived() {
 	done
 	start env KGC_BACKEND=user "$SUBJECT" scribble history
 	ctl stat "$pid" --json
+	ctl watch "$pid" --past 1h --phases
+	ctl watch "$pid" --past 1h --json
+	holds -s 'map(.pause.kind) == ["unknown"]'
 	ctl histogram "$pid" --json
 	holds 'length == 2 and all(.kind_name == "x" * 64)'
 }

@@ -5,6 +5,22 @@
 # A server that is left running: its workers, its past, and what happens when its heap runs out.
 . "$(dirname "$0")/lib/tap.sh"
 
+test_failed_allocations_and_causes_are_counted() {
+	start env KGC_MAX_HEAP=2M "$SUBJECT" starved
+	ctl stat "$pid" --json
+	holds '.stats.failed_allocations == 67 and .causes["no-memory"] >= 67 and
+		([.causes[]] | add) == ([.pauses[]] | add)'
+	ctl stat "$pid"
+	prints $', 67 failed\n.*\ncauses .*[0-9]+ no-memory'
+	ctl metrics
+	prints "kgc_failed_allocations_total\{pid=\"$pid\"[^}]*\} 67"
+	prints "kgc_pauses_by_cause_total\{pid=\"$pid\"[^}]*,cause=\"no-memory\"\} [1-9][0-9]+"
+
+	start env KGC_MAX_HEAP=8M "$KGC_BUILD/selftests/libgc/programs/waiter" greed
+	ctl stat "$pid" --json
+	holds '.stats.failed_allocations == 2'
+}
+
 test_first_failure_can_end_the_program() {
 	native_only
 	refused 71 "as KGC_EXIT_ON_OOM asks: cannot allocate: the heap is at its limit of 2048 KiB" \
@@ -25,11 +41,11 @@ test_guile_leaves_a_recording_and_exits() {
 test_second_thread_to_fail_waits_for_the_evidence() {
 	native_only
 	mkdir "$TMPDIR/both"
-	printf '#!/bin/sh\nsleep 1 && touch "$5"\n' >"$TMPDIR/slow"
+	printf '#!/bin/sh\ntouch "$SUBJECT_SIGN" && sleep 0.5 && touch "$5"\n' >"$TMPDIR/slow"
 	chmod +x "$TMPDIR/slow"
 	# Its standard error is a file, so this does not wait for the script.
 	exits 3 env KGC_MAX_HEAP=2M KGC_EVIDENCE="$TMPDIR/both" KGC_KGCCTL="$TMPDIR/slow" \
-		"$SUBJECT" stampede
+		SUBJECT_SIGN="$TMPDIR/sign" "$SUBJECT" stampede
 	ls "$TMPDIR"/both/*.heapsnapshot
 }
 

@@ -887,6 +887,12 @@ struct kgc_ioc_extend {
 
 #define KGC_IOC_EXTEND _IO(KGC_IOC_TYPE, 0x1f)
 
+/*
+ * Counts an allocation that has failed for good, for those who watch the heap. A refill that fails
+ * is not yet one, as the owner may collect and try again. Takes a struct kgc_ioc_plain.
+ */
+#define KGC_IOC_FAILED _IO(KGC_IOC_TYPE, 0x20)
+
 /* The argument of any ioctl. */
 union kgc_ioc_arg {
 	struct kgc_ioc_create create;

@@ -291,6 +291,8 @@ static void scribble(const char *how)
 		offer(panel, open("/dev/zero", O_RDONLY));
 	else if (!strcmp(how, "history"))
 		memset(&panel->head.history, 0xff, sizeof(panel->head.history));
+	memset(&panel->past, 0xff, sizeof(panel->past));
+	panel->past.latest[0].serial = 0;
 	memset(panel->kind_names, 'x', sizeof(panel->kind_names));
 }
 

@@ -83,23 +83,32 @@ static void starve(void)
 		failures += !grow(thread, root);
 }
 
-static void *run_out_and_exit(void *self)
+static _Noreturn void run_out_and_exit(void)
 {
+	struct kgc_thread *self = kgc_attach(heap, 0);
 	void **root = kgc_handle_new(heap, NULL);
 
-	self = self ?: kgc_attach(heap, KGC_THREAD_PRECISE);
 	while (grow(self, root))
 		;
 	_exit(3);
 }
 
+static void *follow_the_first(void *sign)
+{
+	while (access(sign, F_OK))
+		usleep(1000);
+	run_out_and_exit();
+}
+
+/* A second thread runs out once the file $SUBJECT_SIGN says that the first has. */
 static void stampede(void)
 {
 	pthread_t other;
 
-	if (pthread_create(&other, NULL, run_out_and_exit, NULL))
+	kgc_detach(thread);
+	if (pthread_create(&other, NULL, follow_the_first, getenv("SUBJECT_SIGN")))
 		errx(1, "cannot start a thread");
-	run_out_and_exit(thread);
+	run_out_and_exit();
 }
 
 static void dawdle(const struct kgc_report *report, void *data)

@@ -116,9 +116,11 @@ static void accept_again(evutil_socket_t unused, short events, void *listener)
 /* Out of descriptors, the socket stays readable and the loop would spin. */
 static void on_accept_error(struct evconnlistener *listener, void *unused)
 {
+	const struct timeval rest = { .tv_sec = 1 };
+
 	say("cannot accept a connection: %s", strerror(errno));
 	if (!event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, accept_again,
-			     listener, &(struct timeval){ .tv_sec = 1 }))
+			     listener, &rest))
 		evconnlistener_disable(listener);
 }
 

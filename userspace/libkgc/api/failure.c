@@ -47,10 +47,14 @@ static void run_out(struct kgc_heap *heap, const char *reason)
 
 void lk_allocation_failed(struct kgc_heap *heap, size_t bytes)
 {
+	struct kgc_ioc_plain arg = { .size = sizeof(arg) };
 	const char *reason = strdupa(kgc_error());
 	int saved = errno, cancel_state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	lk_lock(heap);
+	lk_call(heap, KGC_IOC_FAILED, &arg);
+	lk_unlock(heap);
 	/* No heap could hold more, so such a request says nothing of this one. */
 	if (bytes <= KGC_MAX_OBJECT)
 		run_out(heap, reason);

@@ -67,6 +67,10 @@ static int user_call(struct lk_backend *backend, unsigned long request, void *ar
 		lk_owner_stopped(os, arg);
 		return 0;
 	}
+	if (request == KGC_IOC_FAILED) {
+		lk_owner_failed(os);
+		return 0;
+	}
 	if (request == KGC_IOC_DONATE) {
 		if (((struct kgc_ioc_plain *)arg)->flags & KGC_DONATE_DISMISS)
 			lk_gang_dismiss(&os->gang);
@@ -170,6 +174,8 @@ static int user_fork_child(struct lk_backend *backend, bool prepared)
 	os->tracker.pagemap = (struct lk_file){};
 	os->tracker.faults = (struct lk_file){};
 	lk_tracker_check(os);
+	if (os->tracker.lost)
+		lk_store(&os->status->tracked, 0);
 	lk_pins_open(os);
 	return 0;
 }
