@@ -91,9 +91,7 @@ u8 kgc_state_at(const struct kgc_space *space, u64 address)
 		return 0;
 	index = kgc_span_index(&span, offset);
 	state = READ_ONCE(span.state[index]);
-	/* With no branch, so that the caller's next lookup need not wait for this one. */
-	return (state | KGC_STATE_LIVE) *
-	       ((state & KGC_STATE_LIVE) | (!state & (index < span.fresh)));
+	return kgc_state_exists(state, index, span.fresh) ? state | KGC_STATE_LIVE : 0;
 }
 
 bool kgc_address_is_young(const struct kgc_space *space, u64 address)

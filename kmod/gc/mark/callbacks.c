@@ -42,7 +42,8 @@ void kgc_callbacks_add(struct kgc_worker *worker, const struct kgc_obj *object)
 
 /*
  * Marks callback objects that the owner has traced unasked, and does not list them. They are the links of
- * a chain, so each is likely to lie in the block of the one before.
+ * a chain, so each is likely to lie in the block of the one before. One that ephemerons wait for is left to
+ * the pointers that lead to it.
  */
 void kgc_callbacks_mark_traced(struct kgc_worker *worker, const u64 *addresses, size_t count)
 {
@@ -66,9 +67,8 @@ void kgc_callbacks_mark_traced(struct kgc_worker *worker, const u64 *addresses, 
 		if (!kgc_span_object(&span, kgc_span_index(&span, offset), &object))
 			continue;
 		state = READ_ONCE(*object.state);
-		if (span.kind->scan != KGC_SCAN_CALLBACK || state & KGC_STATE_KEY)
-			kgc_mark_object(worker, &object);
-		else if ((state & view.mask) == view.unmarked)
+		if (span.kind->scan == KGC_SCAN_CALLBACK &&
+		    (state & (view.mask | KGC_STATE_KEY)) == view.unmarked)
 			WRITE_ONCE(*object.state, state | KGC_STATE_MARK | KGC_STATE_LIVE);
 	}
 }

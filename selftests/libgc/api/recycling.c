@@ -48,6 +48,31 @@ TEST(large_objects_that_are_freed_as_they_grow_need_few_collections)
 	EXPECT_LT(GC_get_heap_size(), 12 * MIB);
 }
 
+TEST(large_vector_mostly_grows_in_place_and_keeps_what_its_new_pages_hold)
+{
+	const size_t per_page = 4 * KIB / sizeof(void *), pages = MANY;
+	void **vector = NULL;
+	int moves = 0;
+
+	/* The pages that it grows over have been used. */
+	memset(GC_malloc_atomic(MIB), 1, MIB);
+	collect();
+	for (size_t page = 0; page < pages; page++) {
+		void **before = vector;
+
+		window[0] = vector = GC_realloc(vector, (page + 1) * 4 * KIB);
+		moves += vector != before;
+		ASSERT_TRUE(is_filled((char *)&vector[page * per_page], 4 * KIB, 0));
+		vector[page * per_page + 1] = blob();
+		if (page % 64 == 32)
+			churn(3);
+	}
+	EXPECT_LT(moves, pages / 4);
+	EXPECT_EQ(pages, survivors());
+	for (size_t page = 0; page < pages; page++)
+		ASSERT_TRUE(blob_intact(vector[page * per_page + 1]));
+}
+
 /* Slots between survivors are zeroed one by one, with stores that depend on the size. */
 TEST(holes_between_survivors_are_zeroed_and_the_survivors_are_not)
 {

@@ -54,17 +54,22 @@ static noinline void *retry(const struct request *request)
 	return object;
 }
 
+static void follow_up(void)
+{
+	lgc_note_size();
+	if (unlikely(__atomic_load_n(&lgc_finalizers_due, __ATOMIC_RELAXED)))
+		lgc_serve_finalizers();
+}
+
 static void *serve(void *request)
 {
 	void *object = attempt(request) ?: retry(request);
 
-	lgc_note_size();
-	if (unlikely(__atomic_load_n(&lgc_finalizers_due, __ATOMIC_RELAXED)))
-		lgc_serve_finalizers();
+	follow_up();
 	return object;
 }
 
-/* During one, giving a large object back would stop the marker or finish its sweep. */
+/* During one, giving a large object back or growing one would stop the marker or finish its sweep. */
 static bool is_between_cycles(void)
 {
 	return __atomic_load_n(&kgc_heap_status(lgc_heap)->cycle, __ATOMIC_RELAXED) ==
@@ -87,6 +92,21 @@ static void *allocate(unsigned int native, size_t bytes, void **list)
 		object = GC_call_with_gc_active(serve, &request);
 	errno = object ? saved : ENOMEM;
 	return object;
+}
+
+bool lgc_extend(const struct kgc_object *object, size_t size)
+{
+	size_t more = lgc_add(size, lgc_extra) - object->size;
+	int saved = errno;
+	bool grown;
+
+	if (object->size <= KGC_MAX_SMALL || object->kind > KGC_KIND_CONSERVATIVE || !lgc_bumper ||
+	    !is_between_cycles())
+		return false;
+	grown = kgc_extend(lgc_bumper, object->base, more, more);
+	follow_up();
+	errno = saved;
+	return grown;
 }
 
 /* Leaves pauses deferred if it returns NULL. */

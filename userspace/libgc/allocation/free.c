@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Explicit release. */
+#include "libgc/allocation/alloc.h"
 #include "libgc/collection/collection.h"
 #include "libgc/core/state.h"
 #include "libgc/objects/guards.h"
@@ -101,6 +102,8 @@ void *GC_realloc(void *pointer, size_t size)
 		return pointer;
 	}
 
+	if (size > room - lgc_extra && pointer == object.base && lgc_extend(&object, size))
+		return pointer;
 	moved = GC_malloc_kind(size, kind);
 	if (!moved)
 		return NULL;

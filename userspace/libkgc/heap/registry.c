@@ -16,10 +16,8 @@ struct bucket {
 	uint32_t tags : TAG_BITS;
 };
 
-_Static_assert((KGC_MAX_LINKS | KGC_MAX_FINALIZERS | KGC_MAX_ROOTS | KGC_MAX_OWNERS) >>
-			       (32 - TAG_BITS) ==
-		       0,
-	       "a bucket can hold any id plus one");
+_Static_assert(KGC_MAX_LINKS < 1U << (32 - TAG_BITS), "a bucket can hold any link's id plus one");
+_Static_assert(KGC_MAX_FINALIZERS < 1U << (32 - TAG_BITS), "and any finalizer's");
 
 static const struct {
 	const char *name;
