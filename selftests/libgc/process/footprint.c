@@ -36,8 +36,11 @@ SCENARIO(idle_threads_take_little_heap)
 	}
 }
 
-static void *allocate_and_end(void *unused)
+static void *allocate_and_end(void *rare)
 {
+	/* A thread's tables for this kind go with it, so the next must not inherit them. */
+	if (rare)
+		GC_free(GC_malloc_uncollectable(16));
 	for (size_t size = 16; size < 400; size += 32) {
 		char *object = GC_malloc(size);
 
@@ -66,7 +69,7 @@ SCENARIO(short_lived_threads_take_little_heap_and_few_faults)
 	for (int i = -10; i < count; i++) {
 		if (!i)
 			before = faults();
-		CHECK(!pthread_create(&thread, NULL, allocate_and_end, NULL));
+		CHECK(!pthread_create(&thread, NULL, allocate_and_end, i % 10 ? NULL : &thread));
 		CHECK(!pthread_join(thread, NULL));
 	}
 	if (running_on_kgc()) {
