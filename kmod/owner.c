@@ -26,6 +26,11 @@ int kgc_os_write(u64 to, const void *from, size_t size)
 	return copy_to_user(u64_to_user_ptr(to), from, size) ? -EFAULT : 0;
 }
 
+bool kgc_os_may_load(const u64 *word)
+{
+	return true;
+}
+
 void kgc_os_wanted(struct kgc_os *os)
 {
 	wake_up_interruptible_poll(&os->pollers, EPOLLPRI);

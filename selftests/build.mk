@@ -35,7 +35,7 @@ OLDEST_ONLY := $(addprefix %/collector/,api/example.sh api/unloading inspect/ver
 	$(addprefix references/,concurrent_references finalizers reference_work references weak_slots)) \
 	%/libgc/programs/linking.sh %/kgcctl/service.sh
 NEWEST_ONLY := $(addprefix %/kgcctl/,inspect.sh leaks.sh observe.sh profile.sh stalls.sh steer.sh) \
-	$(addprefix %/kgcctl/,exporter.sh production.sh) \
+	$(addprefix %/kgcctl/,exporter.sh production.sh suspects.sh) \
 	%/kgcctl/panels.sh %/libgc/programs/programs.sh %/libgc/programs/tools.sh
 
 # $(call module-tests-but,PATTERN...)
@@ -85,7 +85,7 @@ $(call objects,selftests/kgcctl/subject/*.c): FLAGS += -Iselftests
 .SECONDARY: $(call objects,selftests/kgcctl/subject/*.c)
 
 # Programs that leak, made as their authors would make them: for Debian's libgc.
-LEAKERS := $(addprefix $(OUT)/selftests/kgcctl/leakers/,cxx crystal)
+LEAKERS := $(addprefix $(OUT)/selftests/kgcctl/leakers/,cxx crystal batch)
 $(filter %/cxx,$(LEAKERS)): selftests/kgcctl/leakers/server.cc | build-packages
 	$(show) CXX $<
 	@mkdir -p $(@D)
@@ -94,11 +94,22 @@ $(OUT)/selftests/kgcctl/leakers/shop: selftests/kgcctl/leakers/shop.c | build-pa
 	$(show) CC $<
 	@mkdir -p $(@D)
 	$(Q)$(CC) -O2 -g $(WARNINGS) -o $@ $< -lgc
-$(filter %/crystal,$(LEAKERS)): selftests/kgcctl/leakers/server.cr | build-packages
+$(filter %/crystal,$(LEAKERS)): selftests/kgcctl/leakers/server.cr
+$(filter %/batch,$(LEAKERS)): selftests/kgcctl/leakers/batch.cr
+$(filter %/crystal %/batch,$(LEAKERS)): selftests/kgcctl/leakers/shop.cr | build-packages
 	$(Q)scripts/install-packages demo
-	$(show) CR $<
+	$(show) CR $@
 	@mkdir -p $(@D)
-	$(Q)CRYSTAL_CACHE_DIR=$(abspath $(@D))/cache crystal build -o $@ $<
+	$(Q)CRYSTAL_CACHE_DIR=$(abspath $(@D))/cache crystal build -Dwithout_openssl -Dwithout_zlib \
+		$(if $(filter batch,$(@F)),--release) -o $@ $(filter-out $<,$^)
+
+# kgcctl's own graphs, against a slow and simple model.
+DOMINATORS := $(OUT)/selftests/kgcctl/graphs/dominators
+$(call objects,selftests/kgcctl/graphs/*.c): FLAGS += $$(pkg-config --cflags $(KGCCTL_PACKAGES))
+$(DOMINATORS): private LIBS = $(KGCCTL_LIBS)
+$(DOMINATORS): $(call objects,selftests/kgcctl/graphs/dominators.c) \
+	$(filter-out %/main.o,$(KGCCTL_OBJS))
+	$(link)
 
 .PHONY: kgcctl-checkers
 kgcctl-checkers: test-packages
@@ -162,6 +173,7 @@ module-tests native-tests: $(if $(call sources,kgcctl/*.sh),user $(KGCCTL_SUBJEC
 module-tests: $(if $(call sources,kgcctl/production.sh),staged-install)
 native-tests: $(if $(call sources,kgcctl/service.sh),$(filter %/address,$(CHECKED)))
 module-tests native-tests: $(if $(call sources,kgcctl/leaks.sh),$(LEAKERS))
+module-tests native-tests: $(if $(call sources,kgcctl/suspects.sh),$(DOMINATORS))
 
 include selftests/fuzz/build.mk
 include selftests/differential/build.mk

@@ -57,6 +57,7 @@ LIBGC := $(OUT)/lib/kgc/libgc.so.1
 LIBGC_LINKS := $(addprefix $(OUT)/lib/kgc/,libgc.so libgc-kgc.so libgc-kgc.a)
 LIBGC_DEV := $(LIBGC_LINKS) $(addprefix $(OUT)/lib/kgc/,libgc.a bdw-gc.pc)
 KGCCTL_PACKAGES := libnl-genl-3.0 jansson libdw libelf zlib libevent_core libevent_extra
+KGCCTL_LIBS = $$(pkg-config --libs $(KGCCTL_PACKAGES)) -liberty
 
 .PHONY: user
 user: $(LIBKGC) $(OUT)/lib/libkgc.so $(OUT)/lib/libkgc.a $(OUT)/bin/kgc-example
@@ -125,7 +126,7 @@ $(OUT)/lib/kgc/bdw-gc.pc: FORCE
 	$(Q)$(call bdw-gc.pc,$(abspath $(@D))) | cmp -s - $@ || $(call bdw-gc.pc,$(abspath $(@D))) >$@
 
 # The C++ library is for its demangler.
-$(OUT)/bin/kgcctl: private LIBS = $$(pkg-config --libs $(KGCCTL_PACKAGES)) -l:libstdc++.so.6
+$(OUT)/bin/kgcctl: private LIBS = $(KGCCTL_LIBS)
 $(OUT)/bin/kgcctl: $(KGCCTL_OBJS)
 	$(link)
 

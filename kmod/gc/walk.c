@@ -17,8 +17,11 @@
  * @visited: the objects that are or were in @queue
  * @queue: addresses of objects to report
  * @edges: the rest of the last object reported
+ * @next: the object to report after its first word, while @has_next
  * @cursor: where KGC_WALK_ALL goes on
  * @mode: an enum kgc_walk_mode
+ * @words: KGC_WALK_WORDS
+ * @has_next: see @next
  * @asking: the last object reported is one whose pointers the caller has to find
  * @done: nothing is left
  * @batch: records on their way out
@@ -30,8 +33,11 @@ struct kgc_walker {
 	struct kgc_visited visited;
 	struct kgc_bag queue;
 	struct kgc_edges edges;
+	struct kgc_obj next;
 	u64 cursor;
 	u32 mode;
+	bool words;
+	bool has_next;
 	bool asking;
 	bool done;
 	struct kgc_walk_record batch[BATCH_RECORDS];
@@ -109,13 +115,44 @@ static int follow(struct kgc_gc *gc, const struct kgc_edge *edge, struct kgc_wal
 	return kgc_visited_discover(&gc->walker->visited, &target, &gc->walker->queue) ?: 1;
 }
 
+/* The owner could read it, but not without copying what it has been lent. */
+static int report_word(struct kgc_gc *gc, const struct kgc_obj *object,
+		       struct kgc_walk_record *record)
+{
+	const u64 *word = kgc_words_at(&gc->space, object->offset);
+
+	/* No pause reads a pointer-free object, so its owner may have made a guard page of it. */
+	if (object->kind->scan == KGC_SCAN_NONE && object->size >= KGC_PAGE_SIZE &&
+	    !(object->offset % KGC_PAGE_SIZE) && !kgc_os_may_load(word))
+		return 0;
+	*record = (struct kgc_walk_record){
+		.type = KGC_WALK_WORD,
+		.object = gc->space.base + object->offset,
+		.extra = kgc_load(word),
+	};
+	return !!record->extra;
+}
+
+static int report_object(struct kgc_gc *gc, struct kgc_walk_record *record)
+{
+	struct kgc_walker *walker = gc->walker;
+
+	walker->has_next = false;
+	walker->asking = walker->next.kind->scan == KGC_SCAN_CALLBACK;
+	if (!walker->asking)
+		kgc_edges_init(&walker->edges, &walker->next);
+	describe(gc, &walker->next, record);
+	return 1;
+}
+
 static int step_by_edges(struct kgc_gc *gc, struct kgc_walk_record *record)
 {
 	struct kgc_walker *walker = gc->walker;
-	struct kgc_obj object;
 	struct kgc_edge edge;
 	u64 address;
 
+	if (walker->has_next)
+		return report_object(gc, record);
 	if (walker->next_ready < walker->ready.len) {
 		*record = walker->ready.items[walker->next_ready++];
 		return 1;
@@ -126,13 +163,8 @@ static int step_by_edges(struct kgc_gc *gc, struct kgc_walk_record *record)
 		return 0;
 
 	walker->done = !kgc_bag_pop(&walker->queue, &address, 1);
-	if (walker->done || !kgc_object_at(&gc->space, address, &object))
-		return 0;
-	walker->asking = object.kind->scan == KGC_SCAN_CALLBACK;
-	if (!walker->asking)
-		kgc_edges_init(&walker->edges, &object);
-	describe(gc, &object, record);
-	return 1;
+	walker->has_next = !walker->done && kgc_object_at(&gc->space, address, &walker->next);
+	return walker->has_next && walker->words ? report_word(gc, &walker->next, record) : 0;
 }
 
 static int fill_batch(struct kgc_gc *gc, u32 room)
@@ -200,6 +232,7 @@ static int start(struct kgc_gc *gc, const struct kgc_ioc_walk *arg)
 	walker->roots.gc = gc;
 	walker->roots.visit = note_root;
 	walker->mode = arg->mode;
+	walker->words = arg->flags & KGC_WALK_WORDS;
 	kgc_bag_init(&walker->queue);
 
 	err = kgc_visited_begin(&walker->visited, gc);
@@ -219,7 +252,8 @@ static int check(struct kgc_ioc_walk *arg)
 	arg->at.out_log_done = 0;
 	arg->out_nr_records = 0;
 	arg->out_flags = 0;
-	if (arg->__reserved || arg->mode > KGC_WALK_FROM_OBJECT)
+	if (arg->flags & ~KGC_WALK_WORDS || arg->mode > KGC_WALK_FROM_OBJECT ||
+	    (arg->flags && arg->mode == KGC_WALK_ALL))
 		return -EOPNOTSUPP;
 	return arg->max_records ? 0 : -EINVAL;
 }

@@ -6,7 +6,7 @@
 D_TESTS := $(call programs,$(BUILD),d/programs.sh)
 D_TEST_DIR := $(OUT)/selftests/d
 D_TEST_PROGRAMS := $(foreach name,$(D_RUNTIMES), \
-	$(addprefix $(D_TEST_DIR)/$(name)/,shared static linked plugin.so))
+	$(addprefix $(D_TEST_DIR)/$(name)/,shared static linked plugin.so leaker))
 
 # $(call d-build,FLAGS FOR LDC,FLAGS FOR GDC): for a rule whose stem is the runtime.
 define d-build
@@ -25,6 +25,8 @@ $(D_TEST_DIR)/%/linked: $(D_TEST_DIR)/%/cases.o $(OUT)/lib/kgc/d/%.o
 	$(call d-build,-link-defaultlib-shared=false -defaultlib=druntime-ldc,-static-libphobos)
 $(D_TEST_DIR)/%/plugin.so: selftests/d/plugin.d
 	$(call d-build,-shared -link-defaultlib-shared,-shared -fPIC -shared-libphobos)
+$(D_TEST_DIR)/%/leaker: selftests/kgcctl/leakers/server.d
+	$(call d-build,-O -g -link-defaultlib-shared,-O2 -g -shared-libphobos)
 .SECONDARY: $(D_RUNTIMES:%=$(D_TEST_DIR)/%/cases.o)
 
 .PHONY: d-programs d-programs-found

@@ -34,6 +34,15 @@ case_cases_hold_when_linked_in_and_verified() {
 	all_cases env KGC_NURSERY=1m KGC_VERIFY=1 "$1/linked"
 }
 
+case_service_has_its_three_leaks_named() {
+	start kgcctl run --attach --profile=32K -- "$1/leaker"
+	# shellcheck disable=SC2154 # `start` sets it.
+	ctl retainers "$pid" --timeout 60
+	first_screen_names shop.Session shop.sessions 'shop.Receipt!(int).Receipt' shop.receipts \
+		shop.Listener shop.listeners
+	prints_text "mostly allocated by shop.serve(int) at server.d:49"
+}
+
 case_run_switches_a_program_also_behind_a_script() {
 	uses own "$1/shared"
 	uses kgc kgcctl run -- "$1/shared"

@@ -271,6 +271,11 @@ int kgc_os_read_nofault(void *to, u64 from, size_t size)
 	return kgc_os_read(to, from, size);
 }
 
+bool kgc_os_may_load(const u64 *word)
+{
+	return !cued(CUE_FAULT);
+}
+
 int kgc_os_write(u64 to, const void *from, size_t size)
 {
 	let_others_run();

@@ -226,6 +226,7 @@ void act_walk(void)
 		.object = *take_register(),
 		.records = address_of(client.user.records),
 		.max_records = ARRAY_SIZE(client.user.records) >> choice / 4 % 8,
+		.flags = choice & 0x40 && choice % (KGC_WALK_FROM_OBJECT + 1) ? KGC_WALK_WORDS : 0,
 	};
 	int err = kgc_gc_walk(client.gc, &arg);
 

@@ -45,7 +45,7 @@ VARIANT(PAUSE, pause, 112, 0, flags);
 VARIANT(RESUME, pause, 112, -ESRCH, flags);
 VARIANT(ABORT, plain, 8, -ESRCH, flags);
 VARIANT(EVENTS, events, 24, 0, __reserved);
-VARIANT(WALK, walk, 80, 0, __reserved);
+VARIANT(WALK, walk, 80, 0, flags);
 VARIANT(WALK_MORE, walk, 80, -ESRCH, size);
 VARIANT(TAKE_WALK, take_walk, 16, -ESRCH, __reserved);
 VARIANT(DONATE, plain, 8, 0, flags);

@@ -32,7 +32,7 @@ test_both_sides_of_a_fork_answer_with_their_descriptors_closed() {
 		ctl collect "$each" --timeout 60 --json
 		holds --argjson pid "$each" '.pid == $pid and .pause.sequence == 2'
 		ctl retainers "$each" --timeout 60
-		prints " 600  alpha_root"
+		prints $'%  alpha_root\n +holds 300 96-byte Leaf [^,]*, 300 32-byte'
 	done
 	ctl get "$pid" workers
 	[[ $(<"$OUT") != workers=7 ]]

@@ -66,7 +66,7 @@ test_walk_is_made_in_a_copy_that_leaves_nothing_behind() {
 test_confined_program_is_not_asked_to_fork() {
 	start env KGC_ATTACH=1 "$SUBJECT" confined
 	ctl retainers "$pid"
-	prints " 600  alpha_root"
+	prints $'%  alpha_root\n +holds 300 96-byte Leaf [^,]*, 300 32-byte'
 	ctl stat "$pid" --json
 	holds '.stats | .walks == 1 and .forks == 0'
 }
@@ -131,11 +131,22 @@ test_program_gives_up_on_a_reader_that_stops_and_serves_the_next() {
 	((status == TIMEOUT))
 }
 
+# own_pipe PID PARENT: the one that it has not inherited.
+own_pipe() {
+	local fd
+
+	for fd in "/proc/$1/fd/"*; do
+		[[ ! -p $fd || $fd -ef /proc/$2/fd/${fd##*/} ]] || echo "$fd"
+	done
+}
+
 test_program_gives_up_on_a_reader_that_trickles() {
+	local shell=$BASHPID
+
 	stall_a_walk --in-place
 	kill -CONT "$pid"
 	until has_walked; do
-		head -c 4096 "$(find "/proc/$!/fd" -name '[3-9]' -lname 'pipe:*')" >/dev/null
+		head -c 4096 "$(own_pipe $! "$shell")" >/dev/null
 		sleep 0.5
 		((SECONDS < 30))
 	done

@@ -20,7 +20,7 @@ test_recording_of_a_release_opens() {
 test_recording_of_another_version_is_refused() {
 	unpack recording
 	printf c | dd of="$TMPDIR/recording" bs=1 seek=16 conv=notrunc status=none
-	refused $FAILED "version 99, and this kgcctl reads version 1" \
+	refused $FAILED "version 99, and this kgcctl reads versions 1 to 2" \
 		kgcctl retainers --from "$TMPDIR/recording"
 }
 

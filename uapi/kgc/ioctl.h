@@ -646,6 +646,7 @@ enum kgc_walk_record_type {
 	KGC_WALK_ROOT,
 	KGC_WALK_OBJECT, /* once for each object, and followed by its edges */
 	KGC_WALK_EDGE,
+	KGC_WALK_WORD, /* only with KGC_WALK_WORDS: the first of the object that comes next */
 };
 
 enum kgc_root_type {
@@ -678,6 +679,7 @@ enum kgc_root_source {
 	KGC_SOURCE_PIN,
 	KGC_SOURCE_FINALIZER_QUEUE,
 	KGC_SOURCE_CALLBACK,
+	KGC_SOURCE_THREAD_LOCAL = 0x10000, /* plus its offset among the executable's */
 };
 
 /**
@@ -687,7 +689,7 @@ enum kgc_root_source {
  * @kind: an object's kind
  * @state: its KGC_STATE_AGED and KGC_STATE_OLD bits
  * @object: the object, or the start of the one that the root or edge points into
- * @extra: the object's size, or the address of the slot that holds the root or edge (0 if none)
+ * @extra: the object's size, the word, or the address of the slot that holds the root or edge (0 if none)
  *
  * A root's @kind and @state are 0. An owner that passes it on may put a thread's id or an
  * enum kgc_root_source there, with the low half in @kind.
@@ -700,6 +702,8 @@ struct kgc_walk_record {
 	__aligned_u64 object;
 	__aligned_u64 extra;
 };
+
+#define KGC_WALK_WORDS 0x1 /* give first words too, unless they are 0; not with KGC_WALK_ALL */
 
 #define KGC_WALK_OUT_DONE 0x1 /* the walk is over and needs no KGC_IOC_ABORT */
 #define KGC_WALK_OUT_CALLBACK 0x2 /* the last record is a KGC_SCAN_CALLBACK object */
@@ -716,7 +720,7 @@ struct kgc_walk_record {
  * @max_records: its length
  * @out_nr_records: records written
  * @out_flags: KGC_WALK_OUT_*
- * @__reserved: 0
+ * @flags: KGC_WALK_WORDS or 0
  */
 struct kgc_ioc_walk {
 	__u32 size;
@@ -727,7 +731,7 @@ struct kgc_ioc_walk {
 	__u32 max_records;
 	__u32 out_nr_records;
 	__u32 out_flags;
-	__u32 __reserved;
+	__u32 flags;
 };
 
 #define KGC_IOC_WALK _IO(KGC_IOC_TYPE, 0x17)

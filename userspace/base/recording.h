@@ -10,7 +10,9 @@
 
 #define LK_RECORDING_MAGIC "kgc recording\n"
 /* Changes with the layout of anything that a section holds. Users keep these files. */
-#define LK_RECORDING_VERSION 1
+#define LK_RECORDING_VERSION 2 /* 1 had no KGC_WALK_WORD and no excerpts */
+#define LK_EXCERPT_BYTES 88
+#define LK_MAX_EXCERPTS (1 << 18)
 
 struct lk_recording_head {
 	char magic[16];
@@ -27,12 +29,19 @@ enum lk_section_type {
 	LK_SECTION_SITES, /* struct lk_site */
 	LK_SECTION_SAMPLES, /* struct lk_sample */
 	LK_SECTION_RECORDS, /* struct kgc_walk_record */
+	LK_SECTION_EXCERPTS, /* struct lk_excerpt */
 	LK_NR_SECTION_TYPES,
 };
 
 struct lk_section {
 	uint32_t type;
 	uint32_t bytes;
+};
+
+/* The text that the second word of one of a runtime's names points at, with zeros after its end. */
+struct lk_excerpt {
+	uint64_t object;
+	char bytes[LK_EXCERPT_BYTES];
 };
 
 #endif

@@ -226,3 +226,15 @@ void lk_file_close(struct lk_file *file)
 	if (fd >= 0)
 		close_uncancelled(fd);
 }
+
+/* This moves no waiter, but reads the word first. A filter that lets threads run allows futexes. */
+bool lk_is_readable(const void *address)
+{
+	uintptr_t word = (uintptr_t)address & -sizeof(uint32_t);
+	int saved = errno;
+	bool readable = syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, word, 0) >= 0 ||
+			errno == EAGAIN;
+
+	errno = saved;
+	return readable;
+}

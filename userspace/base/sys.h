@@ -99,4 +99,7 @@ int lk_file_adopt(struct lk_file *file, int fd);
 int lk_file_fd(const struct lk_file *file);
 void lk_file_close(struct lk_file *file);
 
+/* Whether a load from @address would not fault. */
+bool lk_is_readable(const void *address);
+
 #endif

@@ -69,6 +69,8 @@ void lk_return_lock(struct kgc_heap *heap);
  *	pause up, with -EAGAIN.
  * @buried: lock held. The thread has vanished, or was left behind by a fork.
  * @forked: lock held, in a new process.
+ * @name_size: world stopped, for a recording. If @object, whose first word is @word, is one of a
+ *	runtime's names, returns the size of the text that its second word points at; otherwise 0.
  * @signalled: ends the handler of the stop signal, of which the process has one
  *
  * The kgc_on_roots() function runs after @segment with the world stopped, before the stacks' bounds
@@ -82,6 +84,7 @@ struct lk_embedding {
 	bool (*goes_on)(enum kgc_stage stage);
 	void (*buried)(struct kgc_thread *thread);
 	void (*forked)(void);
+	size_t (*name_size)(const void *const *object, uint64_t word);
 	void (*signalled)(void);
 };
 

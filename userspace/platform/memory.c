@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Chunks, and the owner's memory, which here is the collector's too. */
+#include "base/sys.h"
 #include "base/tools.h"
 #include "platform/os.h"
 
@@ -202,4 +203,9 @@ int kgc_os_write(u64 to, const void *from, size_t size)
 		return -EFAULT;
 	memcpy((void *)(uintptr_t)to, from, size);
 	return 0;
+}
+
+bool kgc_os_may_load(const u64 *word)
+{
+	return lk_is_readable(word);
 }

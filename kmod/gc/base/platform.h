@@ -112,6 +112,8 @@ bool kgc_os_killed(void);
 int kgc_os_read_nofault(void *to, u64 from, size_t size);
 int kgc_os_read(void *to, u64 from, size_t size);
 int kgc_os_write(u64 to, const void *from, size_t size);
+/* Whether the collector can read this word of a chunk, whatever protection the owner gave it. */
+bool kgc_os_may_load(const u64 *word);
 
 /* A bit was set in kgc_status.wanted. Any worker may call this. */
 void kgc_os_wanted(struct kgc_os *os);

@@ -9,13 +9,18 @@
 #include <cstring>
 #include <gc/gc.h>
 #include <gc/gc_allocator.h>
+#include <new>
 #include <unistd.h>
 #include <vector>
 
 namespace shop
 {
 struct Session {
-	char user[240];
+	char user[232];
+
+	virtual void expire()
+	{
+	}
 };
 
 std::vector<Session *, gc_allocator<Session *>> sessions;
@@ -23,13 +28,15 @@ char *volatile last_page;
 
 [[gnu::noinline]] void remember_session(int number)
 {
-	auto *session = static_cast<Session *>(GC_MALLOC(sizeof(Session)));
+	void *memory = GC_MALLOC(sizeof(Session));
 
-	if (!session) {
+	if (!memory) {
 		std::puts("out of memory");
 		std::fflush(stdout);
 		_exit(3);
 	}
+	auto *session = new (memory) Session;
+
 	std::snprintf(session->user, sizeof(session->user), "%d", number);
 	sessions.push_back(session);
 }

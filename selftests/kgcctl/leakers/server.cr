@@ -1,29 +1,26 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 #
-# A server that never forgets a request. It keeps allocating, as a server does.
-module Audit
-  class_getter trail = [] of Bytes
+# An HTTP server that leaks. It is its own client, at its start and after each SIGUSR1, and keeps
+# allocating, as a server does.
+require "http/server"
+require "./shop"
 
-  def self.remember(request : String)
-    entry = Bytes.new(1000)
-    entry.copy_from(request.to_slice)
-    trail << entry
-  end
+server = HTTP::Server.new do |context|
+  first = context.request.query_params["first"].to_i
+  1000.times { |number| Shop.serve(first + number) }
+  context.response.print "thank you"
 end
+address = server.bind_unused_port
+spawn { server.listen }
 
-def render(number)
-  "GET /items/#{number} " * 20
+visit = ->do
+  10.times { HTTP::Client.get("http://#{address}/?first=#{Shop.receipts.size}") }
+  puts "pid=#{Process.pid}"
+  STDOUT.flush
 end
-
-def serve(number)
-  request = render(number)
-  Audit.remember(request) if number < 20_000
-end
-
-20_000.times { |number| serve(number) }
-puts "pid=#{Process.pid}"
-STDOUT.flush
+Signal::USR1.trap { visit.call }
+visit.call
 loop do
-  200.times { |number| serve(20_000 + number) }
+  200.times { |number| "GET /items/#{number} " * 20 }
   sleep 10.milliseconds
 end

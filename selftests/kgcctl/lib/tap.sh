@@ -111,6 +111,18 @@ holds() {
 	[[ $(jq "$@" "$OUT") == true ]] || fail "${*: -1} does not hold for: $(head -c 3000 "$OUT")"
 }
 
+# first_screen_names TYPE HOLDER...: a suspect there holds 10,000 of that type, for each such pair.
+first_screen_names() {
+	local screen line=$'[^\n]*'
+
+	screen=$(head -24 "$OUT")
+	while (($#)); do
+		[[ $screen =~ ", held by $2"$line$'\n'" "+holds$line" 10,000 $1 (" ]] ||
+			fail "no $1 held by $2 in: $screen"
+		shift 2
+	done
+}
+
 eventually() {
 	local deadline=$((SECONDS + 60))
 

@@ -97,6 +97,73 @@ static void keep_buffers(void)
 		kgc_handle_new(heap, kgc_alloc(thread, KGC_KIND_POINTER_FREE, 1 << 20));
 }
 
+static void **new_words(size_t count)
+{
+	return kgc_alloc(thread, KGC_KIND_CONSERVATIVE, count * sizeof(void *));
+}
+
+static void *new_data(size_t size)
+{
+	return kgc_alloc(thread, KGC_KIND_POINTER_FREE, size);
+}
+
+static void **new_tree(int depth)
+{
+	void **node = new_words(8);
+
+	for (int i = 0; depth && i < 2; i++)
+		node[i] = new_tree(depth - 1);
+	return node;
+}
+
+/*
+ * One object, which both globals point at, has an array, a list and a tree. Each global's own object
+ * also has a table of the same items. $SUBJECT_LIST is the length of the list.
+ */
+static void hold_collections(void)
+{
+	int length = (int)strtol(getenv("SUBJECT_LIST") ?: "4000", NULL, 10);
+	void **app, **array, **tables[2];
+
+	kgc_disable(heap);
+	kgc_add_roots(heap, &alpha_root, &alpha_root + 1, KGC_RANGE_PRECISE);
+	kgc_add_roots(heap, &beta_root, &beta_root + 1, KGC_RANGE_PRECISE);
+	app = new_words(6);
+	array = new_words(2048);
+	for (int i = 0; i < 2048; i++)
+		array[i] = new_data(1024);
+	app[0] = array;
+	while (length--) {
+		void **node = new_words(4);
+
+		node[0] = new_data(96);
+		node[1] = app[1];
+		app[1] = node;
+	}
+	app[2] = new_tree(13);
+
+	alpha_root = new_words(2);
+	beta_root = new_words(2);
+	for (int i = 0; i < 2; i++)
+		tables[i] = new_words(1024);
+	for (int i = 0; i < 1024; i++) {
+		tables[0][i] = new_data(256);
+		tables[1][i] = tables[0][i];
+	}
+	alpha_root[0] = app;
+	beta_root[0] = app;
+	alpha_root[1] = tables[0];
+	beta_root[1] = tables[1];
+	kgc_enable(heap);
+}
+
+/* As a fiber's stack has. */
+static void keep_a_guard_page(void)
+{
+	if (mprotect(*kgc_pin(heap, new_data(1 << 20)), 1, PROT_NONE))
+		err(1, "cannot protect a page");
+}
+
 static void move_samples(void)
 {
 	void **root = kgc_handle_new(heap, NULL), *before;
@@ -308,6 +375,10 @@ bool play_scene(const char *mode, const char *argument)
 		forbid_forks();
 	else if (!strcmp(mode, "buffers"))
 		keep_buffers();
+	else if (!strcmp(mode, "collections"))
+		hold_collections();
+	else if (!strcmp(mode, "guarded"))
+		keep_a_guard_page();
 	else if (!strcmp(mode, "moving"))
 		move_samples();
 	else if (!strcmp(mode, "forks"))

@@ -78,6 +78,7 @@ void *xcalloc(size_t count, size_t size);
 /* Gives an array, which may be NULL, room for @count elements. */
 void *xgrow(void *memory, size_t count, size_t size);
 PRINTF(1) char *xasprintf(const char *format, ...);
+bool ends_with(const char *text, const char *end);
 
 /* Returned by value, so that several can be arguments of one printf(). */
 struct text {
@@ -85,6 +86,8 @@ struct text {
 };
 
 struct text bytes_text(uint64_t bytes);
+/* With commas. */
+struct text count_text(uint64_t count);
 /* With its sign. */
 struct text growth_text(int64_t bytes);
 struct text duration_text(uint64_t ns);
@@ -133,10 +136,22 @@ void sink_close(FILE *stream);
 
 FILE *spool_open(void);
 void spool_write(FILE *spool, const void *bytes, size_t size);
-/* Closes it, and returns its first @size bytes. They last until kgcctl ends. */
-void *spool_map(FILE *spool, size_t size);
+/* Closes it, and returns its bytes. */
+void *spool_map(FILE *spool);
 /* Zeroed. */
 void *spool_array(size_t count, size_t size);
+/* Takes what those two returned, or NULL. */
+void spool_free(void *memory);
+
+/* map.c: From numbers to numbers. It is empty when zeroed. */
+
+struct map {
+	void *tree;
+};
+
+/* The value is 0 at first, and stays in its place. */
+uint32_t *map_at(struct map *map, uint64_t key);
+void map_clear(struct map *map);
 
 /* wait.c: Time, and waiting for something to happen. */
 
@@ -213,6 +228,9 @@ void process_identify(const struct process *process, json_t *object);
 char *process_unit(const struct process *process);
 /* What it has in memory or in swap. */
 uint64_t process_used_bytes(const struct process *process);
+/* Its effective user, and its id in its own namespace. */
+uint32_t process_uid(const struct process *process);
+uint32_t process_own_pid(const struct process *process);
 /* How many seccomp filters it is under. */
 unsigned long process_filters(const struct process *process);
 /* For the caller to free, or NULL. */

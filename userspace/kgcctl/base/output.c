@@ -101,6 +101,11 @@ char *xasprintf(const char *format, ...)
 	return text;
 }
 
+bool ends_with(const char *text, const char *end)
+{
+	return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
+}
+
 static struct text scaled_text(double value, double step, const char *const *unit)
 {
 	struct text text;
@@ -119,6 +124,20 @@ struct text bytes_text(uint64_t bytes)
 	static const char *const units[] = { "B", "K", "M", "G", "T", NULL };
 
 	return scaled_text(bytes, 1024, units);
+}
+
+struct text count_text(uint64_t count)
+{
+	char digits[24];
+	int length = snprintf(digits, sizeof(digits), "%ju", (uintmax_t)count);
+	struct text text = {};
+
+	for (int i = 0, to = 0; i < length; i++) {
+		if (i && (length - i) % 3 == 0)
+			text.s[to++] = ',';
+		text.s[to++] = digits[i];
+	}
+	return text;
 }
 
 struct text growth_text(int64_t bytes)

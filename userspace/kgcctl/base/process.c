@@ -183,12 +183,26 @@ static unsigned long status_number(const struct process *process, const char *na
 	return number;
 }
 
+uint32_t process_uid(const struct process *process)
+{
+	return status_number(process, "\nUid:", 1);
+}
+
+uint32_t process_own_pid(const struct process *process)
+{
+	uint32_t pid = process->pid, inner;
+
+	for (int level = 1; (inner = status_number(process, "\nNStgid:", level)); level++)
+		pid = inner;
+	return pid;
+}
+
 void process_identify(const struct process *process, json_t *object)
 {
 	char *comm = process_thread_name(process, process->pid);
 
 	json_object_set_new(object, "pid", json_integer(process->pid));
-	json_object_set_new(object, "uid", json_u64(status_number(process, "\nUid:", 1)));
+	json_object_set_new(object, "uid", json_u64(process_uid(process)));
 	json_object_set_new(object, "comm", json_text(comm ?: ""));
 	free(comm);
 }

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "kgcctl/commands/commands.h"
+
+#define TYPES_SHOWN 3
 
 static const struct table table = {
 	.command = "histogram",
@@ -12,17 +15,111 @@ static const struct table table = {
 	.objects = "objects",
 };
 
-static json_t *fetch_rows(struct heap *heap)
+static const struct table type_table = {
+	.keys = (const char *const[]){ "type", NULL },
+	.bytes = "bytes",
+	.objects = "objects",
+};
+
+/* Those of one type in one row. */
+struct share {
+	uint32_t row;
+	uint16_t type;
+	uint64_t objects;
+	uint64_t bytes;
+};
+
+static uint64_t key_of(uint64_t kind, uint64_t size)
 {
-	json_t *rows = heap->transport->census(heap), *row;
-	struct program *program = program_of(heap);
+	return kind % KGC_MAX_KINDS * (KGC_MAX_SMALL + 1) + (size > KGC_MAX_SMALL ? 0 : size);
+}
+
+static void add_types(json_t *rows, const struct graph *graph)
+{
+	struct map row_numbers = {}, share_numbers = {};
+	struct share *shares = NULL;
+	size_t nr_shares = 0, i;
+	json_t *row;
+
+	json_array_foreach(rows, i, row) {
+		*map_at(&row_numbers, key_of(number_of(row, "kind"), number_of(row, "size"))) = i;
+		json_object_set_new(row, "types", json_array());
+	}
+	for (i = 0; i < graph->nr_objects; i++) {
+		uint64_t size = object_size(&graph->objects[i]);
+		uint64_t key = key_of(graph->objects[i].kind, size);
+		uint32_t *number;
+
+		if (!graph->types[i])
+			continue;
+		number = map_at(&share_numbers, key * MAX_TYPES + graph->types[i]);
+		if (!*number) {
+			shares = xgrow(shares, ++nr_shares, sizeof(*shares));
+			shares[nr_shares - 1] = (struct share){ .row = *map_at(&row_numbers, key),
+								.type = graph->types[i] };
+			*number = nr_shares;
+		}
+		shares[*number - 1].objects++;
+		shares[*number - 1].bytes += size;
+	}
+	for (i = 0; i < nr_shares; i++)
+		json_array_append_new(
+			json_object_get(json_array_get(rows, shares[i].row), "types"),
+			json_pack("{s:O, s:o, s:o}", "type", type_name(shares[i].type), "objects",
+				  json_u64(shares[i].objects), "bytes", json_u64(shares[i].bytes)));
+	json_array_foreach(rows, i, row)
+		sort_descending(json_object_get(row, "types"), NULL, "bytes");
+	map_clear(&row_numbers);
+	map_clear(&share_numbers);
+	free(shares);
+}
+
+static json_t *fetch_rows(const struct args *args)
+{
+	struct graph graph;
+	json_t *rows = count_and_name(args, &graph), *row;
 	size_t i;
 
 	json_array_foreach(rows, i, row)
-		program_name_kind(program, number_of(row, "kind"), row);
-	free(program);
+		program_name_kind(graph.program, number_of(row, "kind"), row);
+	if (graph.census)
+		add_types(rows, &graph);
+	graph_free(&graph);
 	sort_descending(rows, NULL, "bytes");
 	return rows;
+}
+
+static void compare_types(json_t *rows, const json_t *earlier)
+{
+	struct map numbers = {};
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(earlier, i, row)
+		*map_at(&numbers, key_of(number_of(row, "kind"), number_of(row, "size"))) = i + 1;
+	json_array_foreach(rows, i, row) {
+		size_t old = *map_at(&numbers,
+				     key_of(number_of(row, "kind"), number_of(row, "size")));
+
+		if (json_object_get(row, "types"))
+			table_compare(&type_table, json_object_get(row, "types"),
+				      json_object_get(json_array_get(earlier, old - 1), "types"));
+	}
+	map_clear(&numbers);
+}
+
+static void print_types(const json_t *types)
+{
+	for (size_t i = 0; i < TYPES_SHOWN && i < json_array_size(types); i++) {
+		const json_t *type = json_array_get(types, i);
+		int64_t growth = (int64_t)number_of(type, "growth_objects");
+
+		printf("%s%s", i ? ", " : "  ", count_text(number_of(type, "objects")).s);
+		print_member(" ", type, "type");
+		if (growth)
+			printf(" (%c%s)", growth < 0 ? '-' : '+',
+			       count_text(growth < 0 ? -(uint64_t)growth : growth).s);
+	}
 }
 
 static void print_figures(const json_t *row, bool growth)
@@ -33,6 +130,7 @@ static void print_figures(const json_t *row, bool growth)
 		printf(" %+11" PRId64 " %8s", (int64_t)number_of(row, "growth_objects"),
 		       growth_text((int64_t)number_of(row, "growth_bytes")).s);
 	print_member("  ", row, "kind_name");
+	print_types(json_object_get(row, "types"));
 	putchar('\n');
 }
 
@@ -61,28 +159,19 @@ static void print_rows(const json_t *rows, bool growth)
 	json_decref(total);
 }
 
-static void save(const char *path, json_t *rows)
-{
-	FILE *out = sink_open_atomic(path);
-	json_t *saved = table_wrap(&table, rows);
-
-	print_json(out, saved);
-	sink_close(out);
-	json_decref(saved);
-}
-
 enum status cmd_histogram(const struct args *args)
 {
 	json_t *earlier = args->since ? table_load(&table, args->since) : NULL, *rows;
-	struct heap *heap = heap_open(args->target);
 
 	if (args->interval_ns) {
-		earlier = fetch_rows(heap);
+		earlier = fetch_rows(args);
 		wait_readable(-1, now_ns() + args->interval_ns);
 	}
-	rows = fetch_rows(heap);
+	rows = fetch_rows(args);
 	if (args->output)
-		save(args->output, rows);
+		table_save(&table, rows, args->output);
+	if (table_has(earlier, "types"))
+		compare_types(rows, earlier);
 	if (earlier)
 		table_compare(&table, rows, earlier);
 

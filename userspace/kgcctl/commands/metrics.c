@@ -37,11 +37,6 @@ static const struct metric {
 
 /* clang-format on */
 
-static bool ends_with(const char *text, const char *end)
-{
-	return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
-}
-
 static void print_heading(const char *name, const char *type, const char *help)
 {
 	printf("# HELP kgc_%s %s\n# TYPE kgc_%s %s\n", name, help, name, type);

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Estimates from a program's samples how much each function has allocated, and how much of it lives. */
+/* Estimates from a program's samples how much each line has allocated, and how much of it lives. */
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "kgcctl/commands/commands.h"
@@ -16,6 +17,7 @@
 static const struct table table = {
 	.command = "profile",
 	.keys = (const char *const[]){ "function", NULL },
+	.detail = "place",
 	.bytes = "live_bytes",
 	.objects = "live_objects",
 	.decode = pprof_read,
@@ -65,27 +67,32 @@ static json_t *sum_by_site(const struct program *program)
 	return rows;
 }
 
-/* A function's stack is that of its site with the most. */
-static void add_site(json_t *functions, struct program *program, const json_t *site)
+/* A row's stack is that of its site with the most. */
+static void add_site(json_t *functions, struct program *program, const json_t *site, bool by_line)
 {
 	static const char *const members[] = { PPROF_VALUES(MEMBER) };
 	json_t *calls = site_own_calls(program, &program->sites[number_of(site, "site")]);
 	const char *function = string_of(json_array_get(calls, 0), "function");
-	json_t *row = json_object_get(functions, function);
+	char *place = call_place(by_line ? json_array_get(calls, 0) : NULL);
+	char *key = xasprintf("%s\n%s", function, place);
+	json_t *row = json_object_get(functions, key);
 
 	if (!row) {
-		row = json_pack("{s:s, s:[]}", "function", function, "stack");
-		json_object_set_new(functions, function, row);
+		row = json_pack("{s:s, s:s, s:[]}", "function", function, "place", place, "stack");
+		json_object_set_new(functions, key, row);
 		for (size_t i = 0; i <= CALLERS_KEPT && i < json_array_size(calls); i++) {
 			json_t *call = json_copy(json_array_get(calls, i));
 
 			json_object_del(call, "module");
+			json_object_del(call, "jit");
 			json_array_append_new(json_object_get(row, "stack"), call);
 		}
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(members); i++)
 		add_to(row, members[i], number_of(site, members[i]));
 	json_decref(calls);
+	free(place);
+	free(key);
 }
 
 static void rank(json_t *rows)
@@ -94,7 +101,7 @@ static void rank(json_t *rows)
 	sort_descending(rows, NULL, "live_bytes");
 }
 
-static json_t *sum_by_function(struct program *program)
+static json_t *sum_by_function(struct program *program, bool by_line)
 {
 	json_t *sites = sum_by_site(program), *functions = json_object(), *rows = json_array(),
 	       *row;
@@ -106,7 +113,7 @@ static json_t *sum_by_function(struct program *program)
 	rank(sites);
 	json_array_foreach(sites, i, row)
 		if (number_of(row, "total_bytes"))
-			add_site(functions, program, row);
+			add_site(functions, program, row, by_line);
 	json_object_foreach(functions, function, row)
 		json_array_append(rows, row);
 	rank(rows);
@@ -160,7 +167,7 @@ static void print_rows(const struct args *args, const struct program *program, j
 		       growth ? "  GROWTH " : "");
 		for (size_t i = 0; i < json_array_size(rows); i++)
 			print_row(json_array_get(rows, i), growth);
-		printf("%zu of %zu functions, estimated from a sample in every %s. NEW has yet to meet a collection.\n",
+		printf("%zu of %zu places, estimated from a sample in every %s. NEW has yet to meet a collection.\n",
 		       json_array_size(rows), all, bytes_text(program->profile.interval).s);
 	}
 	json_decref(result);
@@ -186,7 +193,7 @@ enum status cmd_profile(const struct args *args)
 		die(STATUS_USAGE, "the growth and -o - cannot share standard output");
 	program = fetch_program(args);
 	if (args->interval_ns) {
-		earlier = sum_by_function(program);
+		earlier = sum_by_function(program, true);
 		wait_readable(-1, now_ns() + args->interval_ns);
 		program_read_profile(program, heap_open(args->target));
 	}
@@ -199,7 +206,8 @@ enum status cmd_profile(const struct args *args)
 	if (args->output && !earlier && !args->json)
 		return STATUS_OK;
 
-	rows = sum_by_function(program);
+	/* An older result has only the sums of whole functions. */
+	rows = sum_by_function(program, !json_array_size(earlier) || table_has(earlier, "place"));
 	if (earlier)
 		table_compare(&table, rows, earlier);
 	print_rows(args, program, rows, earlier);

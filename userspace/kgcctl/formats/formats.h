@@ -3,7 +3,7 @@
 #ifndef KGCCTL_FORMATS_H
 #define KGCCTL_FORMATS_H
 
-#include "kgcctl/graph/graph.h"
+#include "kgcctl/namers/namers.h"
 
 /* growth.c: Results that are saved, and how a later one differs. */
 
@@ -11,6 +11,7 @@
  * struct table - the shape of a command's rows
  * @command: its name
  * @keys: the members that say which row it is; ends with NULL
+ * @detail: one more, which older results lack; may be NULL
  * @bytes: the member that is compared
  * @objects: the other one
  * @decode: reads a saved file that is not JSON; may be NULL
@@ -18,6 +19,7 @@
 struct table {
 	const char *command;
 	const char *const *keys;
+	const char *detail;
 	const char *bytes;
 	const char *objects;
 	json_t *(*decode)(const char *name, const uint8_t *bytes, size_t size);
@@ -25,6 +27,8 @@ struct table {
 
 /* @rows with the name and version of their format around them. */
 json_t *table_wrap(const struct table *table, json_t *rows);
+/* Writes that to a file. */
+void table_save(const struct table *table, json_t *rows, const char *path);
 /* The rows of a saved result. */
 json_t *table_load(const struct table *table, const char *path);
 /*
@@ -32,6 +36,8 @@ json_t *table_load(const struct table *table, const char *path);
  * the one that grew most first. Several of @earlier may add up to one row.
  */
 void table_compare(const struct table *table, json_t *rows, const json_t *earlier);
+/* Whether any of @rows has that member. */
+bool table_has(const json_t *rows, const char *member);
 
 /* snapshot.c: writes a .heapsnapshot, and returns the bytes of its objects. */
 uint64_t snapshot_save(const struct graph *graph, const char *path);

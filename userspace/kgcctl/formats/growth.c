@@ -18,6 +18,16 @@ json_t *table_wrap(const struct table *table, json_t *rows)
 			 "rows", rows);
 }
 
+void table_save(const struct table *table, json_t *rows, const char *path)
+{
+	FILE *out = sink_open_atomic(path);
+	json_t *saved = table_wrap(table, rows);
+
+	print_json(out, saved);
+	sink_close(out);
+	json_decref(saved);
+}
+
 /* Compressed or not. There is a null after the last byte. */
 static char *read_file(const char *path, size_t *size)
 {
@@ -111,18 +121,24 @@ json_t *table_load(const struct table *table, const char *path)
 }
 
 /* pprof's files hold names as they are shown, so those are what is compared. */
+static void add_key(json_t *parts, const json_t *row, const char *name)
+{
+	char *shown = escaped_copy(string_of(row, name));
+
+	json_array_append_new(parts, json_string(shown));
+	json_array_append_new(parts, json_u64(number_of(row, name)));
+	free(shown);
+}
+
 static char *key_of(const struct table *table, const json_t *row)
 {
 	json_t *parts = json_array();
 	char *key;
 
-	for (const char *const *name = table->keys; *name; name++) {
-		char *shown = escaped_copy(string_of(row, *name));
-
-		json_array_append_new(parts, json_string(shown));
-		json_array_append_new(parts, json_u64(number_of(row, *name)));
-		free(shown);
-	}
+	for (const char *const *name = table->keys; *name; name++)
+		add_key(parts, row, *name);
+	if (table->detail)
+		add_key(parts, row, table->detail);
 	key = json_dumps(parts, JSON_COMPACT);
 	json_decref(parts);
 	return key;
@@ -134,6 +150,8 @@ static json_t *add_vanished(const struct table *table, json_t *rows, const json_
 
 	for (const char *const *name = table->keys; *name; name++)
 		json_object_set(row, *name, json_object_get(old, *name));
+	if (table->detail)
+		json_object_set(row, table->detail, json_object_get(old, table->detail));
 	json_array_append_new(rows, row);
 	return row;
 }
@@ -163,4 +181,15 @@ void table_compare(const struct table *table, json_t *rows, const json_t *earlie
 	}
 	json_decref(index);
 	sort_descending(rows, NULL, "growth_bytes");
+}
+
+bool table_has(const json_t *rows, const char *member)
+{
+	const json_t *row;
+	size_t i;
+
+	json_array_foreach(rows, i, row)
+		if (json_object_get(row, member))
+			return true;
+	return false;
 }

@@ -16,10 +16,11 @@
 
 /* clang-format on */
 
-/* A comment, followed by the version of what kgcctl reads back: the values, and this label. */
+/* A comment, followed by the version of what kgcctl reads back: the values, and these labels. */
 #define PPROF_SIGNATURE "kgc profile, version "
 #define PPROF_VERSION "1"
 #define PPROF_LABEL "allocator"
+#define PPROF_PLACE_LABEL "place"
 
 /* The numbers of the fields, by message. */
 enum {
@@ -53,7 +54,7 @@ enum {
 
 /* @totals has a row for each of the program's sites. */
 void pprof_write(FILE *out, struct program *program, const json_t *totals);
-/* A row for each sample of an uncompressed profile, with its "function". Exits if it is not ours. */
+/* A row for each sample of an uncompressed profile, with its "function" and any "place". Exits if it is not ours. */
 json_t *pprof_read(const char *name, const uint8_t *bytes, size_t size);
 
 #endif

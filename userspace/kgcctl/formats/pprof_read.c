@@ -96,19 +96,33 @@ static void check_version(struct reader profile, const json_t *strings)
 	reject(&profile);
 }
 
+static void read_label(struct reader label, const json_t *strings, json_t *row)
+{
+	const char *key = "";
+	struct field field;
+
+	while (next_field(&label, &field)) {
+		json_t *string = json_array_get(strings, field.value);
+
+		if (field.number == LABEL_KEY)
+			key = json_string_value(string) ?: "";
+		if (field.number == LABEL_STRING)
+			json_object_set(row, strcmp(key, PPROF_PLACE_LABEL) ? "function" : "place",
+					string);
+	}
+}
+
 static json_t *read_sample(struct reader sample, const json_t *strings)
 {
 	json_t *row = json_object();
-	struct field field, part;
+	struct field field;
 	size_t nr_values = 0;
 
 	while (next_field(&sample, &field)) {
 		if (field.number == SAMPLE_VALUE && nr_values < ARRAY_SIZE(members))
 			add_to(row, members[nr_values++], field.value);
-		while (field.number == SAMPLE_LABEL && next_field(&field.inside, &part))
-			if (part.number == LABEL_STRING)
-				json_object_set(row, "function",
-						json_array_get(strings, part.value));
+		if (field.number == SAMPLE_LABEL)
+			read_label(field.inside, strings, row);
 	}
 	if (nr_values != ARRAY_SIZE(members) || !json_object_get(row, "function"))
 		reject(&sample);

@@ -135,12 +135,19 @@ static uint64_t location_id(struct writer *writer, const json_t *call)
 	return id;
 }
 
+static void put_label(struct writer *writer, struct message *sample, const char *key,
+		      const char *text)
+{
+	uint64_t key_index = string_index(writer, key), text_index = string_index(writer, text);
+
+	put_message(sample, SAMPLE_LABEL, NUMBERS(key_index, text_index));
+}
+
 static void put_sample(struct writer *writer, const struct lk_site *site, const json_t *row)
 {
 	json_t *calls = site_calls(writer->program, site), *call;
-	json_t *name = site_function(writer->program, site);
-	uint64_t key = string_index(writer, PPROF_LABEL);
-	uint64_t function = string_index(writer, json_string_value(name));
+	json_t *own = site_own_calls(writer->program, site);
+	char *place = call_place(json_array_get(own, 0));
 	struct message sample = {};
 	size_t i;
 
@@ -148,10 +155,12 @@ static void put_sample(struct writer *writer, const struct lk_site *site, const 
 		put_number(&sample, SAMPLE_LOCATION, location_id(writer, call));
 	for (i = 0; i < ARRAY_SIZE(values); i++)
 		put_number(&sample, SAMPLE_VALUE, number_of(row, values[i].member));
-	put_message(&sample, SAMPLE_LABEL, NUMBERS(key, function));
+	put_label(writer, &sample, PPROF_PLACE_LABEL, place);
+	put_label(writer, &sample, PPROF_LABEL, string_of(json_array_get(own, 0), "function"));
 	put_message(&writer->profile, PROFILE_SAMPLE, sample);
 	json_decref(calls);
-	json_decref(name);
+	json_decref(own);
+	free(place);
 }
 
 static void put_value_type(struct writer *writer, unsigned int field, const char *type,

@@ -113,10 +113,8 @@ static void gather_traces(struct snapshot *snapshot)
 }
 
 /* The node that a root or an edge leads to; 0 if the walk did not visit it. */
-static size_t target_node(const struct graph *graph, const struct kgc_walk_record *record)
+static size_t node_of(uint32_t object)
 {
-	size_t object = graph_find(graph, record->object);
-
 	return object == NO_OBJECT ? 0 : FIRST_OBJECT + object;
 }
 
@@ -124,18 +122,16 @@ static void count_edges(struct snapshot *snapshot)
 {
 	const struct graph *graph = &snapshot->graph;
 	uint64_t *counts = spool_array(FIRST_OBJECT + graph->nr_objects, sizeof(*counts));
-	const struct kgc_walk_record *edge;
+	const struct edge *edge;
 
 	counts[0] = 1;
 	counts[1] = root_names.count;
-	for (size_t i = 0; i < graph->nr_records; i++)
-		if (graph->records[i].type == KGC_WALK_ROOT &&
-		    target_node(graph, &graph->records[i]))
-			counts[FIRST_GROUP + graph->records[i].detail]++;
+	for (size_t i = 0; i < graph->nr_roots; i++)
+		counts[FIRST_GROUP + graph->roots[i].type]++;
 	for (size_t i = 0; i < graph->nr_objects; i++) {
 		graph_for_each_edge(graph, i, edge)
-			counts[FIRST_OBJECT + i] += !!target_node(graph, edge);
-		snapshot->bytes += graph->objects[i]->extra;
+			counts[FIRST_OBJECT + i] += edge->to != NO_OBJECT;
+		snapshot->bytes += object_size(&graph->objects[i]);
 		show_progress("counting pointers", i, graph->nr_objects);
 	}
 
@@ -159,11 +155,8 @@ static void begin_element(struct snapshot *snapshot)
 /* Ids come from addresses if those fit, so that DevTools can compare two snapshots. */
 static uint64_t node_id(const struct graph *graph, size_t node)
 {
-	const struct kgc_walk_record *const *objects = graph->objects;
-
-	if (node >= FIRST_OBJECT &&
-	    objects[graph->nr_objects - 1]->object - objects[0]->object < NR_IDS * KGC_GRANULE)
-		node = FIRST_OBJECT + objects[node - FIRST_OBJECT]->object / KGC_GRANULE % NR_IDS;
+	if (node >= FIRST_OBJECT && graph->high - graph->low < NR_IDS * KGC_GRANULE)
+		node = FIRST_OBJECT + graph->objects[node - FIRST_OBJECT].granule % NR_IDS;
 	return 2 * node + 1;
 }
 
@@ -180,12 +173,18 @@ static void write_node(struct snapshot *snapshot, size_t node, const char *name,
 /* DevTools groups objects by name. */
 static void write_object(struct snapshot *snapshot, size_t number)
 {
-	const struct kgc_walk_record *object = snapshot->graph.objects[number];
-	const char *scan = scan_text(name_of(&scan_names, object->detail));
+	const struct object *object = &snapshot->graph.objects[number];
+	const char *type = json_string_value(type_name(snapshot->graph.types[number]));
+	const char *scan = scan_text(name_of(&scan_names, object->scan));
 	const struct program *program = snapshot->graph.program;
+	uint64_t size = object_size(object);
 	char name[4 * LK_KIND_NAME_BYTES];
 	int length;
 
+	if (type) {
+		write_node(snapshot, FIRST_OBJECT + number, type, size);
+		return;
+	}
 	if (*program->kind_names[object->kind]) {
 		json_t *named = json_object();
 
@@ -193,13 +192,13 @@ static void write_object(struct snapshot *snapshot, size_t number)
 		length = sprintf(name, "%s", string_of(named, "kind_name"));
 		json_decref(named);
 	} else {
-		length = sprintf(name, "%s kind %u", scan, object->kind);
+		length = sprintf(name, "%s kind %u", scan, (unsigned int)object->kind);
 	}
-	if (object->extra > KGC_MAX_SMALL)
+	if (size > KGC_MAX_SMALL)
 		sprintf(name + length, ", large");
 	else
-		sprintf(name + length, ", %llu bytes", object->extra);
-	write_node(snapshot, FIRST_OBJECT + number, name, object->extra);
+		sprintf(name + length, ", %" PRIu64 " bytes", size);
+	write_node(snapshot, FIRST_OBJECT + number, name, size);
 }
 
 static void write_nodes(struct snapshot *snapshot)
@@ -232,35 +231,28 @@ static void write_roots(struct snapshot *snapshot, size_t type)
 {
 	const struct graph *graph = &snapshot->graph;
 
-	for (size_t i = 0; i < graph->nr_records; i++) {
-		const struct kgc_walk_record *root = &graph->records[i];
-
-		if (root->type != KGC_WALK_ROOT || root->detail != type)
-			continue;
-		write_edge(snapshot, EDGE_INTERNAL,
-			   intern(snapshot, json_string_value(root_name(graph, root))),
-			   target_node(graph, root));
-	}
+	for (const struct root *root = graph->roots; root < graph->roots + graph->nr_roots; root++)
+		if (root->type == type)
+			write_edge(snapshot, EDGE_INTERNAL,
+				   intern(snapshot,
+					  json_string_value(graph->holders[root->holder].name)),
+				   node_of(root->to));
 }
 
 /* A plain pointer is labelled with the index of its word, and any other with its type. */
-static void write_pointer(struct snapshot *snapshot, const struct kgc_walk_record *object,
-			  const struct kgc_walk_record *edge)
+static void write_pointer(struct snapshot *snapshot, const struct edge *edge)
 {
-	size_t node = target_node(&snapshot->graph, edge);
-	uint64_t offset = edge->extra - object->object;
-
-	if (edge->detail <= KGC_EDGE_PRECISE && offset < object->extra)
-		write_edge(snapshot, EDGE_ELEMENT, offset / sizeof(uint64_t), node);
+	if (edge->type <= KGC_EDGE_PRECISE && edge->word != NO_WORD)
+		write_edge(snapshot, EDGE_ELEMENT, edge->word, node_of(edge->to));
 	else
 		write_edge(snapshot, edge_is_weak(edge) ? EDGE_WEAK : EDGE_INTERNAL,
-			   intern(snapshot, name_of(&edge_names, edge->detail)), node);
+			   intern(snapshot, name_of(&edge_names, edge->type)), node_of(edge->to));
 }
 
 static void write_edges(struct snapshot *snapshot)
 {
 	const struct graph *graph = &snapshot->graph;
-	const struct kgc_walk_record *edge;
+	const struct edge *edge;
 
 	begin_array(snapshot, "edges");
 	write_edge(snapshot, EDGE_ELEMENT, 1, 1);
@@ -270,7 +262,7 @@ static void write_edges(struct snapshot *snapshot)
 		write_roots(snapshot, type);
 	for (size_t i = 0; i < graph->nr_objects; i++) {
 		graph_for_each_edge(graph, i, edge)
-			write_pointer(snapshot, graph->objects[i], edge);
+			write_pointer(snapshot, edge);
 		show_progress("writing pointers", i, graph->nr_objects);
 	}
 	fputc(']', snapshot->out);

@@ -9,14 +9,13 @@
 #include "kgcctl/graph/graph.h"
 #include "kgcctl/reach/channel.h"
 
-#define RECORD_SIZE sizeof(struct kgc_walk_record)
 #define PROGRESS_NS (NS_PER_SECOND / 10)
 /* Roots and the edges of callback objects lie outside the heap, so its size does not bound them. */
 #define OUTSIDE_RECORDS (1 << 22)
 
 struct receiver {
 	const struct args *args;
-	FILE *spool;
+	struct graph *graph;
 	uint64_t nr_records;
 	uint64_t limit;
 };
@@ -38,7 +37,7 @@ void show_progress(const char *stage, uint64_t done, uint64_t total)
 		fprintf(stderr, "%s: %" PRIu64 "\r", stage, done);
 }
 
-/* At most an edge for each word, and an object for every two. */
+/* At most an edge for each word, and an object and its first word for every two. */
 static uint64_t most_records(struct heap *heap)
 {
 	json_t *description = heap->transport->describe(heap);
@@ -69,7 +68,7 @@ static void take_records(const struct kgc_walk_record *records, size_t count, vo
 
 	receiver->nr_records += count;
 	check_length(receiver);
-	spool_write(receiver->spool, records, count * RECORD_SIZE);
+	graph_add(receiver->graph, records, count);
 	show_progress("objects and pointers received", receiver->nr_records, 0);
 }
 
@@ -120,17 +119,19 @@ static int receive(struct heap *heap, struct recording *recording, struct progra
 		return error;
 	say("process %u could not walk a copy of itself, and now stops for the walk",
 	    heap->target.pid);
-	rewind(receiver->spool);
+	graph_begin(receiver->graph);
 	receiver->nr_records = 0;
 	return tour_take(heap, true, recording, program);
 }
 
 void walk_heap(const struct args *args, struct graph *graph)
 {
-	struct receiver receiver = { args, spool_open(), 0, OUTSIDE_RECORDS };
+	struct receiver receiver = { args, graph, 0, OUTSIDE_RECORDS };
 	struct recording recording = { .args = args, .take = take_records, .data = &receiver };
 	struct program *program;
 
+	*graph = (struct graph){};
+	graph_begin(graph);
 	if (args->from) {
 		program = recording_load(&recording);
 		check_end(args, (int)recording.error);
@@ -141,10 +142,19 @@ void walk_heap(const struct args *args, struct graph *graph)
 		check_end(args, receive(heap, &recording, program));
 	}
 
-	*graph = (struct graph){
-		.program = program,
-		.records = spool_map(receiver.spool, receiver.nr_records * RECORD_SIZE),
-		.nr_records = receiver.nr_records,
-	};
+	graph->program = program;
 	graph_index(graph);
+}
+
+json_t *count_heap(const struct args *args, struct program *program, struct graph *graph)
+{
+	struct receiver receiver = { args, graph, 0, OUTSIDE_RECORDS };
+	json_t *rows;
+
+	graph_begin(graph);
+	rows = census_take(heap_open(args->target), take_records, &receiver);
+	graph->program = program;
+	graph->census = true;
+	graph_index(graph);
+	return rows;
 }

@@ -2,6 +2,13 @@
 #include <dwarf.h>
 #include <stdlib.h>
 #include <string.h>
+/* Debian has it in a folder, and Fedora does not. */
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
+#undef ARRAY_SIZE
 
 #include "kgcctl/program/lines.h"
 #include "kgcctl/program/program.h"
@@ -9,9 +16,16 @@
 #define MAX_NAME_BYTES 1024
 #define MAX_SCOPES 64
 
-/* From the C++ ABI, whose header is not for C. */
-char *cxx_demangle(const char *mangled, char *buffer, size_t *length,
-		   int *status) __asm__("__cxa_demangle");
+/* The demanglers call these two. libiberty's own come with an xcalloc() that would clash with ours. */
+void *xmalloc(size_t size)
+{
+	return xgrow(NULL, size, 1);
+}
+
+void *xrealloc(void *memory, size_t size)
+{
+	return xgrow(memory, size, 1);
+}
 
 char *demangle(const char *symbol)
 {
@@ -20,7 +34,8 @@ char *demangle(const char *symbol)
 
 	if (version)
 		*version = '\0';
-	plain = strncmp(name, "_Z", 2) ? NULL : cxx_demangle(name, NULL, NULL, NULL);
+	plain = strncmp(name, "_D", 2) ? cplus_demangle_v3(name, DMGL_PARAMS | DMGL_ANSI) :
+					 dlang_demangle(name, DMGL_PARAMS);
 	if (!plain)
 		return name;
 	free(name);

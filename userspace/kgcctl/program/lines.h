@@ -12,7 +12,5 @@
  * are known. There is always one. @module may be NULL.
  */
 json_t *lines_at(Dwfl_Module *module, uint64_t address);
-/* The name as its source has it, cut to a length that can be shown. For the caller to free. */
-char *demangle(const char *symbol);
 
 #endif

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/recording.h"
 #include "kgcctl/program/program.h"
 
 #define MAX_MAPS_BYTES (64 << 20)
@@ -30,6 +30,7 @@ static const struct {
 	[LK_SECTION_SAMPLES] = { sizeof(struct lk_sample), LK_MAX_SAMPLES },
 	[LK_SECTION_RECORDS] = { sizeof(struct kgc_walk_record),
 				 MAX_BATCH_BYTES / sizeof(struct kgc_walk_record) },
+	[LK_SECTION_EXCERPTS] = { sizeof(struct lk_excerpt), LK_MAX_EXCERPTS },
 };
 
 /* clang-format on */
@@ -67,10 +68,11 @@ static bool read_head(const struct recording *recording, struct program *program
 
 	if ((whole || *head.magic) && memcmp(head.magic, magic, sizeof(magic)) != 0)
 		die(STATUS_FAILED, "%s is not a recording of kgc's", recording->name);
-	if (whole && head.version != LK_RECORDING_VERSION)
-		die(STATUS_FAILED, "%s is of version %u, and this kgcctl reads version %u",
+	if (whole && (!head.version || head.version > LK_RECORDING_VERSION))
+		die(STATUS_FAILED, "%s is of version %u, and this kgcctl reads versions 1 to %u",
 		    recording->name, head.version, LK_RECORDING_VERSION);
 	program->collections = head.collections;
+	program->recorder = head.pid;
 	return whole;
 }
 
@@ -99,6 +101,35 @@ static bool read_section(const struct recording *recording, struct part *parts)
 	return true;
 }
 
+static int compare_excerpts(const void *a, const void *b)
+{
+	const struct lk_excerpt *x = a, *y = b;
+
+	return (x->object > y->object) - (x->object < y->object);
+}
+
+static void keep_excerpts(struct part *part, struct program *program)
+{
+	program->excerpts = (void *)part->bytes;
+	program->nr_excerpts = part->size / sizeof(struct lk_excerpt);
+	part->bytes = NULL;
+	if (program->nr_excerpts)
+		qsort(program->excerpts, program->nr_excerpts, sizeof(struct lk_excerpt),
+		      compare_excerpts);
+}
+
+bool program_excerpt(const struct program *program, uint64_t address, void *bytes)
+{
+	const struct lk_excerpt key = { .object = address }, *found = NULL;
+
+	if (program->nr_excerpts)
+		found = bsearch(&key, program->excerpts, program->nr_excerpts, sizeof(key),
+				compare_excerpts);
+	if (found)
+		memcpy(bytes, found->bytes, sizeof(found->bytes));
+	return found;
+}
+
 static void hand_over(struct recording *recording, struct part *parts, struct program *program)
 {
 	const struct part *names = &parts[LK_SECTION_KIND_NAMES],
@@ -116,6 +147,7 @@ static void hand_over(struct recording *recording, struct part *parts, struct pr
 	program->samples = (void *)parts[LK_SECTION_SAMPLES].bytes;
 	parts[LK_SECTION_SITES].bytes = NULL;
 	parts[LK_SECTION_SAMPLES].bytes = NULL;
+	keep_excerpts(&parts[LK_SECTION_EXCERPTS], program);
 	/* The kernel's word on a living process is better than its own. */
 	if (!program->process) {
 		program->maps = parts[LK_SECTION_MAPS].bytes;
@@ -156,6 +188,7 @@ struct program *recording_load(struct recording *recording)
 	if (recording->fd < 0 || fstat(recording->fd, &file))
 		die(STATUS_FAILED, "cannot open %s: %s", recording->name, strerror(errno));
 	program->recorded = file.st_mtime;
+	program->owner = file.st_uid;
 	if (!recording_read(recording, program))
 		reject(recording, "it is cut short");
 	close(recording->fd);

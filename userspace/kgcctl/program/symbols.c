@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <elfutils/libdwfl.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "kgcctl/program/lines.h"
@@ -31,59 +28,13 @@ struct symbols {
 	json_t *calls;
 };
 
-/* The program chose the path, and merely opening a device or a pipe could do harm. */
-static int open_regular(int dir, const char *path, struct stat *file)
-{
-	int found = openat(dir, path, O_PATH | O_CLOEXEC), fd = -1;
-	char again[32];
-
-	if (found < 0)
-		return -1;
-	snprintf(again, sizeof(again), "/proc/self/fd/%d", found);
-	if (!fstat(found, file) && S_ISREG(file->st_mode))
-		fd = open(again, O_RDONLY | O_CLOEXEC);
-	close(found);
-	return fd;
-}
-
-/* The path is in the process's own root. A deleted library is only in map_files, which is for root. */
-static int open_live(const struct process *process, const struct mapping *first, const char *path)
-{
-	char *mapped = xasprintf("map_files/%" PRIx64 "-%" PRIx64, first->start, first->end);
-	char *rooted = xasprintf("root%s", path), program[PATH_MAX] = "";
-	struct stat file;
-	int fd = open_regular(process->dir, mapped, &file);
-
-	if (fd < 0)
-		fd = open_regular(process->dir, rooted, &file);
-	if (fd < 0 && readlinkat(process->dir, "exe", program, sizeof(program) - 1) > 0 &&
-	    !strcmp(program, path))
-		fd = open_regular(process->dir, "exe", &file);
-	free(mapped);
-	free(rooted);
-	return fd;
-}
-
-static int open_recorded(const struct program *program, const char *path)
-{
-	struct stat file;
-	int fd = open_regular(AT_FDCWD, path, &file);
-
-	if (fd < 0 || file.st_mtime <= program->recorded)
-		return fd;
-	say("%s is newer than the recording, so its symbols are not used", path);
-	close(fd);
-	return -1;
-}
-
 static void add_module(struct program *program, Dwfl *dwfl, const struct mapping *first,
 		       uint64_t end)
 {
 	struct symbols *symbols = program->symbols;
 	struct module *module = &symbols->modules[symbols->nr_modules++];
 	char *path = xasprintf("%.*s", first->path_length, first->path);
-	int fd = program->process ? open_live(program->process, first, path) :
-				    open_recorded(program, path);
+	int fd = files_open_mapped(program, first);
 
 	*module = (struct module){ path, first->start, end, first->start, NULL };
 	if (fd >= 0)
@@ -188,9 +139,46 @@ char *symbols_variable(struct program *program, uint64_t address)
 	return symbol ? demangle(symbol) : offset_name(module, address);
 }
 
-/* A return address is that of the instruction after the call, which may be another line's. */
-static json_t *find_calls(const struct symbols *symbols, uint64_t address)
+/* NULL unless the module is the executable. */
+static const char *thread_local_in(Dwfl_Module *module, uint64_t offset)
 {
+	int count = module ? dwfl_module_getsymtab(module) : 0;
+	const char *found = NULL;
+	bool has_main = false;
+
+	for (int i = 1; i < count; i++) {
+		GElf_Addr address;
+		GElf_Sym entry;
+		const char *name = dwfl_module_getsym_info(module, i, &entry, &address, NULL, NULL,
+							   NULL);
+
+		if (!name || entry.st_shndx == SHN_UNDEF)
+			continue;
+		has_main |= !strcmp(name, "main");
+		if (GELF_ST_TYPE(entry.st_info) == STT_TLS &&
+		    offset - entry.st_value < entry.st_size)
+			found = name;
+	}
+	return has_main ? found : NULL;
+}
+
+char *symbols_thread_local(struct program *program, uint64_t offset)
+{
+	const struct symbols *symbols = symbols_of(program);
+
+	for (size_t i = 0; i < symbols->nr_modules; i++) {
+		const char *symbol = thread_local_in(symbols->modules[i].elf, offset);
+
+		if (symbol)
+			return demangle(symbol);
+	}
+	return xasprintf("(thread-local data)+0x%" PRIx64, offset);
+}
+
+/* A return address is that of the instruction after the call, which may be another line's. */
+static json_t *find_calls(const struct program *program, uint64_t address)
+{
+	const struct symbols *symbols = program->symbols;
 	const struct module *module = module_at(symbols, address - 1);
 	const char *symbol = module ? symbol_at(module, address - 1) : NULL;
 	json_t *calls = lines_at(module ? module->elf : NULL, address - 1), *call;
@@ -200,9 +188,14 @@ static json_t *find_calls(const struct symbols *symbols, uint64_t address)
 
 	if (symbol)
 		name = demangle(symbol);
+	else if (!module)
+		name = jit_name(program, address - 1);
 	else if (!*string_of(outermost, "function"))
-		name = module ? offset_name(module, address - 1) :
-				xasprintf("0x%" PRIx64, address - 1);
+		name = offset_name(module, address - 1);
+	if (!module && name)
+		json_object_set_new(outermost, "jit", json_true());
+	else if (!module)
+		name = xasprintf("0x%" PRIx64, address - 1);
 	if (name)
 		json_object_set_new(outermost, "function", json_text(name));
 	free(name);
@@ -220,11 +213,38 @@ json_t *symbols_calls(struct program *program, uint64_t address)
 
 	snprintf(key, sizeof(key), "%" PRIx64, address);
 	if (!json_object_get(symbols->calls, key))
-		json_object_set_new(symbols->calls, key, find_calls(symbols, address));
+		json_object_set_new(symbols->calls, key, find_calls(program, address));
 	return json_object_get(symbols->calls, key);
 }
 
 json_t *symbols_modules(struct program *program)
 {
 	return symbols_of(program)->list;
+}
+
+void symbols_for_each(struct program *program, void (*fn)(const struct symbol *symbol))
+{
+	const struct symbols *symbols = symbols_of(program);
+
+	for (size_t i = 0; i < symbols->nr_modules; i++) {
+		Dwfl_Module *module = symbols->modules[i].elf;
+		int count = module ? dwfl_module_getsymtab(module) : 0;
+
+		for (int index = 1; index < count; index++) {
+			GElf_Addr address;
+			GElf_Sym entry;
+			const char *name = dwfl_module_getsym_info(module, index, &entry, &address,
+								   NULL, NULL, NULL);
+
+			if (name && entry.st_shndx != SHN_UNDEF)
+				fn(&(struct symbol){ name, address, entry.st_size });
+		}
+	}
+}
+
+Elf *symbols_file(struct program *program, uint64_t address, uint64_t *bias)
+{
+	const struct module *module = module_at(symbols_of(program), address);
+
+	return module && module->elf ? dwfl_module_getelf(module->elf, bias) : NULL;
 }

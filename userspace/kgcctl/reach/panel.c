@@ -121,3 +121,14 @@ void panel_withdraw(void)
 	withdraw();
 	replace_handlers(withdraw_and_end, SIG_DFL);
 }
+
+uint64_t panel_status_address(const struct panel *panel)
+{
+	return panel->head.base + panel->head.reserved;
+}
+
+bool panel_read_status(struct panel *panel, struct kgc_status *status)
+{
+	return panel_refresh(panel) &&
+	       process_read(panel->process, panel_status_address(panel), status, sizeof(*status));
+}

@@ -58,6 +58,9 @@ const json_t *panel_unseen(void);
 bool panel_refresh(struct panel *panel);
 /* Whether that failure was for the version. */
 bool panel_is_foreign(const struct panel *panel);
+/* The start of the heap's window. Reading it refreshes the panel first. */
+uint64_t panel_status_address(const struct panel *panel);
+bool panel_read_status(struct panel *panel, struct kgc_status *status);
 
 /* One at a time. It is withdrawn when kgcctl ends, unless it is killed outright. */
 void panel_ask(const struct panel *panel, enum lk_request request);
@@ -79,11 +82,6 @@ void ring_open(struct ring *ring, const struct panel *panel, bool timeline);
 enum event ring_next(struct ring *ring, json_t **event);
 /* "heap", "pid", "uid" and "comm". */
 json_t *panel_identity(const struct panel *panel);
-
-/* census.c */
-
-/* Counts objects from the maps in the heap's window, as the module does. NULL if the heap went. */
-json_t *census_take(const struct panel *panel, const struct kgc_status *status);
 
 /* kin.c */
 
@@ -154,6 +152,16 @@ _Noreturn void die_unanswered(const struct args *args);
 
 /* The events that one heap, or every one, remembers of the last @ago_ns; the latest first. */
 json_t *fetch_past(struct target target, uint64_t ago_ns);
+
+/* census.c */
+
+typedef void take_records_fn(const struct kgc_walk_record *records, size_t count, void *data);
+
+/*
+ * Counts objects from the maps in the window of a heap with a panel, as the module does. @take may be
+ * NULL, or gets a KGC_WALK_WORD and a KGC_WALK_OBJECT for each.
+ */
+json_t *census_take(struct heap *heap, take_records_fn *take, void *data);
 
 /* feed.c: The pauses and other stops of one heap or of all, from both transports. */
 

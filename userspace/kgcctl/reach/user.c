@@ -10,24 +10,13 @@
 #include "kgcctl/reach/channel.h"
 #include "kgcctl/reach/reach.h"
 
-static uint64_t status_address(const struct panel *panel)
-{
-	return panel->head.base + panel->head.reserved;
-}
-
-static bool read_status(struct panel *panel, struct kgc_status *status)
-{
-	return panel_refresh(panel) &&
-	       process_read(panel->process, status_address(panel), status, sizeof(*status));
-}
-
 static json_t *describe(struct panel *panel)
 {
 	__u64 stats[KGC_NR_STAT_FIELDS];
 	struct kgc_status status;
 	json_t *heap;
 
-	if (!read_status(panel, &status))
+	if (!panel_read_status(panel, &status))
 		return NULL;
 	kgc_history_stats(&panel->head.history, &status, now_ns(), stats);
 	stats[KGC_F_STAT_WORKER_CPU_NS] = process_cpu_ns(panel->process, "kgc-worker");
@@ -88,7 +77,8 @@ static void user_set(struct heap *heap, const struct assignment *assignments, si
 	for (size_t i = 0; i < count; i++)
 		check_assignment(&assignments[i]);
 	for (size_t i = 0; i < count; i++) {
-		uint64_t address = status_address(panel) + offsetof(struct kgc_status, options) +
+		uint64_t address = panel_status_address(panel) +
+				   offsetof(struct kgc_status, options) +
 				   assignments[i].option * sizeof(uint64_t);
 
 		if (!process_write(panel->process, address, &assignments[i].value,
@@ -99,10 +89,7 @@ static void user_set(struct heap *heap, const struct assignment *assignments, si
 
 static json_t *user_census(struct heap *heap)
 {
-	struct kgc_status status;
-
-	return unless_gone(
-		heap, read_status(heap->panel, &status) ? census_take(heap->panel, &status) : NULL);
+	return census_take(heap, NULL, NULL);
 }
 
 static json_t *await_pause(struct ring *ring, enum lk_request request, uint64_t deadline_ns)

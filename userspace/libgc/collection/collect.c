@@ -169,6 +169,7 @@ void lgc_collect_init(void)
 		.goes_on = goes_on,
 		.buried = lgc_forget_thread,
 		.forked = lgc_markers_forked,
+		.name_size = lgc_guile_name_size,
 		.signalled = lgc_obey_suspension,
 	};
 	static const struct kgc_hooks hooks = {

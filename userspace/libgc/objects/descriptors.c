@@ -4,7 +4,6 @@
 #include "libgc/objects/objects.h"
 
 #include <gc/gc_typed.h>
-#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,7 +11,6 @@
 #define TOP_BIT (1UL << (GC_WORDSZ - 1))
 #define MARK_STACK_ENTRIES 4096
 #define FEW_WORDS 8
-#define GUILE "libguile-"
 
 /* The headers keep this opaque, but mark procedures that push themselves back rely on it. */
 struct GC_ms_entry {
@@ -40,19 +38,6 @@ static GC_word proc_env(GC_word descr)
 	return descr >> (GC_DS_TAG_BITS + GC_LOG_MAX_MARK_PROCS);
 }
 
-/* Ends the search with 1 if @address is in libguile, and with -1 if it is in any other file. */
-static int is_in_guile(struct dl_phdr_info *file, size_t size, void *address)
-{
-	for (int i = 0; i < file->dlpi_phnum; i++) {
-		const ElfW(Phdr) *segment = &file->dlpi_phdr[i];
-
-		if (segment->p_type == PT_LOAD &&
-		    (uintptr_t)address - file->dlpi_addr - segment->p_vaddr < segment->p_memsz)
-			return strncmp(basename(file->dlpi_name), GUILE, strlen(GUILE)) ? -1 : 1;
-	}
-	return 0;
-}
-
 /*
  * Young pauses and cycles trace old objects that may be dead, when what a procedure reads through them
  * may be gone. Guile's have no such memory but what finalizers release, for which scan() watches.
@@ -64,7 +49,7 @@ void lgc_set_proc(unsigned int index, GC_mark_proc proc)
 
 	lgc_guard();
 	procs[index] = proc;
-	has_foreign_proc |= proc && dl_iterate_phdr(is_in_guile, proc) != 1;
+	has_foreign_proc |= proc && !lgc_guile_notice(proc);
 }
 
 void lgc_follow_procs(void)

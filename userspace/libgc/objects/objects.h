@@ -42,4 +42,11 @@ void lgc_visit_marks(struct kgc_visitor *visitor, bool cleared_too);
 
 #pragma GCC visibility pop
 
+/* guile.c */
+
+/* Whether a mark procedure is Guile's. It registers one as it starts. */
+bool lgc_guile_notice(GC_mark_proc proc);
+/* For lk_embedding.name_size. */
+size_t lgc_guile_name_size(const void *const *object, uint64_t word);
+
 #endif

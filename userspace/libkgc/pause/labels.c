@@ -3,12 +3,32 @@
 #include "libkgc/entries/entries.h"
 #include "libkgc/pause/pause.h"
 
+#include <link.h>
+
+/* The executable's thread-local variables lie this far from each thread's descriptor. */
+static uintptr_t tls_distance, tls_size;
+
+/* The executable comes first. */
+static int note_tls(struct dl_phdr_info *file, size_t size, void *data)
+{
+	tls_distance = (uintptr_t)file->dlpi_tls_data - (uintptr_t)pthread_self();
+	for (int i = 0; file->dlpi_tls_data && i < file->dlpi_phnum; i++)
+		if (file->dlpi_phdr[i].p_type == PT_TLS)
+			tls_size = MIN(file->dlpi_phdr[i].p_memsz, INT32_MAX);
+	return 1;
+}
+
+__attribute__((constructor)) static void find_tls(void)
+{
+	dl_iterate_phdr(note_tls, NULL);
+}
+
 static bool vec_holds(const struct lk_vec *vec, uintptr_t slot)
 {
 	return slot - (uintptr_t)vec->data < vec->used;
 }
 
-static enum kgc_root_source source_of(const struct kgc_heap *heap, uintptr_t slot)
+static uint32_t source_of(const struct kgc_heap *heap, uintptr_t slot)
 {
 	if (lk_slots_hold(&heap->slots[LK_HANDLES], slot))
 		return KGC_SOURCE_HANDLE;
@@ -16,6 +36,10 @@ static enum kgc_root_source source_of(const struct kgc_heap *heap, uintptr_t slo
 		return KGC_SOURCE_PIN;
 	if (vec_holds(&heap->ready, slot))
 		return KGC_SOURCE_FINALIZER_QUEUE;
+	for (const struct lk_thread *thread = heap->world.threads; thread; thread = thread->next)
+		if (slot - (uintptr_t)thread->id - tls_distance < tls_size)
+			return KGC_SOURCE_THREAD_LOCAL +
+			       (slot - (uintptr_t)thread->id - tls_distance);
 	return vec_holds(&heap->visitor.words, slot) ? KGC_SOURCE_CALLBACK : KGC_SOURCE_UNKNOWN;
 }
 

@@ -67,6 +67,7 @@ int lk_at_safepoint(struct lk_safepoint *safepoint);
 struct lk_walk {
 	struct lk_safepoint safepoint;
 	enum kgc_walk_mode mode;
+	unsigned int flags;
 	void *object;
 	/* Takes the first @count of the heap's records. Any result but 0 ends the walk. */
 	int (*deliver)(struct lk_walk *walk, unsigned int count);
@@ -85,6 +86,7 @@ struct lk_recorder {
 	int fd;
 	int error;
 	int64_t patience_ns;
+	unsigned int nr_excerpts;
 };
 
 /* Leaves @fd, and the safepoint's @needed and @fn, to the caller. */

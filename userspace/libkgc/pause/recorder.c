@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <string.h>
 #include <unistd.h>
 
 /* Each batch that is taken earns back a little, so a reader can neither stall nor trickle. */
@@ -50,6 +51,20 @@ static void put_section(struct lk_recorder *recorder, enum lk_section_type type,
 	put(recorder, bytes, size);
 }
 
+static void put_excerpt(struct lk_recorder *recorder, const struct kgc_walk_record *word)
+{
+	const struct lk_embedding *embedding = &recorder->walk.safepoint.heap->embedding;
+	const void *const *object = (void *)(uintptr_t)word->object;
+	size_t size = embedding->name_size(object, word->extra);
+	struct lk_excerpt excerpt = { .object = word->object };
+
+	if (!size || size > sizeof(excerpt.bytes) || recorder->nr_excerpts == LK_MAX_EXCERPTS)
+		return;
+	memcpy(excerpt.bytes, object[1], size);
+	put_section(recorder, LK_SECTION_EXCERPTS, &excerpt, sizeof(excerpt));
+	recorder->nr_excerpts++;
+}
+
 static int deliver(struct lk_walk *walk, unsigned int count)
 {
 	struct lk_recorder *recorder = (struct lk_recorder *)walk;
@@ -57,6 +72,9 @@ static int deliver(struct lk_walk *walk, unsigned int count)
 
 	lk_label_roots(heap, count);
 	put_section(recorder, LK_SECTION_RECORDS, heap->records, count * sizeof(*heap->records));
+	for (unsigned int i = 0; heap->embedding.name_size && i < count; i++)
+		if (heap->records[i].type == KGC_WALK_WORD)
+			put_excerpt(recorder, &heap->records[i]);
 	return recorder->error;
 }
 
@@ -71,6 +89,7 @@ void lk_recorder_init(struct lk_recorder *recorder, struct kgc_heap *heap)
 	*recorder = (struct lk_recorder){
 		.walk.safepoint = { .heap = heap, .begin = may_stop, .reason = KGC_STOP_WALK },
 		.walk.mode = KGC_WALK_FROM_ROOTS,
+		.walk.flags = KGC_WALK_WORDS,
 		.walk.deliver = deliver,
 		.patience_ns = MAX_PATIENCE_NS,
 	};

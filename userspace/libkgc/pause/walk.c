@@ -40,6 +40,7 @@ int lk_walk_run(struct lk_safepoint *safepoint, struct kgc_safepoint *at)
 		.object = (uintptr_t)walk->object,
 		.records = (uintptr_t)heap->records,
 		.max_records = LK_BATCH,
+		.flags = walk->flags,
 	};
 	int error = lk_call(heap, KGC_IOC_WALK, &arg), lost;
 
