@@ -12,6 +12,9 @@ kgc-y := $(patsubst $(src)/%.c,%.o,$(kgc-sources))
 # No -Werror, which would stop DKMS at a new compiler's first warning; the tests add it.
 ccflags-y := -I$(src)/uapi -I$(src)/kmod
 
+# On x86 its functions ask for the vector registers themselves.
+CFLAGS_REMOVE_kmod/gc/base/vector.o := $(if $(CONFIG_ARM64),-mgeneral-regs-only)
+
 # Only the module that the tests load has their switches.
 ccflags-$(KGC_TEST_SWITCHES) += -DKGC_TEST_SWITCHES
 
@@ -25,4 +28,5 @@ ccflags-y += $(call kgc-have,PFN_T,linux/mm.h,pfn_t)
 ccflags-y += $(call kgc-have,EXEC_STATE,linux/sched.h,task_exec_state)
 ccflags-y += $(call kgc-have,MM_RSS_STAT,linux/mm_types.h,mm_rss_stat)
 ccflags-y += $(call kgc-have,PTE_UFFD,asm-generic/pgtable_uffd.h,pte_uffd)
+ccflags-y += $(call kgc-have,SCOPED_KSIMD,../arch/arm64/include/asm/simd.h,scoped_ksimd)
 ccflags-y += $(shell grep -qsw task_work_add $(objtree)/Module.symvers && echo -DKGC_HAVE_TASK_WORK)

@@ -130,7 +130,6 @@ struct kgc_os *kgc_heap_create(const struct kgc_ioc_create *arg)
 		.reserved = arg->reserved,
 		.flags = arg->flags,
 		.root_tags = kgc_gc_root_tags(arg),
-		.pinned = true,
 		.workers = min(cpumask_weight_and(&current->cpus_mask, cpu_online_mask),
 			       (unsigned int)KGC_MAX_DEFAULT_WORKERS),
 	};

@@ -131,6 +131,7 @@ static int ioc_loss_signal(struct kgc_call *call)
 
 /* clang-format off */
 DEFINE_COLLECTOR_IOCTL(set, set)
+DEFINE_COLLECTOR_IOCTL(memory, memory)
 DEFINE_COLLECTOR_IOCTL(add_kind, kind)
 DEFINE_COLLECTOR_IOCTL(refill, refill)
 DEFINE_COLLECTOR_IOCTL(pause, pause)
@@ -173,6 +174,7 @@ static const struct kgc_ioctl ioctls[] = {
 	IOCTL(KGC_IOC_CREATE, ioc_create, create, 64, ON_DEVICE | REPLIES),
 	IOCTL(KGC_IOC_OPEN, ioc_open, open, 16, ON_DEVICE | IN_MAILBOX | REPLIES),
 	HEAP_IOCTL(KGC_IOC_SET, ioc_set, set, 16, 0),
+	HEAP_IOCTL(KGC_IOC_MEMORY, ioc_memory, memory, 32, 0),
 	HEAP_IOCTL(KGC_IOC_ADD_KIND, ioc_add_kind, kind, 144, LOCKED | REPLIES),
 	HEAP_IOCTL(KGC_IOC_REFILL, ioc_refill, refill, 32, LOCKED | REPLIES),
 	HEAP_IOCTL(KGC_IOC_PAUSE, ioc_pause, pause, 112, LOCKED | REPLIES | COLLECTS),

@@ -21,6 +21,11 @@ int kgc_os_read(void *to, u64 from, size_t size)
 	return copy_from_user(to, u64_to_user_ptr(from), size) ? -EFAULT : 0;
 }
 
+const u64 *kgc_os_in_place(u64 from)
+{
+	return NULL;
+}
+
 int kgc_os_write(u64 to, const void *from, size_t size)
 {
 	return copy_to_user(u64_to_user_ptr(to), from, size) ? -EFAULT : 0;

@@ -13,7 +13,7 @@ programs = $(foreach source,$(call sources,$(2)),$(if \
 
 COLLECTOR_SOURCES := $(patsubst %,collector/%/*.c,api generations references moving inspect model)
 LIBGC_SOURCES := libgc/api/*.c libgc/process/*.c
-CORE_SUITES := kernel/*.c $(COLLECTOR_SOURCES)
+CORE_SUITES := kernel/*.c policy/filters.c $(COLLECTOR_SOURCES)
 LIBGC_SUITE := $(LIBGC_SOURCES) libgc/api/*.sh libgc/programs/*.sh
 SANITIZED_SUITES := $(COLLECTOR_SOURCES) policy/*.c
 MODULE_SUITES := $(CORE_SUITES) $(LIBGC_SUITE) collector/api/*.sh kgcctl/*.c kgcctl/*.sh
@@ -35,7 +35,7 @@ OLDEST_ONLY := $(addprefix %/collector/,api/example.sh api/unloading inspect/ver
 	$(addprefix references/,concurrent_references finalizers reference_work references weak_slots)) \
 	%/libgc/programs/linking.sh %/kgcctl/service.sh
 NEWEST_ONLY := $(addprefix %/kgcctl/,inspect.sh leaks.sh observe.sh profile.sh stalls.sh steer.sh) \
-	$(addprefix %/kgcctl/,exporter.sh production.sh suspects.sh) \
+	$(addprefix %/kgcctl/,exporter.sh production.sh suspects.sh) %/kernel/containers \
 	%/kgcctl/panels.sh %/libgc/programs/programs.sh %/libgc/programs/tools.sh
 
 # $(call module-tests-but,PATTERN...)
@@ -69,6 +69,8 @@ $(eval $(call suite,kernel,$(TEST_LIB) $(LIBKGC),../../lib))
 $(eval $(call suite,collector,$(TEST_LIB) $(LIBKGC),../../../lib))
 # Linking with nothing but the policy shows that it reads no clock and no heap.
 $(eval $(call suite,policy,$(call objects,kmod/gc/policy/*.c),.))
+$(OUT)/selftests/policy/filters: $(TEST_LIB) \
+	$(call objects,$(addprefix kmod/gc/,base/filter.c base/vector.c heap/granules.c heap/classes.c))
 $(call objects,selftests/policy/*.c): FLAGS += $(SHIM)
 $(eval $(call suite,libgc,$(TEST_LIB) $(LIBGC),../../../lib/kgc))
 

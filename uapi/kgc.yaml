@@ -28,10 +28,14 @@ definitions:
   - name: cause
     type: enum
     entries: [caller, admin, nursery-full, old-full, marking-done, marker-outrun, young-futile,
-              writes-untracked, no-memory, fragmented, finalizers, reliance, old-stale]
+              writes-untracked, no-memory, fragmented, finalizers, reliance, old-stale,
+              memory-limit]
   - name: reliance
     type: enum
     entries: [none, mark-procedures, type-descriptors, mark-bits]
+  - name: memory-source
+    type: enum
+    entries: [none, machine, max, high, v1]
   - name: phase-id
     type: enum
     entries: [log, harvest, thread-roots, metadata-roots, other-roots, unit-barrier, weak-units,
@@ -152,6 +156,13 @@ attribute-sets:
       - name: failed-allocations
         type: u64
         doc: Those that the owner has reported with KGC_IOC_FAILED.
+      - name: memory-source
+        type: u64
+        enum: memory-source
+        doc: This and the next three are as in struct kgc_status.
+      - { name: memory-limit-bytes, type: u64 }
+      - { name: available-bytes, type: u64 }
+      - { name: starved, type: u64 }
   - name: pauses
     doc: Completed pauses of each kind.
     attributes:
@@ -177,6 +188,7 @@ attribute-sets:
       - { name: finalizers, type: u64 }
       - { name: reliance, type: u64 }
       - { name: old-stale, type: u64 }
+      - { name: memory-limit, type: u64 }
   - name: options
     doc: As in enum kgc_option.
     attributes:

@@ -25,6 +25,12 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 }
 #endif
 
+#ifdef KGC_HAVE_SCOPED_KSIMD
+#define kgc_with_neon(call) scoped_ksimd() call
+#else
+#define kgc_with_neon(call) (kernel_neon_begin(), call, kernel_neon_end())
+#endif
+
 #ifdef KGC_HAVE_PFN_T
 #include <linux/pfn_t.h>
 #define kgc_mixed_pfn(pfn) pfn_to_pfn_t(pfn)

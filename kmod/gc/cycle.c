@@ -64,7 +64,6 @@ static void lead(struct kgc_worker *worker)
 		kgc_survey_entries(worker);
 	if (kgc_job_stopped(gc))
 		return;
-	gc->cycle->marked_ns = ktime_get_ns();
 	WRITE_ONCE(gc->status->cycle, KGC_CYCLE_MARKED);
 	if (complete)
 		kgc_gc_want(gc, KGC_WANT_REMARK);
@@ -79,7 +78,7 @@ static void mark(struct kgc_worker *worker)
 		u64 start_ns = ktime_get_ns();
 
 		lead(worker);
-		gc->cycle->marking_ns += ktime_get_ns() - start_ns;
+		WRITE_ONCE(gc->marking_ns, gc->marking_ns + ktime_get_ns() - start_ns);
 	} else if (atomic_inc_not_zero(&gc->job.active)) {
 		kgc_trace_work(worker);
 	}
@@ -114,25 +113,23 @@ static bool marker_may_run(const struct kgc_gc *gc)
 /* A marker that is behind, perhaps for want of a CPU, gets the gang for the end of a young pause. */
 void kgc_cycle_assist(struct kgc_gc *gc)
 {
-	const struct kgc_plan *plan = &gc->plan;
+	u64 start_ns = ktime_get_ns(), ns;
 	struct kgc_sample now;
-	u64 ns;
 
-	if (!marker_may_run(gc))
+	if (!marker_may_run(gc) || gc->plan.cause == KGC_CAUSE_CALLER)
 		return;
 	now = kgc_steering_sample(gc);
-	ns = kgc_policy_assist_ns(&gc->policy, &now, plan->cause, ktime_get_ns() - plan->start_ns,
-				  kgc_os_gang_is_empty(gc->os));
+	ns = kgc_policy_assist_ns(&gc->policy, &now, gc->plan.allocated_bytes);
 	if (!ns)
 		return;
-	gc->progress.assisted = true;
-	gc->job.deadline_ns = plan->start_ns + ns;
+	gc->job.deadline_ns = start_ns + ns;
 	prepare_to_mark(gc);
 	kgc_job_run(gc, mark);
 	gc->job.deadline_ns = 0;
 	if (gc->job.stop == -EAGAIN)
 		gc->job.stop = 0;
 	put_references_aside(gc);
+	gc->progress.assist_ns = ktime_get_ns() - start_ns;
 }
 
 static bool sweep_may_run(const struct kgc_gc *gc)
@@ -196,11 +193,10 @@ void kgc_cycle_start(struct kgc_gc *gc)
 		kgc_cards_clear(gc, KGC_SET_WRITTEN);
 		kgc_runs_clear_black(&gc->space);
 		gc->survey = (struct kgc_survey){};
-		gc->cycle->marking_ns = 0;
+		WRITE_ONCE(gc->marking_ns, 0);
 	}
 	kgc_gc_unwant(gc, KGC_WANT_REMARK);
 	gc->cycle->passes = 0;
-	gc->cycle->marked_ns = 0;
 	WRITE_ONCE(gc->status->cycle, KGC_CYCLE_MARKING);
 }
 

@@ -83,6 +83,9 @@ static int inherit(struct kgc_gc *gc, struct kgc_gc *parent)
 	/* The rest is the platform's, or starts afresh. */
 	memcpy(gc->status, parent->status, offsetof(struct kgc_status, mapped));
 	gc->status->reliance = READ_ONCE(parent->status->reliance);
+	gc->status->memory_limit = READ_ONCE(parent->status->memory_limit);
+	gc->status->memory_source = READ_ONCE(parent->status->memory_source);
+	gc->status->memory_available = READ_ONCE(parent->status->memory_available);
 	gc->activity = parent->activity;
 	err = kgc_kinds_clone(&gc->space, &parent->space) ?:
 		      kgc_space_lend(&parent->space, &gc->space, parent->activity != KGC_IDLE);
@@ -106,7 +109,6 @@ struct kgc_gc *kgc_gc_clone(struct kgc_gc *parent, struct kgc_os *os, struct kgc
 		.reserved = parent->space.reserved,
 		.flags = parent->space.flags,
 		.root_tags = parent->root_tags,
-		.pinned = parent->pinned,
 	});
 	int err;
 

@@ -68,7 +68,6 @@ struct kgc_gc *kgc_gc_create(const struct kgc_gc_params *params)
 	gc->space.reserved = params->reserved;
 	gc->root_tags = params->root_tags;
 	gc->space.flags = params->flags;
-	gc->pinned = params->pinned;
 	gc->nr_workers = 1;
 	mutex_init(&gc->space.lock);
 	for (u32 i = 0; i < KGC_NR_REF_TYPES; i++) {
@@ -151,6 +150,13 @@ static void store_option(struct kgc_gc *gc, const struct kgc_ioc_set *arg)
 	WRITE_ONCE(gc->status->options[option], arg->value);
 }
 
+static void republish(struct kgc_gc *gc)
+{
+	mutex_lock(&gc->space.lock);
+	kgc_publish_budget(gc);
+	mutex_unlock(&gc->space.lock);
+}
+
 int kgc_gc_set(struct kgc_gc *gc, struct kgc_ioc_set *arg)
 {
 	int err = kgc_option_check(arg);
@@ -158,9 +164,21 @@ int kgc_gc_set(struct kgc_gc *gc, struct kgc_ioc_set *arg)
 	if (err)
 		return err;
 	store_option(gc, arg);
-	mutex_lock(&gc->space.lock);
-	kgc_publish_budget(gc);
-	mutex_unlock(&gc->space.lock);
+	republish(gc);
+	return 0;
+}
+
+int kgc_gc_memory(struct kgc_gc *gc, struct kgc_ioc_memory *arg)
+{
+	struct kgc_status *status = gc->status;
+
+	if (arg->source >= KGC_NR_MEMORY_SOURCES || arg->limit > S64_MAX)
+		return -EINVAL;
+	WRITE_ONCE(status->memory_source, arg->source);
+	WRITE_ONCE(status->memory_limit, arg->limit);
+	WRITE_ONCE(status->memory_available, min_t(u64, arg->available, 2 * KGC_MAX_RESERVED));
+	WRITE_ONCE(status->memory_reserve, min_t(u64, arg->reserve, 2 * KGC_MAX_RESERVED));
+	republish(gc);
 	return 0;
 }
 

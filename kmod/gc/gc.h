@@ -20,7 +20,6 @@ struct kgc_gc;
  * @reserved: likewise
  * @flags: likewise
  * @root_tags: see kgc_gc_root_tags()
- * @pinned: whether its memory is
  * @workers: the first value of KGC_OPT_WORKERS
  */
 struct kgc_gc_params {
@@ -30,7 +29,6 @@ struct kgc_gc_params {
 	u64 reserved;
 	u32 flags;
 	struct kgc_tags root_tags;
-	bool pinned;
 	u32 workers;
 };
 
@@ -60,8 +58,9 @@ bool kgc_gc_trim(struct kgc_gc *gc);
 /* Returns what kgc_gc_set() would. */
 int kgc_option_check(const struct kgc_ioc_set *arg);
 
-/* Any thread may call these four and kgc_gc_census() at any time. They wait for no pause. */
+/* Any thread may call these five and kgc_gc_census() at any time. They wait for no pause. */
 int kgc_gc_set(struct kgc_gc *gc, struct kgc_ioc_set *arg);
+int kgc_gc_memory(struct kgc_gc *gc, struct kgc_ioc_memory *arg);
 /* @arg must have passed kgc_option_check(). */
 void kgc_gc_set_nowait(struct kgc_gc *gc, const struct kgc_ioc_set *arg);
 void kgc_gc_want(struct kgc_gc *gc, u64 bits);

@@ -12,8 +12,6 @@ struct kgc_cycle {
 	atomic_t led;
 	u32 passes;
 	u64 last_cards;
-	u64 marked_ns;
-	u64 marking_ns; /* how long the marker has run in this cycle */
 };
 
 void kgc_cycle_assist(struct kgc_gc *gc);

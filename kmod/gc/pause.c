@@ -49,16 +49,15 @@ static void begin(struct kgc_gc *gc, const struct kgc_ioc_pause *arg, u64 start_
 		.shades = choice.kind == KGC_PAUSE_CONCURRENT_START ||
 			  (choice.kind == KGC_PAUSE_YOUNG &&
 			   choice.cause == KGC_CAUSE_MARKING_DONE),
-		.tenure_all = kgc_nursery_tenures_early(&gc->policy.nursery, &now, choice.kind,
-							choice.cause),
-		.blind = kgc_nursery_goes_blind(&gc->policy.nursery, &now, choice.kind,
-						choice.cause),
+		.tenure_all = kgc_nursery_tenures_early(&gc->policy, &now, choice),
+		.blind = kgc_nursery_goes_blind(&gc->policy, &now, choice),
 		.unloading = (major || choice.kind == KGC_PAUSE_CONCURRENT_START) &&
 			     now.options[KGC_OPT_UNLOADING],
 		.verify = choice.kind == KGC_PAUSE_VERIFY || arg->flags & KGC_PAUSE_CHECK ||
 			  now.options[KGC_OPT_VERIFY],
 		.soft_age_ms = kgc_policy_soft_age_ms(&gc->policy, &now),
 		.allocated_bytes = now.bytes.fresh,
+		.aged_bytes = now.bytes.young,
 		.start_ns = start_ns,
 		.goal_ns = kgc_pause_goal_ns(&now),
 	};
@@ -83,18 +82,14 @@ static void account(struct kgc_gc *gc, const struct kgc_tally *tally, u64 pause_
 		.cause = gc->plan.cause,
 		.tenured_all = gc->plan.tenure_all,
 		.blind = gc->plan.blind,
-		.assisted = gc->progress.assisted,
 		.start_ns = gc->plan.start_ns,
 		.pause_ns = pause_ns,
-		.marked_ns = gc->cycle->marked_ns,
-		.marking_ns = gc->cycle->marking_ns,
+		.assist_ns = gc->progress.assist_ns,
 		.finalizers = gc->tables[KGC_TABLE_FINALIZERS].count - tally->finalizers_ready,
-		.dirty_cards = gc->progress.dirty_cards,
 		.old_callbacks = gc->progress.old_callbacks,
 		.allocated_bytes = gc->plan.allocated_bytes,
+		.aged_bytes = gc->plan.aged_bytes,
 		.tenured_bytes = gc->progress.tenured_bytes,
-		.copied_bytes = tally->copied_bytes,
-		.wasted_bytes = tally->wasted_bytes,
 	};
 	struct kgc_status *status = gc->status;
 	struct kgc_sample now;
@@ -104,13 +99,22 @@ static void account(struct kgc_gc *gc, const struct kgc_tally *tally, u64 pause_
 		return;
 	WRITE_ONCE(status->collections, status->collections + 1);
 	WRITE_ONCE(status->pause_ns, status->pause_ns + pause_ns);
-	WRITE_ONCE(status->dirty_cards, status->dirty_cards + pause.dirty_cards);
+	WRITE_ONCE(status->dirty_cards, status->dirty_cards + gc->progress.dirty_cards);
 	WRITE_ONCE(status->clock_ms, (pause.start_ns + pause_ns) / NSEC_PER_MSEC);
 	mutex_lock(&gc->space.lock);
+	gc->alone = kgc_os_gang_is_empty(gc->os);
 	now = kgc_steering_sample(gc);
 	kgc_policy_pause_done(&gc->policy, &now, &pause);
 	kgc_publish(gc);
 	mutex_unlock(&gc->space.lock);
+}
+
+static bool gives_back(const struct kgc_gc *gc)
+{
+	const struct kgc_sample now = kgc_steering_sample(gc);
+
+	return gc->plan.flags & KGC_PAUSE_RELEASE || gc->progress.compacting ||
+	       kgc_policy_gives_back(&gc->policy, &now);
 }
 
 static int finish(struct kgc_gc *gc)
@@ -125,7 +129,7 @@ static int finish(struct kgc_gc *gc)
 	gc->job.stop = 0;
 	if (!complete && !broken)
 		kgc_steps_undo(gc);
-	if (complete && (gc->plan.flags & KGC_PAUSE_RELEASE || progress->compacting))
+	if (complete && gives_back(gc))
 		kgc_trim(gc, false);
 	kgc_ephemerons_forget(gc);
 	kgc_events_count(gc);

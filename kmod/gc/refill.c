@@ -19,8 +19,7 @@ struct refill {
 /* Whether the block will be worth handing out again once the owner has filled it. */
 static bool will_reuse(const struct kgc_gc *gc, const struct kgc_span *span, u32 free_slots)
 {
-	return kgc_block_is_reusable(&gc->space, span,
-				     kgc_nursery_deaths(&gc->policy.nursery, free_slots),
+	return kgc_block_is_reusable(&gc->space, span, kgc_nursery_deaths(&gc->policy, free_slots),
 				     kgc_steering_reuse(gc));
 }
 

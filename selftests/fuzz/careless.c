@@ -60,6 +60,7 @@ union argument {
 
 enum call {
 	SET,
+	MEMORY,
 	KIND,
 	REFILL,
 	PAUSE,
@@ -118,6 +119,8 @@ static int make_call(enum call call, union argument *arg)
 		if (arg->ioc.set.option == KGC_OPT_TEST)
 			arg->ioc.set.value &= ~KGC_TEST_DELAY_THREAD_ROOTS;
 		return kgc_gc_set(client.gc, &arg->ioc.set);
+	case MEMORY:
+		return kgc_gc_memory(client.gc, &arg->ioc.memory);
 	case KIND:
 		return kgc_gc_add_kind(client.gc, &arg->ioc.kind);
 	case REFILL:

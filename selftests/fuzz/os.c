@@ -276,6 +276,16 @@ bool kgc_os_may_load(const u64 *word)
 	return !cued(CUE_FAULT);
 }
 
+const u64 *kgc_os_in_place(u64 from)
+{
+	return NULL;
+}
+
+void kgc_os_filter(struct kgc_filter *filter)
+{
+	kgc_filter_scalar(filter);
+}
+
 int kgc_os_write(u64 to, const void *from, size_t size)
 {
 	let_others_run();

@@ -39,6 +39,7 @@ FIXTURE_VARIANT(argument)
 VARIANT(CREATE, create, 64, 0, flags);
 VARIANT(OPEN, open, 16, 0, size);
 VARIANT(SET, set, 16, 0, option);
+VARIANT(MEMORY, memory, 32, 0, size);
 VARIANT(ADD_KIND, kind, 144, 0, flags);
 VARIANT(REFILL, refill, 32, 0, size);
 VARIANT(PAUSE, pause, 112, 0, flags);

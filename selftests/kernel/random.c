@@ -171,8 +171,12 @@ static int random_sweep(void)
 
 static int random_extend(void)
 {
-	struct kgc_ioc_extend arg = { sizeof(arg), 0, in_heap() & -KGC_PAGE_SIZE,
-				      number(KGC_MAX_SMALL), number(2 * KGC_CHUNK_SIZE), 0 };
+	struct kgc_ioc_extend arg = { sizeof(arg),
+				      0,
+				      in_heap() & -KGC_PAGE_SIZE,
+				      number(KGC_MAX_SMALL),
+				      number(2 * KGC_CHUNK_SIZE),
+				      0 };
 
 	return call(heap.fd, KGC_IOC_EXTEND, &arg);
 }
@@ -190,9 +194,17 @@ static int random_set(void)
 	return heap_set(&heap, below(KGC_NR_OPTIONS), number(6));
 }
 
+static int random_memory(void)
+{
+	struct kgc_ioc_memory arg = { sizeof(arg), number(KGC_NR_MEMORY_SOURCES), number(64 * MIB),
+				      number(64 * MIB), number(64 * MIB) };
+
+	return call(heap.fd, KGC_IOC_MEMORY, &arg);
+}
+
 static int random_bytes(void)
 {
-	unsigned long cmd = _IO(KGC_IOC_TYPE, below(0x21));
+	unsigned long cmd = _IO(KGC_IOC_TYPE, below(0x22));
 	__u32 arg[64];
 
 	for (size_t i = 0; i < ARRAY_SIZE(arg); i++)
@@ -216,10 +228,10 @@ static bool is_documented(int err)
 
 TEST(random_calls_get_documented_errors_and_harm_no_neighbour)
 {
-	static int (*const calls[])(void) = { random_kind,   random_refill, random_refill,
-					      random_pause,  random_pause,  random_walk,
-					      random_events, random_abort,  random_set,
-					      random_bytes,  random_sweep, random_extend };
+	static int (*const calls[])(
+		void) = { random_kind,	random_refill, random_refill, random_pause, random_pause,
+			  random_walk,	random_events, random_abort,  random_set,   random_bytes,
+			  random_sweep, random_extend, random_memory };
 	long total = env_or("KGC_RANDOM_CALLS", 4000), succeeded = 0;
 	struct neighbour neighbour;
 

@@ -49,6 +49,21 @@ test_stat_says_why_every_pause_is_full() {
 	holds '.stats.reliance == "none"'
 }
 
+test_stat_and_metrics_name_the_memory_limit_in_force() {
+	local source limit
+
+	start kgcctl run -- "$KGC_BUILD/selftests/libgc/programs/waiter"
+	ctl stat "$pid" --json
+	holds '.stats | .available_bytes > 0 and .available_bytes < .memory_limit_bytes and .starved == false'
+	source=$(jq -r .stats.memory_source "$OUT")
+	limit=$(jq .stats.memory_limit_bytes "$OUT")
+	[[ $source == memory.* || $limit == $(awk '/^MemTotal/ { printf "%.0f", $2 * 1024 }' /proc/meminfo) ]]
+	ctl stat "$pid"
+	prints "memory +[0-9.]+. by $source, which leaves the heap"
+	ctl metrics
+	prints "kgc_memory_limit_bytes\{pid=\"$pid\".*memory_source=\"$source\"\} $limit"
+}
+
 test_crash_ends_a_request_and_leaves_nothing() {
 	local status=0
 

@@ -105,7 +105,7 @@ test_zero_pause_goal_is_refused_before_anything_is_set() {
 	start env KGC_WORKERS=2 "$SUBJECT" graph
 	refused $USAGE "pause_goal_us: '0' is not between" kgcctl set "$pid" workers=3 pause_goal_us=0
 	ctl get "$pid" workers pause_goal_us
-	prints $'^workers=2\npause_goal_us=5000$'
+	prints $'^workers=2\npause_goal_us=2000$'
 }
 
 test_bad_command_lines_are_explained() {

@@ -2,7 +2,9 @@
 /* The policy on made-up figures. Time passes only as a test says. */
 #include "gc/policy/policy.h"
 
-/* Second, because it defines only those of the kernel's macros that the shim has not. */
+#include <shared/options.h>
+
+/* Last, because it defines only those of the kernel's macros that the shim has not. */
 #include <kselftest_harness.h>
 
 #define MIB (1ULL << 20)
@@ -17,11 +19,9 @@ FIXTURE(heap)
 
 FIXTURE_SETUP(heap)
 {
-	self->now = (struct kgc_sample){ .limit = 65536 * MIB, .budget = 2 * MIB, .tracked = true };
-	self->now.options[KGC_OPT_PAUSE_GOAL_US] = 5000;
-	self->now.options[KGC_OPT_SOFT_MS_PER_MIB] = 1000;
-	self->now.options[KGC_OPT_CONCURRENT] = KGC_CONCURRENT_AUTO;
-	self->now.options[KGC_OPT_GROWTH_PERCENT] = 50;
+	self->now = (struct kgc_sample){ .limit = 65536 * MIB, .tracked = true };
+	for (u32 option = 0; option < KGC_NR_OPTIONS; option++)
+		self->now.options[option] = kgc_options[option].initial;
 	kgc_policy_init(&self->policy, &self->now, 0);
 }
 
@@ -30,10 +30,13 @@ FIXTURE_TEARDOWN(heap)
 }
 
 #define BUDGET() kgc_policy_budget(&self->policy, &self->now)
-#define ASSIST(cause, ns, alone) kgc_policy_assist_ns(&self->policy, &self->now, cause, ns, alone)
-#define REUSE(short_of_memory) kgc_nursery_reuse(&self->policy.nursery, &self->now, short_of_memory)
-#define TENURES_EARLY(cause) \
-	kgc_nursery_tenures_early(&self->policy.nursery, &self->now, KGC_PAUSE_YOUNG, cause)
+#define ASSIST(bytes) kgc_policy_assist_ns(&self->policy, &self->now, bytes)
+#define REUSE(short_of_memory) kgc_nursery_reuse(&self->policy, &self->now, short_of_memory)
+#define YOUNG_FOR(cause) ((struct kgc_choice){ KGC_PAUSE_YOUNG, KGC_CAUSE_##cause })
+#define TENURES_EARLY(cause) kgc_nursery_tenures_early(&self->policy, &self->now, YOUNG_FOR(cause))
+#define GOES_BLIND() kgc_nursery_goes_blind(&self->policy, &self->now, YOUNG_FOR(NURSERY_FULL))
+#define PATIENCE(cause, cards) \
+	kgc_nursery_patience_ns(&self->policy, &self->now, YOUNG_FOR(cause), cards)
 
 #define EXPECT_CHOICE(asked, flags, want_kind, want_cause)                                     \
 	do {                                                                                   \
@@ -60,12 +63,15 @@ static void fill_nursery(FIXTURE_DATA(heap) * self, u64 ran_ns, struct kgc_pause
 	take(self, ran_ns, pause);
 }
 
-/* A collection of the whole heap leaves this much. */
+/* Some time later, a major leaves this much, as the one before did. */
 static void collect(FIXTURE_DATA(heap) * self, u64 bytes)
 {
 	self->now.bytes.old = bytes;
 	self->now.bytes.blocks = bytes;
-	kgc_policy_swept_all(&self->policy, &self->now, false);
+	self->policy.live = bytes;
+	self->ns += KGC_TRIM_MS * MS;
+	kgc_policy_swept_all(&self->policy, &self->now, false, self->ns);
+	self->policy.last_end_ns = self->ns;
 }
 
 /* A young pause does. It was asked for, so it teaches nothing about the nursery. */
@@ -77,38 +83,47 @@ static void grow_to(FIXTURE_DATA(heap) * self, u64 bytes)
 	     (struct kgc_pause_sample){ .kind = KGC_PAUSE_YOUNG, .cause = KGC_CAUSE_CALLER });
 }
 
-/* A cycle of @ns, in a program that tenures a MiB in 10 ms. */
-static void run_cycle(FIXTURE_DATA(heap) * self, u64 ns)
+/* In this many young pauses, the program takes a millisecond for each MiB and keeps @percent of it. */
+static void settle(FIXTURE_DATA(heap) * self, u64 pause_ns, u64 percent)
 {
-	take(self, 10 * MS,
-	     (struct kgc_pause_sample){ .kind = KGC_PAUSE_CONCURRENT_START, .tenured_bytes = MIB });
-	take(self, ns, (struct kgc_pause_sample){ .kind = KGC_PAUSE_REMARK });
-	kgc_policy_swept_all(&self->policy, &self->now, true);
+	for (int i = 0; i < 12; i++)
+		fill_nursery(self, 8 * MS,
+			     (struct kgc_pause_sample){ .pause_ns = pause_ns,
+							.allocated_bytes = 8 * MIB,
+							.tenured_bytes = 8 * MIB * percent / 100 });
+	self->policy.period_ns = 0;
+}
+
+static void allocate(FIXTURE_DATA(heap) * self, u64 bytes)
+{
+	self->now.bytes.allocated += bytes;
+	self->now.bytes.fresh += bytes;
+	self->now.bytes.blocks += bytes;
 }
 
 TEST_F(heap, room_is_a_share_of_what_has_to_be_marked)
 {
 	collect(self, 100 * MIB);
-	EXPECT_EQ(150 * MIB, BUDGET().ceiling);
+	EXPECT_EQ(150 * MIB, BUDGET().goal);
 	self->now.bytes.pointer_free = 800 * MIB;
 	collect(self, 800 * MIB);
-	EXPECT_EQ(850 * MIB, BUDGET().ceiling);
+	EXPECT_EQ(850 * MIB, BUDGET().goal);
 	self->now.root_bytes = 100 * MIB;
 	collect(self, 800 * MIB);
-	EXPECT_EQ(900 * MIB, BUDGET().ceiling);
+	EXPECT_EQ(900 * MIB, BUDGET().goal);
 }
 
-TEST_F(heap, ceiling_has_a_floor_and_obeys_the_options)
+TEST_F(heap, goal_has_a_floor_that_grows_with_the_heap_and_obeys_the_options)
 {
-	collect(self, 4 * MIB);
-	EXPECT_EQ(12 * MIB, BUDGET().ceiling);
-	self->now.pinned = true;
-	collect(self, 4 * MIB);
-	EXPECT_EQ(10 * MIB, BUDGET().ceiling);
+	EXPECT_EQ(5 * MIB / 2, BUDGET().goal);
+	collect(self, 2 * MIB);
+	EXPECT_EQ(13 * MIB / 2, BUDGET().goal);
+	collect(self, 10 * MIB);
+	EXPECT_EQ(18 * MIB, BUDGET().goal);
 	self->now.options[KGC_OPT_MIN_HEAP] = 64 * MIB;
-	EXPECT_EQ(64 * MIB, BUDGET().ceiling);
-	self->now.limit = 32 * MIB;
-	EXPECT_EQ(32 * MIB, BUDGET().ceiling);
+	EXPECT_EQ(64 * MIB, BUDGET().goal);
+	self->now.limit = 38 * MIB;
+	EXPECT_EQ(38 * MIB, BUDGET().goal);
 	EXPECT_EQ(21 * MIB, BUDGET().bytes);
 }
 
@@ -129,40 +144,57 @@ TEST_F(heap, requests_come_before_the_policys_own_choice)
 	EXPECT_NEXT(FULL, ADMIN);
 }
 
-TEST_F(heap, cycle_starts_ahead_of_the_ceiling_and_a_full_pause_only_at_it)
+TEST_F(heap, cycle_starts_early_by_what_the_marker_needs_and_a_full_pause_never)
 {
 	collect(self, 100 * MIB);
-	grow_to(self, 135 * MIB);
+	grow_to(self, 142 * MIB);
 	EXPECT_NEXT(YOUNG, NURSERY_FULL);
-	grow_to(self, 136 * MIB);
+	grow_to(self, 143 * MIB);
 	EXPECT_NEXT(CONCURRENT_START, OLD_FULL);
 
+	grow_to(self, 120 * MIB);
+	settle(self, 3 * MS, 50);
+	EXPECT_NEXT(CONCURRENT_START, OLD_FULL);
 	self->now.options[KGC_OPT_CONCURRENT] = KGC_CONCURRENT_NEVER;
-	grow_to(self, 147 * MIB);
 	EXPECT_NEXT(YOUNG, NURSERY_FULL);
-	grow_to(self, 148 * MIB);
+	grow_to(self, 143 * MIB);
 	EXPECT_NEXT(FULL, OLD_FULL);
+}
+
+static void tenure_in_cycle(FIXTURE_DATA(heap) * self, u64 up_to)
+{
+	u64 bytes = up_to - self->now.bytes.old;
+
+	self->now.cycle = KGC_CYCLE_MARKING;
+	self->now.bytes.blocks = self->now.bytes.old = up_to;
+	take(self, 0, (struct kgc_pause_sample){ .kind = KGC_PAUSE_YOUNG, .tenured_bytes = bytes });
 }
 
 TEST_F(heap, late_marker_is_assisted_then_hurried_then_replaced)
 {
+	u64 nursery;
+
 	collect(self, 100 * MIB);
-	self->now.cycle = KGC_CYCLE_MARKING;
-	grow_to(self, 147 * MIB);
-	EXPECT_EQ(0, ASSIST(KGC_CAUSE_NURSERY_FULL, 4 * MS, false));
+	settle(self, 3 * MS, 25);
+	tenure_in_cycle(self, 130 * MIB);
+	nursery = BUDGET().bytes;
+	EXPECT_EQ(0, ASSIST(nursery));
 
-	grow_to(self, 148 * MIB);
-	EXPECT_EQ(8 * MS, ASSIST(KGC_CAUSE_NURSERY_FULL, 4 * MS, false));
-	EXPECT_EQ(5 * MS, ASSIST(KGC_CAUSE_NURSERY_FULL, MS, false));
-	EXPECT_EQ(0, ASSIST(KGC_CAUSE_CALLER, 4 * MS, false));
-	EXPECT_EQ(2 * MIB, BUDGET().bytes);
+	tenure_in_cycle(self, 148 * MIB);
+	EXPECT_GT(ASSIST(nursery), 0);
+	EXPECT_LT(ASSIST(nursery), 4 * MS);
+	EXPECT_EQ(nursery, BUDGET().bytes);
+	/* One that has done most of its work needs none. */
+	self->now.marking_ns = 100 * MS;
+	EXPECT_EQ(0, ASSIST(nursery));
 
-	grow_to(self, 216 * MIB);
-	EXPECT_EQ(16 * MS, ASSIST(KGC_CAUSE_NURSERY_FULL, 4 * MS, false));
-	EXPECT_EQ(MIB / 2, BUDGET().bytes);
+	self->now.marking_ns = 0;
+	tenure_in_cycle(self, 170 * MIB);
+	EXPECT_EQ(4 * MS, ASSIST(nursery));
+	EXPECT_LT(BUDGET().bytes, nursery / 8);
+	tenure_in_cycle(self, 187 * MIB);
 	EXPECT_NEXT(YOUNG, NURSERY_FULL);
-
-	grow_to(self, 217 * MIB);
+	tenure_in_cycle(self, 188 * MIB);
 	EXPECT_NEXT(FULL, MARKER_OUTRUN);
 }
 
@@ -170,75 +202,77 @@ TEST_F(heap, marker_without_a_thread_gets_a_slice_of_every_pause)
 {
 	collect(self, 100 * MIB);
 	self->now.cycle = KGC_CYCLE_MARKING;
-	EXPECT_EQ(5 * MS, ASSIST(KGC_CAUSE_NURSERY_FULL, MS, true));
+	self->now.alone = true;
+	EXPECT_EQ(4 * MS, ASSIST(0));
 }
 
-TEST_F(heap, small_heap_whose_marker_is_quick_keeps_its_cycles)
+TEST_F(heap, small_heap_has_cycles_if_it_tenures_little_or_its_nursery_is_fixed)
 {
-	collect(self, 8 * MIB);
-	run_cycle(self, 10 * MS);
-	grow_to(self, 15 * MIB);
+	collect(self, 16 * MIB);
+	grow_to(self, 23 * MIB);
 	EXPECT_NEXT(CONCURRENT_START, OLD_FULL);
-}
-
-TEST_F(heap, small_heap_whose_marker_is_slow_gets_full_pauses_unless_its_nursery_is_fixed)
-{
-	collect(self, 8 * MIB);
-	run_cycle(self, 100 * MS);
-	grow_to(self, 15 * MIB);
-	EXPECT_NEXT(FULL, OLD_FULL);
+	settle(self, MS, 25);
+	EXPECT_NEXT(FULL, YOUNG_FUTILE);
 	self->now.options[KGC_OPT_NURSERY] = MIB;
 	EXPECT_NEXT(CONCURRENT_START, OLD_FULL);
 }
 
+/* A full pause takes 9 ms, and leaves 8 MiB of room. */
+TEST_F(heap, young_pause_is_taken_while_its_room_is_cheaper_than_the_mean)
+{
+	collect(self, 8 * MIB);
+	settle(self, 5 * MS, 25);
+	EXPECT_EQ(8 * MIB, BUDGET().bytes);
+	EXPECT_EQ(8, REUSE(false).with_cards);
+	allocate(self, 8 * MIB);
+	EXPECT_NEXT(YOUNG, NURSERY_FULL);
+	/* The longer the period has lasted on cheap pauses, the less a full one adds to its mean. */
+	self->now.bytes.allocated += 8 * MIB;
+	EXPECT_NEXT(FULL, YOUNG_FUTILE);
+	self->policy.period_ns = 5 * MS;
+	EXPECT_NEXT(YOUNG, NURSERY_FULL);
+	settle(self, 8 * MS, 25);
+	self->now.bytes.allocated = 8 * MIB;
+	EXPECT_NEXT(FULL, YOUNG_FUTILE);
+}
+
 TEST_F(heap, nursery_grows_while_pauses_are_frequent_and_shrinks_when_they_are_long)
 {
-	const struct kgc_pause_sample brief = { .pause_ns = MS }, slow = { .pause_ns = 6 * MS };
+	struct kgc_pause_sample pause = { .pause_ns = MS, .allocated_bytes = 64 * MIB };
 
 	collect(self, 600 * MIB);
-	fill_nursery(self, 100 * MS, brief);
-	EXPECT_EQ(7500000, BUDGET().bytes);
-	fill_nursery(self, 32 * MS, brief);
-	EXPECT_EQ(7500000, BUDGET().bytes);
-	fill_nursery(self, 31 * MS, brief);
-	EXPECT_EQ(11250000, BUDGET().bytes);
+	fill_nursery(self, 32 * MS, pause);
+	EXPECT_EQ(8000000, BUDGET().bytes);
+	fill_nursery(self, 31 * MS, pause);
+	EXPECT_EQ(11, BUDGET().bytes / MIB);
 	for (int i = 0; i < 10; i++)
-		fill_nursery(self, MS, brief);
+		fill_nursery(self, MS, pause);
 	EXPECT_EQ(64 * MIB, BUDGET().bytes);
 
-	fill_nursery(self, MS, slow);
+	pause.pause_ns = 3 * MS;
+	fill_nursery(self, 1000 * MS, pause);
 	EXPECT_EQ(56 * MIB, BUDGET().bytes);
-	fill_nursery(self, MS, (struct kgc_pause_sample){ .pause_ns = 6 * MS, .assisted = true });
+	pause.assist_ns = 2 * MS;
+	fill_nursery(self, 1000 * MS, pause);
 	EXPECT_EQ(56 * MIB, BUDGET().bytes);
 }
 
 TEST_F(heap, survivors_that_survive_again_are_tenured_early_for_fourteen_pauses)
 {
-	self->now.bytes.young = MIB;
-	fill_nursery(self, MS, (struct kgc_pause_sample){});
-	fill_nursery(self, MS, (struct kgc_pause_sample){ .tenured_bytes = MIB / 8 * 7 - 1 });
-	EXPECT_FALSE(TENURES_EARLY(KGC_CAUSE_NURSERY_FULL));
-	fill_nursery(self, MS, (struct kgc_pause_sample){ .tenured_bytes = MIB / 8 * 7 });
-	EXPECT_FALSE(TENURES_EARLY(KGC_CAUSE_CALLER));
-	for (int i = 0; i < 14; i++) {
-		EXPECT_TRUE(TENURES_EARLY(KGC_CAUSE_NURSERY_FULL));
-		fill_nursery(self, MS, (struct kgc_pause_sample){ .tenured_all = true });
-	}
-	EXPECT_FALSE(TENURES_EARLY(KGC_CAUSE_NURSERY_FULL));
-}
+	struct kgc_pause_sample pause = { .allocated_bytes = 8 * MIB, .aged_bytes = MIB };
 
-TEST_F(heap, young_pauses_with_many_cards_give_way_to_full_ones)
-{
-	collect(self, 8 * MIB);
-	for (int i = 0; i < 4; i++) {
-		EXPECT_NEXT(YOUNG, NURSERY_FULL);
-		fill_nursery(self, MS, (struct kgc_pause_sample){ .dirty_cards = 2000 });
+	pause.tenured_bytes = MIB / 8 * 7 - 1;
+	fill_nursery(self, MS, pause);
+	EXPECT_FALSE(TENURES_EARLY(NURSERY_FULL));
+	pause.tenured_bytes++;
+	fill_nursery(self, MS, pause);
+	EXPECT_FALSE(TENURES_EARLY(CALLER));
+	pause.tenured_all = true;
+	for (int i = 0; i < 14; i++) {
+		EXPECT_TRUE(TENURES_EARLY(NURSERY_FULL));
+		fill_nursery(self, MS, pause);
 	}
-	EXPECT_NEXT(FULL, YOUNG_FUTILE);
-	EXPECT_EQ(8 * MIB, BUDGET().bytes);
-	EXPECT_EQ(8, REUSE(false).with_cards);
-	self->now.options[KGC_OPT_NURSERY] = MIB;
-	EXPECT_NEXT(YOUNG, NURSERY_FULL);
+	EXPECT_FALSE(TENURES_EARLY(NURSERY_FULL));
 }
 
 TEST_F(heap, finalizers_that_pile_up_call_for_the_whole_heap)
@@ -275,23 +309,29 @@ TEST_F(heap, blocks_that_are_handed_out_do_not_shrink_the_budget)
 	EXPECT_NEXT(FULL, FINALIZERS);
 }
 
-TEST_F(heap, cycle_that_leaves_a_moving_heap_sparse_is_followed_by_a_full_pause)
+TEST_F(heap, cycle_that_leaves_a_moving_heap_sparse_is_followed_by_one_full_pause)
 {
 	self->now.bytes = (struct kgc_accounts){ .old = 10 * MIB, .blocks = 47 * MIB };
-	kgc_policy_swept_all(&self->policy, &self->now, true);
+	self->now.options[KGC_OPT_NURSERY] = MIB;
+	take(self, MS, (struct kgc_pause_sample){ .kind = KGC_PAUSE_CONCURRENT_START });
+	kgc_policy_swept_all(&self->policy, &self->now, true, self->ns);
 	EXPECT_NEXT(YOUNG, NURSERY_FULL);
 	self->now.moving = true;
-	kgc_policy_swept_all(&self->policy, &self->now, true);
 	EXPECT_NEXT(FULL, FRAGMENTED);
+	kgc_policy_swept_all(&self->policy, &self->now, false, self->ns);
+	EXPECT_NEXT(YOUNG, NURSERY_FULL);
 }
 
 TEST_F(heap, fuller_blocks_are_reused_as_memory_gets_short)
 {
+	collect(self, 100 * MIB);
 	EXPECT_EQ(2, REUSE(false).with_cards);
 	EXPECT_EQ(8, REUSE(false).without_cards);
 	self->now.cycle = KGC_CYCLE_SWEEPING;
 	EXPECT_EQ(4, REUSE(false).with_cards);
 	EXPECT_EQ(KGC_REUSE_ANY, REUSE(true).with_cards);
+	self->now.available = 120 * MIB;
+	EXPECT_EQ(KGC_REUSE_ANY, REUSE(false).with_cards);
 }
 
 TEST_F(heap, soft_references_last_as_long_as_there_is_room)
@@ -302,81 +342,44 @@ TEST_F(heap, soft_references_last_as_long_as_there_is_room)
 	EXPECT_EQ(1000, kgc_policy_soft_age_ms(&self->policy, &self->now));
 }
 
-/* Young pauses that find @alive of every 8 MiB alive, and tenure it, until the policy says otherwise. */
-static unsigned int build_until_major(FIXTURE_DATA(heap) * self, u64 alive)
+static void find_alive(FIXTURE_DATA(heap) * self, u64 ms, u64 bytes)
 {
-	unsigned int pauses = 0;
-
-	for (; kgc_policy_choose(&self->policy, &self->now, KGC_PAUSE_AUTO, 0, self->ns).kind ==
-	       KGC_PAUSE_YOUNG;
-	     pauses++) {
-		self->now.bytes.blocks = self->now.bytes.old += alive;
-		fill_nursery(self, 100 * MS,
-			     (struct kgc_pause_sample){ .allocated_bytes = 8 * MIB,
-							.tenured_bytes = alive });
-	}
-	return pauses;
+	self->now.bytes.blocks = self->now.bytes.old = bytes;
+	take(self, ms * MS, (struct kgc_pause_sample){ .kind = KGC_PAUSE_FULL });
+	kgc_policy_swept_all(&self->policy, &self->now, false, self->ns);
 }
 
-TEST_F(heap, heap_that_only_grows_starts_its_cycle_at_the_ceiling)
+TEST_F(heap, large_heap_whose_room_filled_with_live_data_gets_half_as_much_again)
 {
-	unsigned int growing, steady;
-
-	collect(self, 200 * MIB);
-	build_until_major(self, 4 * MIB);
-	collect(self, 400 * MIB);
-	build_until_major(self, 4 * MIB);
-	collect(self, 800 * MIB);
-	growing = build_until_major(self, 4 * MIB);
-	EXPECT_GE(self->now.bytes.old, 1380 * MIB);
-	collect(self, 800 * MIB);
-	steady = build_until_major(self, 4 * MIB);
-	EXPECT_LT(steady, growing / 3 * 2 / 8 * 7);
+	collect(self, 16 * MIB);
+	find_alive(self, KGC_TRIM_MS, 25 * MIB);
+	EXPECT_EQ(75 * MIB / 2, BUDGET().goal);
+	find_alive(self, KGC_TRIM_MS, 200 * MIB);
+	EXPECT_EQ(350 * MIB, BUDGET().goal);
+	find_alive(self, KGC_TRIM_MS, 200 * MIB);
+	EXPECT_EQ(300 * MIB, BUDGET().goal);
 }
 
-TEST_F(heap, heap_that_grows_twice_running_gets_half_as_much_room_again)
+TEST_F(heap, goal_stays_up_for_as_long_as_its_memory_would)
 {
-	collect(self, 100 * MIB);
-	build_until_major(self, 4 * MIB);
-	collect(self, 200 * MIB);
-	EXPECT_EQ(300 * MIB, BUDGET().ceiling);
-	build_until_major(self, 4 * MIB);
-	collect(self, 400 * MIB);
-	EXPECT_EQ(700 * MIB, BUDGET().ceiling);
-	build_until_major(self, 4 * MIB);
-	collect(self, 400 * MIB);
-	EXPECT_EQ(600 * MIB, BUDGET().ceiling);
-}
-
-TEST_F(heap, ceiling_stays_up_for_as_long_as_its_memory_would)
-{
-	const struct kgc_pause_sample full = { .kind = KGC_PAUSE_FULL };
-
 	self->now.bytes.committed = 200 * MIB;
 	collect(self, 100 * MIB);
-	take(self, (KGC_TRIM_MS - 1) * MS, full);
-	collect(self, 25 * MIB);
-	EXPECT_EQ(150 * MIB, BUDGET().ceiling);
-	self->now.bytes.committed = 120 * MIB;
-	EXPECT_EQ(120 * MIB, BUDGET().ceiling);
-
-	take(self, MS, full);
-	EXPECT_EQ(75 * MIB / 2, BUDGET().ceiling);
-	collect(self, 50 * MIB);
-	collect(self, 25 * MIB);
-	EXPECT_EQ(75 * MIB, BUDGET().ceiling);
+	find_alive(self, KGC_TRIM_MS / 5, 25 * MIB);
+	EXPECT_EQ(119, BUDGET().goal / MIB);
+	self->now.bytes.committed = 80 * MIB;
+	EXPECT_EQ(80 * MIB, BUDGET().goal);
+	take(self, KGC_TRIM_MS * MS, (struct kgc_pause_sample){ .kind = KGC_PAUSE_YOUNG });
+	EXPECT_EQ(50 * MIB, BUDGET().goal);
+	find_alive(self, 0, 25 * MIB);
+	EXPECT_EQ(75 * MIB / 2, BUDGET().goal);
 }
-
-#define GOES_BLIND()                                                               \
-	kgc_nursery_goes_blind(&self->policy.nursery, &self->now, KGC_PAUSE_YOUNG, \
-			       KGC_CAUSE_NURSERY_FULL)
 
 TEST_F(heap, three_pauses_go_blind_after_one_that_found_all_alive)
 {
 	struct kgc_pause_sample pause = { .tenured_all = true, .allocated_bytes = 8 * MIB };
 
 	collect(self, 400 * MIB);
-	self->policy.nursery.early_pauses = 8;
+	self->policy.early_pauses = 8;
 	pause.tenured_bytes = 6 * MIB;
 	fill_nursery(self, MS, pause);
 	EXPECT_FALSE(GOES_BLIND());
@@ -388,6 +391,18 @@ TEST_F(heap, three_pauses_go_blind_after_one_that_found_all_alive)
 		fill_nursery(self, MS, pause);
 	}
 	EXPECT_FALSE(GOES_BLIND());
+}
+
+TEST_F(heap, only_a_routine_pause_with_far_more_than_usual_to_read_may_give_up)
+{
+	collect(self, 400 * MIB);
+	EXPECT_EQ(0, PATIENCE(NURSERY_FULL, 15000));
+	EXPECT_EQ(6 * MS, PATIENCE(NURSERY_FULL, 17000));
+	EXPECT_EQ(0, PATIENCE(CALLER, 17000));
+	settle(self, 20 * MS, 0);
+	EXPECT_EQ(60 * MS, PATIENCE(NURSERY_FULL, 17000));
+	self->now.moving = true;
+	EXPECT_EQ(0, PATIENCE(NURSERY_FULL, 17000));
 }
 
 TEST_F(heap, nursery_grows_with_the_roots)
@@ -402,6 +417,8 @@ TEST_F(heap, remark_waits_for_what_lies_behind_callbacks_but_not_for_ever)
 	unsigned int waits = 0;
 
 	collect(self, 400 * MIB);
+	self->now.options[KGC_OPT_PAUSE_GOAL_US] = 100000;
+	take(self, MS, (struct kgc_pause_sample){ .kind = KGC_PAUSE_CONCURRENT_START });
 	self->now.cycle = KGC_CYCLE_MARKED;
 	EXPECT_NEXT(REMARK, MARKING_DONE);
 	self->now.callbacks_await = true;
@@ -426,21 +443,59 @@ TEST_F(heap, reliance_makes_every_collection_full_and_rarer)
 	EXPECT_CHOICE(KGC_PAUSE_VERIFY, 0, VERIFY, CALLER);
 }
 
-/* A full pause of @ns, by two workers, leaves 4 MiB under a ceiling of 12. */
+TEST_F(heap, heap_takes_three_quarters_of_what_is_to_spare_beyond_the_reserve)
+{
+	collect(self, 96 * MIB);
+	self->now.available = 112 * MIB;
+	EXPECT_EQ(108 * MIB, BUDGET().goal);
+	self->now.reserve = 8 * MIB;
+	EXPECT_EQ(102 * MIB, BUDGET().goal);
+	self->now.reserve = 80 * MIB;
+	EXPECT_FALSE(BUDGET().starved);
+	self->now.available = 101 * MIB;
+	EXPECT_TRUE(BUDGET().starved);
+	EXPECT_GT(BUDGET().goal, 143 * MIB);
+}
+
+TEST_F(heap, lower_limit_calls_for_a_major_and_for_empty_chunks_at_once)
+{
+	collect(self, 96 * MIB);
+	grow_to(self, 130 * MIB);
+	self->now.bytes.committed = 140 * MIB;
+	settle(self, MS, 25);
+	EXPECT_FALSE(kgc_policy_gives_back(&self->policy, &self->now));
+	self->now.available = 112 * MIB;
+	EXPECT_NEXT(FULL, MEMORY_LIMIT);
+	EXPECT_TRUE(kgc_policy_gives_back(&self->policy, &self->now));
+}
+
+TEST_F(heap, free_slots_that_nobody_wants_do_not_hide_the_limit)
+{
+	self->now.available = 128 * MIB;
+	collect(self, 20 * MIB);
+	self->now.bytes.blocks = 127 * MIB;
+	self->now.bytes.pooled = 107 * MIB;
+	EXPECT_NEXT(YOUNG, NURSERY_FULL);
+	self->ns += 30 * MS;
+	EXPECT_NEXT(CONCURRENT_START, OLD_FULL);
+}
+
+/* A full pause of @ns, by two workers, leaves 4 MiB. */
 static void collect_in(FIXTURE_DATA(heap) * self, u64 ns)
 {
 	self->now.options[KGC_OPT_WORKERS] = 2;
 	collect(self, 4 * MIB);
-	take(self, MS, (struct kgc_pause_sample){ .kind = KGC_PAUSE_FULL, .pause_ns = ns });
+	self->ns -= ns;
+	take(self, 0, (struct kgc_pause_sample){ .kind = KGC_PAUSE_FULL, .pause_ns = ns });
 }
 
 TEST_F(heap, old_objects_go_stale_by_allocation_within_their_share_of_a_cpu)
 {
 	collect_in(self, 10 * MS);
-	self->now.bytes.allocated = 48 * MIB;
-	self->ns += 64 * 22 * MS - 1;
+	self->now.bytes.allocated = 42 * MIB;
+	self->ns += 64 * 21 * MS;
 	EXPECT_NEXT(YOUNG, NURSERY_FULL);
-	self->ns++;
+	self->ns += 64 * MS;
 	EXPECT_NEXT(CONCURRENT_START, STALE);
 	self->now.bytes.allocated -= MIB;
 	EXPECT_NEXT(YOUNG, NURSERY_FULL);
@@ -456,9 +511,9 @@ TEST_F(heap, old_objects_go_stale_by_time_unless_nothing_is_allocated)
 	EXPECT_EQ(6000 * MS, BUDGET().ns);
 	EXPECT_NEXT(YOUNG, NURSERY_FULL);
 	self->ns += 6000 * MS;
-	EXPECT_NEXT(CONCURRENT_START, STALE);
+	EXPECT_NEXT(FULL, STALE);
 	self->now.cycle = KGC_CYCLE_MARKING;
-	EXPECT_EQ(640 * MS, BUDGET().ns);
+	EXPECT_EQ(512 * MS, BUDGET().ns);
 	self->now.options[KGC_OPT_MIN_HEAP] = 5 * MIB;
 	EXPECT_EQ(0, BUDGET().ns);
 }
@@ -466,11 +521,10 @@ TEST_F(heap, old_objects_go_stale_by_time_unless_nothing_is_allocated)
 TEST_F(heap, dear_cycle_is_not_repeated_for_staleness_before_it_is_paid_for)
 {
 	collect_in(self, MS);
-	take(self, MS,
-	     (struct kgc_pause_sample){
-		     .kind = KGC_PAUSE_REMARK, .pause_ns = 10 * MS, .marking_ns = 490 * MS });
+	self->now.marking_ns = 980 * MS;
+	take(self, 0, (struct kgc_pause_sample){ .kind = KGC_PAUSE_REMARK, .pause_ns = 10 * MS });
 	self->now.bytes.allocated = 1024 * MIB;
-	EXPECT_EQ(64 * 1002 * MS, BUDGET().ns);
+	EXPECT_EQ(64, BUDGET().ns / NSEC_PER_MSEC / 1000);
 }
 
 TEST_HARNESS_MAIN

@@ -226,6 +226,28 @@ struct kgc_ioc_set {
 #define KGC_IOC_SET _IO(KGC_IOC_TYPE, 0x10)
 
 /**
+ * struct kgc_ioc_memory - KGC_IOC_MEMORY
+ * @size: sizeof(struct kgc_ioc_memory)
+ * @source: an enum kgc_memory_source
+ * @limit: the bytes that it allows the heap and all else that counts against it
+ * @available: the committed bytes for which that leaves room, or 0 for no limit
+ * @reserve: the part of those that others have needed of late, and may again
+ *
+ * The limit is soft: it makes collections come sooner, and fails no refill.
+ *
+ * Errors: EINVAL for an unknown source, or a limit of 2^63 or more.
+ */
+struct kgc_ioc_memory {
+	__u32 size;
+	__u32 source;
+	__aligned_u64 limit;
+	__aligned_u64 available;
+	__aligned_u64 reserve;
+};
+
+#define KGC_IOC_MEMORY _IO(KGC_IOC_TYPE, 0x21)
+
+/**
  * struct kgc_ioc_loss_signal - KGC_IOC_LOSS_SIGNAL
  * @size: sizeof(struct kgc_ioc_loss_signal)
  * @signal: a signal, or 0 for none. Children inherit it.
@@ -902,6 +924,7 @@ union kgc_ioc_arg {
 	struct kgc_ioc_create create;
 	struct kgc_ioc_open open;
 	struct kgc_ioc_set set;
+	struct kgc_ioc_memory memory;
 	struct kgc_ioc_kind kind;
 	struct kgc_ioc_refill refill;
 	struct kgc_ioc_pause pause;

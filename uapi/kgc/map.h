@@ -156,6 +156,12 @@ enum kgc_cycle_state {
  * @budget_ns: like @budget, the time before the next collection; 0 for no limit
  * @cpu_limited: 1 if the last job for the gang found the owner under a CPU quota. The module then
  *		 starts no kthreads, and only donated threads help.
+ * @memory_source: this and the next three are from the last KGC_IOC_MEMORY
+ * @memory_limit: its limit
+ * @memory_available: what is available to the heap
+ * @memory_reserve: and the reserve in that
+ * @starved: 1 while the live data leaves too little of that to collect in. The heap then grows past
+ *	     it, by as much as keeps collection to half of the time.
  *
  * The rest of its page is zero, so a field that the module does not know reads as 0.
  */
@@ -187,6 +193,11 @@ struct kgc_status {
 	__u64 reliance;
 	__u64 budget_ns;
 	__u64 cpu_limited;
+	__u64 memory_source;
+	__u64 memory_limit;
+	__u64 memory_available;
+	__u64 memory_reserve;
+	__u64 starved;
 };
 
 #endif

@@ -93,7 +93,11 @@ enum kgc_attr {
 	X(WALKS, "walks")				\
 	X(WALK_NS, "walk_ns")				\
 	X(RELIANCE, "reliance")				\
-	X(FAILED_ALLOCATIONS, "failed_allocations")
+	X(FAILED_ALLOCATIONS, "failed_allocations")	\
+	X(MEMORY_SOURCE, "memory_source")		\
+	X(MEMORY_LIMIT_BYTES, "memory_limit_bytes")	\
+	X(AVAILABLE_BYTES, "available_bytes")		\
+	X(STARVED, "starved")
 
 /* In the order of enum kgc_option. */
 #define KGC_OPTION_FIELDS(X)				\

@@ -30,7 +30,8 @@
 	X(FRAGMENTED, "fragmented")		\
 	X(FINALIZERS, "finalizers")		\
 	X(RELIANCE, "reliance")			\
-	X(STALE, "old-stale")
+	X(STALE, "old-stale")			\
+	X(MEMORY_LIMIT, "memory-limit")
 
 /* What an owner can rely on that only full pauses provide. See KGC_LOG_RELY. */
 #define KGC_RELIANCES(X)			\
@@ -38,6 +39,14 @@
 	X(MARK_PROCEDURES, "mark-procedures")	\
 	X(TYPE_DESCRIPTORS, "type-descriptors")	\
 	X(MARK_BITS, "mark-bits")
+
+/* What bounds the memory that a heap can have. See KGC_IOC_MEMORY. */
+#define KGC_MEMORY_SOURCES(X)			\
+	X(NONE, "none")				\
+	X(MACHINE, "MemTotal")			\
+	X(MAX, "memory.max")			\
+	X(HIGH, "memory.high")			\
+	X(V1, "memory.limit_in_bytes")
 
 /* The comment says what the phase's work counts. */
 #define KGC_PHASES(X)								\
@@ -94,6 +103,7 @@
 #define KGC_PAUSE_KIND_ID(id, name) KGC_PAUSE_##id,
 #define KGC_CAUSE_ID(id, name) KGC_CAUSE_##id,
 #define KGC_RELIANCE_ID(id, name) KGC_RELIES_ON_##id,
+#define KGC_MEMORY_SOURCE_ID(id, name) KGC_MEMORY_##id,
 #define KGC_PHASE_ID(id, name) KGC_PHASE_##id,
 #define KGC_REF_TYPE_ID(id, name) KGC_REF_##id,
 #define KGC_CHECK_ID(id, name) KGC_CHECK_##id,
@@ -103,6 +113,7 @@
 enum kgc_pause_kind { KGC_PAUSE_KINDS(KGC_PAUSE_KIND_ID) KGC_NR_PAUSE_KINDS };
 enum kgc_cause { KGC_CAUSES(KGC_CAUSE_ID) KGC_NR_CAUSES };
 enum kgc_reliance { KGC_RELIANCES(KGC_RELIANCE_ID) KGC_NR_RELIANCES };
+enum kgc_memory_source { KGC_MEMORY_SOURCES(KGC_MEMORY_SOURCE_ID) KGC_NR_MEMORY_SOURCES };
 enum kgc_phase { KGC_PHASES(KGC_PHASE_ID) KGC_NR_PHASES };
 enum kgc_ref_type { KGC_REF_TYPES(KGC_REF_TYPE_ID) KGC_NR_REF_TYPES };
 enum kgc_check { KGC_CHECKS(KGC_CHECK_ID) KGC_NR_CHECKS };

@@ -162,6 +162,10 @@ static inline void kgc_history_stats(struct kgc_history *history, const struct k
 	stats[KGC_F_STAT_GOAL_BYTES] = kgc_figure(&status->goal_bytes);
 	stats[KGC_F_STAT_CYCLE] = kgc_figure(&status->cycle);
 	stats[KGC_F_STAT_TRACKED] = kgc_figure(&status->tracked);
+	stats[KGC_F_STAT_MEMORY_SOURCE] = kgc_figure(&status->memory_source);
+	stats[KGC_F_STAT_MEMORY_LIMIT_BYTES] = kgc_figure(&status->memory_limit);
+	stats[KGC_F_STAT_AVAILABLE_BYTES] = kgc_figure(&status->memory_available);
+	stats[KGC_F_STAT_STARVED] = kgc_figure(&status->starved);
 	stats[KGC_F_STAT_RELIANCE] = kgc_figure(&status->reliance);
 	stats[KGC_F_STAT_FORKS] = kgc_figure(&status->forks);
 	stats[KGC_F_STAT_FORK_NS] = kgc_figure(&status->fork_ns);

@@ -4,6 +4,9 @@
 
 #include <limits.h>
 #include <sched.h>
+#ifdef __x86_64__
+#include <sys/platform/x86.h>
+#endif
 
 /* An offer is one word, so that a helper takes an id and is counted as busy in a single step. */
 #define ONE_TAKEN (1ULL << 0)
@@ -146,4 +149,13 @@ void kgc_os_relax(unsigned int round)
 bool kgc_os_killed(void)
 {
 	return false;
+}
+
+void kgc_os_filter(struct kgc_filter *filter)
+{
+#ifdef __x86_64__
+	if (!CPU_FEATURE_ACTIVE(AVX2) || !CPU_FEATURE_ACTIVE(BMI1))
+		return kgc_filter_scalar(filter);
+#endif
+	kgc_filter_vector(filter);
 }

@@ -16,6 +16,8 @@
 #define ADVICE_COLLAPSE 25
 #define SLOW_HUGE_NS 1000000
 #define SMALL_CHUNKS 7
+/* The first few become resident only as they are used, so that a small program stays small. */
+#define SPARE_CHUNKS 4
 
 static void *chunk_at(const struct kgc_os *os, u32 index)
 {
@@ -111,7 +113,7 @@ bool lk_chunk_collapse(const struct kgc_os *os, u32 index)
 	return huge;
 }
 
-/* A small program must stay small, and the pages of a large object may never be used. */
+/* The pages of a large object may never be used. */
 int kgc_os_commit(struct kgc_os *os, u32 index, bool dense, struct kgc_memory *memory)
 {
 	struct lk_chunk *chunk;
@@ -123,7 +125,7 @@ int kgc_os_commit(struct kgc_os *os, u32 index, bool dense, struct kgc_memory *m
 		kgc_os_release(os, index);
 	chunk = lk_chunk_at(os, index);
 	chunk->committed = true;
-	chunk->dense = dense && index;
+	chunk->dense = dense && index >= SPARE_CHUNKS;
 	chunk->huge = chunk->dense && fill(os, chunk_at(os, index));
 	/* A collection reads each page of it and then writes there, which would take two faults. */
 	if (chunk->dense && os->status->collections)
@@ -193,6 +195,12 @@ int kgc_os_read(void *to, u64 from, size_t size)
 int kgc_os_read_nofault(void *to, u64 from, size_t size)
 {
 	return kgc_os_read(to, from, size);
+}
+
+/* A tool would report the red zones and the words that were never written. */
+const u64 *kgc_os_in_place(u64 from)
+{
+	return from < NULL_PAGE || lk_is_sanitized() || lk_is_emulated() ? NULL : (const u64 *)from;
 }
 
 int kgc_os_write(u64 to, const void *from, size_t size)

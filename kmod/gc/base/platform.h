@@ -9,6 +9,8 @@
 #include <kgc/ioctl.h>
 #include <linux/types.h>
 
+#include "gc/base/filter.h"
+
 /* How often the platform has empty chunks released, and so how long they stay at least. */
 #define KGC_TRIM_MS 2500
 
@@ -114,6 +116,12 @@ int kgc_os_read(void *to, u64 from, size_t size);
 int kgc_os_write(u64 to, const void *from, size_t size);
 /* Whether the collector can read this word of a chunk, whatever protection the owner gave it. */
 bool kgc_os_may_load(const u64 *word);
+
+/* The owner's words at @from, if they can be read where they lie; or NULL. */
+const u64 *kgc_os_in_place(u64 from);
+
+/* The fastest of the filters that this CPU has. */
+void kgc_os_filter(struct kgc_filter *filter);
 
 /* A bit was set in kgc_status.wanted. Any worker may call this. */
 void kgc_os_wanted(struct kgc_os *os);

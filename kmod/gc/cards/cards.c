@@ -91,38 +91,35 @@ void kgc_cards_clear(struct kgc_gc *gc, enum kgc_set set)
 		bitmap_zero(chunk->sets[set], KGC_CHUNK_PAGES);
 }
 
-/* Objects that have one of @states lie in runs too short for the CPU to see them coming. */
-static void prefetch_card(const struct kgc_gc *gc, u32 page, u8 states)
+/* Fetches a card's states, and leaves its words for the filter to fetch. */
+static const u64 *look_ahead(const struct kgc_gc *gc, u32 page)
 {
-	u64 card = kgc_page_offset(page);
-	const void *words = kgc_words_at(&gc->space, card);
-	struct kgc_span span;
-	u32 index, last;
+	const struct kgc_map *map = kgc_place_of(&gc->space, page)->map;
+	u64 desc = READ_ONCE(map->pages[page % KGC_CHUNK_PAGES]);
+	u32 run = KGC_DESC_RUN(desc);
 
-	if (!kgc_span_at(&gc->space, card, &span))
-		return;
-	last = kgc_span_page_end(&span, page);
-	index = kgc_span_index(&span, card);
-	while ((index = kgc_span_find(&span, index, last, states)) < last) {
-		u64 from = max(span.offset + index * span.size, card) & -L1_CACHE_BYTES, to;
+	if (KGC_DESC_CLASS(desc) - 1 < KGC_CLASS_MAX_SMALL) {
+		u32 index = kgc_page_offset(run) * kgc_classes[KGC_DESC_CLASS(desc)].reciprocal >>
+			    32;
+		const u8 *state =
+			&map->state[(page % KGC_CHUNK_PAGES - run) * KGC_PAGE_SLOTS + index];
 
-		index = round_up(index + 1, 8);
-		to = min(span.offset + index * span.size, card + KGC_PAGE_SIZE);
-		for (; from < to; from += L1_CACHE_BYTES)
-			prefetch(words + (from - card));
+		prefetch(state);
+		prefetch(state + L1_CACHE_BYTES);
 	}
+	return kgc_words_at(&gc->space, kgc_page_offset(page));
 }
 
 static bool work_word(struct kgc_worker *worker, enum kgc_set set, u32 first, unsigned long cards,
-		      u8 reads, kgc_card_fn *fn)
+		      kgc_card_fn *fn)
 {
 	bool stopped = false;
 
 	for (; cards; cards &= cards - 1) {
 		unsigned long next = cards & (cards - 1);
 
-		if (next && reads)
-			prefetch_card(worker->gc, first + __ffs(next), reads);
+		worker->tracer.next_card = next ? look_ahead(worker->gc, first + __ffs(next)) :
+						  NULL;
 		stopped = stopped || kgc_job_stopped(worker->gc);
 		/* A parked marker must find them again. */
 		if (stopped)
@@ -133,7 +130,7 @@ static bool work_word(struct kgc_worker *worker, enum kgc_set set, u32 first, un
 	return !stopped;
 }
 
-static bool work_chunks(struct kgc_worker *worker, u32 from, u32 to, enum kgc_set set, u8 reads,
+static bool work_chunks(struct kgc_worker *worker, u32 from, u32 to, enum kgc_set set,
 			kgc_card_fn *fn)
 {
 	struct kgc_chunk *chunk;
@@ -145,7 +142,7 @@ static bool work_chunks(struct kgc_worker *worker, u32 from, u32 to, enum kgc_se
 		for (u32 i = 0; i < KGC_CHUNK_LONGS; i++) {
 			if (READ_ONCE(chunk->sets[set][i]) &&
 			    !work_word(worker, set, first + i * BITS_PER_LONG,
-				       xchg(&chunk->sets[set][i], 0), reads, fn))
+				       xchg(&chunk->sets[set][i], 0), fn))
 				return false;
 		}
 		if (!kgc_worker_spend(worker, 1))
@@ -154,17 +151,14 @@ static bool work_chunks(struct kgc_worker *worker, u32 from, u32 to, enum kgc_se
 	return true;
 }
 
-/*
- * Takes cards out of @set, a word at a time, until it has been through every chunk once. Objects in
- * one of the states @reads are prefetched for @fn.
- */
-void kgc_cards_work(struct kgc_worker *worker, enum kgc_set set, u8 reads, kgc_card_fn *fn)
+/* Takes cards out of @set, a word at a time, until it has been through every chunk once. */
+void kgc_cards_work(struct kgc_worker *worker, enum kgc_set set, kgc_card_fn *fn)
 {
 	struct kgc_gc *gc = worker->gc;
 	u32 start = (u64)kgc_nr_places(&gc->space) * (worker->id % gc->nr_workers) / gc->nr_workers;
 
-	if (work_chunks(worker, start, U32_MAX, set, reads, fn))
-		work_chunks(worker, 0, start, set, reads, fn);
+	if (work_chunks(worker, start, U32_MAX, set, fn))
+		work_chunks(worker, 0, start, set, fn);
 }
 
 void kgc_page_edges(struct kgc_worker *worker, u32 page, u8 states, kgc_edge_fn *fn)

@@ -15,7 +15,7 @@ void kgc_cards_take(struct kgc_gc *gc);
 void kgc_cards_retire(struct kgc_gc *gc, struct kgc_chunk *chunk);
 u64 kgc_cards_merge(struct kgc_gc *gc, enum kgc_set to, enum kgc_set from);
 void kgc_cards_clear(struct kgc_gc *gc, enum kgc_set set);
-void kgc_cards_work(struct kgc_worker *worker, enum kgc_set set, u8 reads, kgc_card_fn *fn);
+void kgc_cards_work(struct kgc_worker *worker, enum kgc_set set, kgc_card_fn *fn);
 /* The edges that lie on @page, of the objects whose state has one of @states. */
 void kgc_page_edges(struct kgc_worker *worker, u32 page, u8 states, kgc_edge_fn *fn);
 

@@ -109,6 +109,19 @@ static inline u32 kgc_span_find(const struct kgc_span *span, u32 index, u32 end,
 	return end;
 }
 
+/* Each of the low 32 bits, twice. */
+static inline u64 kgc_bits_doubled(u64 bits)
+{
+	bits = (u32)bits;
+	bits = (bits | bits << 16) & 0x0000ffff0000ffffULL;
+	bits = (bits | bits << 8) & 0x00ff00ff00ff00ffULL;
+	bits = (bits | bits << 4) & KGC_EACH(0x0f);
+	bits = (bits | bits << 2) & KGC_EACH(0x33);
+	return ((bits | bits << 1) & KGC_EACH(0x55)) * 3;
+}
+
+/* A bit for each granule of @page that is part of an object whose state has one of @bits. */
+void kgc_span_granules(const struct kgc_span *span, u32 page, u8 bits, u64 *granules);
 /* The object that @address points into. */
 bool kgc_object_at(const struct kgc_space *space, u64 address, struct kgc_obj *object);
 /* Its state, with KGC_STATE_LIVE even if it is fresh; 0 if there is none. */

@@ -53,7 +53,7 @@ void kgc_callbacks_mark_traced(struct kgc_worker *worker, const u64 *addresses, 
 	u64 bytes = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		u64 offset = addresses[i] - view.base;
+		u64 offset = kgc_load(&addresses[i]) - view.base;
 		u8 state;
 
 		if (offset - span.offset >= bytes) {

@@ -19,8 +19,8 @@
 
 /* Tasks are prefetched this many at a time, while as many before them are scanned. */
 #define BATCH 16
-/* Long stretches of words are often mostly not pointers, and are first tested this many at a time. */
-#define STRIDE 8
+/* Fewer words than this are not worth filtering first. */
+#define FILTER_WORDS 64
 
 bool kgc_mark_object(struct kgc_worker *worker, const struct kgc_obj *object)
 {
@@ -75,31 +75,47 @@ static __always_inline u64 *sift_all(const struct view *view, u64 *end, const u6
 	return end;
 }
 
-static __always_inline bool any_in_heap(const struct view *view, const u64 *words)
+/* Sifts the words that the filter has kept. */
+static __always_inline u64 *sift_kept(const struct view *view, u64 *end,
+				      const struct kgc_filter *filter, bool young)
 {
-	u64 least = U64_MAX;
+	for (u32 group = 0; group < KGC_FILTER_GROUPS; group++) {
+		const u64 *words = filter->words + group * 64;
 
-#pragma GCC unroll 8
-	for (u32 i = 0; i < STRIDE; i++)
-		least = min(least, kgc_load(&words[i]) - view->base);
-	return least < view->top;
+		for (u64 keep = filter->keep[group]; keep; keep &= keep - 1)
+			end = sift(view, end, kgc_load(&words[__ffs(keep)]), young);
+	}
+	return end;
 }
 
-/* It tests no more once that has stopped paying. */
-static __always_inline u64 *sift_sparse(const struct view *view, u64 *end, const u64 *words,
-					size_t count)
+static noinline u64 *sift_filtered(struct kgc_worker *worker, u64 *end, struct kgc_filter *filter)
 {
-	const u64 *last = words + count;
+	const struct view view = view_of(worker);
 
-	for (u32 hits = 0; hits < 4 && words + STRIDE <= last; words += STRIDE) {
-		if (any_in_heap(view, words)) {
-			end = sift_all(view, end, words, STRIDE);
-			hits++;
-		} else {
-			hits = 0;
-		}
+	filter->base = view.base;
+	filter->top = view.top;
+	kgc_os_filter(filter);
+	return view.young_pages ? sift_kept(&view, end, filter, true) :
+				  sift_kept(&view, end, filter, false);
+}
+
+/* Up to a page of words. Long stretches are often mostly not pointers. */
+static __always_inline u64 *sift_many(struct kgc_worker *worker, const struct view *view, u64 *end,
+				      const u64 *words, size_t count)
+{
+	if (count >= FILTER_WORDS) {
+		struct kgc_filter filter = {
+			.words = words,
+			.ahead = count == KGC_PAGE_WORDS ? words + count : words,
+		};
+		size_t lines = count / KGC_LINE_WORDS;
+
+		memset(filter.keep, 0xff, lines);
+		end = sift_filtered(worker, end, &filter);
+		words += lines * KGC_LINE_WORDS;
+		count %= KGC_LINE_WORDS;
 	}
-	return sift_all(view, end, words, last - words);
+	return sift_all(view, end, words, count);
 }
 
 /* @words is the task's first word. Sets *@young for what it had to mark by itself. */
@@ -232,7 +248,7 @@ void kgc_mark_words(struct kgc_worker *worker, const u64 *words, size_t count, b
 {
 	const struct view view = view_of(worker);
 
-	visit_batch(worker, &view, sift_sparse(&view, worker->tracer.sifted, words, count),
+	visit_batch(worker, &view, sift_many(worker, &view, worker->tracer.sifted, words, count),
 		    interior || view.interior);
 }
 
@@ -249,36 +265,56 @@ static noinline bool pass_over_card(struct kgc_worker *worker, u32 page)
 					    KGC_PAGE_WORDS);
 }
 
-/* Sifts a run of objects that need no visit, and so passes over their pointers to one another. */
-static __always_inline u64 *sift_run(const struct view *view, u64 *end, const u64 *words,
-				     u64 offset, u64 bytes)
+/* Sifts the objects of a conservative kind, less their pointers to one another: those need no visit. */
+static u64 *sift_card(struct kgc_worker *worker, const struct kgc_span *span, u32 page, u8 states)
 {
-	const u64 *last = words + bytes / sizeof(u64);
-	u64 *start = end, *kept = end, run = view->base + offset;
+	const struct kgc_space *space = &worker->gc->space;
+	u64 granules[KGC_PAGE_SLOTS / 64];
+	struct kgc_filter filter = {
+		.words = kgc_words_at(space, kgc_page_offset(page)),
+		.page = space->base + kgc_page_offset(page),
+		.granules = granules,
+	};
 
-	for (; words < last; words++) {
-		u64 word = kgc_load(words);
+	filter.ahead = worker->tracer.next_card ?: filter.words;
+	kgc_span_granules(span, page, states, granules);
+	for (u32 group = 0; group < KGC_FILTER_GROUPS; group++)
+		filter.keep[group] = kgc_bits_doubled(granules[group / 2] >> group % 2 * 32);
+	return sift_filtered(worker, worker->tracer.sifted, &filter);
+}
 
-		*end = word;
-		end += (word - view->base < view->top) & (word - run >= bytes);
+static u64 *sift_described_card(struct kgc_worker *worker, const struct kgc_span *span, u32 page,
+				u8 states, bool *young)
+{
+	u64 card = kgc_page_offset(page), *end = worker->tracer.sifted;
+	u32 index = kgc_span_index(span, card), last = kgc_span_page_end(span, page);
+
+	while ((index = kgc_span_find(span, index, last, states)) < last) {
+		u64 object = span->offset + index++ * span->size, from = max(object, card), to;
+
+		/* Neighbours that are scanned alike are scanned together. */
+		while (span->kind->uniform && index < last &&
+		       READ_ONCE(span->state[index]) & states)
+			index++;
+		to = min(span->offset + index * span->size, card + KGC_PAGE_SIZE);
+		end = sift_layout(worker, end, kgc_words_at(&worker->gc->space, from),
+				  kgc_task(object, span->kind->id, from - object, to - object),
+				  young);
 	}
-	for (; start < end; start++)
-		kept = sift(view, kept, *start, view->young_pages);
-	return kept;
+	return end;
 }
 
 /* Scans what lies on @page of the objects whose state has one of @states. */
 bool kgc_mark_card(struct kgc_worker *worker, u32 page, u8 states)
 {
-	u64 card = kgc_page_offset(page), *end = worker->tracer.sifted;
 	const struct view view = view_of(worker);
 	struct kgc_gc *gc = worker->gc;
 	struct kgc_span span;
 	bool young = false;
-	u32 index, last;
 	u8 action;
+	u64 *end;
 
-	if (!kgc_span_at(&gc->space, card, &span))
+	if (!kgc_span_at(&gc->space, kgc_page_offset(page), &span))
 		return false;
 	action = view.actions[span.kind->id];
 	if (action == KGC_ACTION_NONE)
@@ -287,26 +323,9 @@ bool kgc_mark_card(struct kgc_worker *worker, u32 page, u8 states)
 		return kgc_span_has_cards(&span) && pass_over_card(worker, page);
 
 	states = kgc_span_living(&gc->space, &span, states);
-	last = kgc_span_page_end(&span, page);
-	index = kgc_span_index(&span, card);
-	while ((index = kgc_span_find(&span, index, last, states)) < last) {
-		u64 object = span.offset + index++ * span.size, from = max(object, card), to;
-		const u64 *words = kgc_words_at(&gc->space, from);
-
-		/* Neighbours that are scanned alike are scanned together. */
-		while (span.kind->uniform && index < last && READ_ONCE(span.state[index]) & states)
-			index++;
-		to = min(span.offset + index * span.size, card + KGC_PAGE_SIZE);
-		if (action == KGC_ACTION_SCAN_ALL && span.size <= KGC_NEAR_WORDS * sizeof(u64))
-			end = sift_run(&view, end, words, from, to - from);
-		else if (action == KGC_ACTION_SCAN_ALL)
-			end = sift_all(&view, end, words, (to - from) / sizeof(u64));
-		else
-			end = sift_layout(worker, end, words,
-					  kgc_task(object, span.kind->id, from - object,
-						   to - object),
-					  &young);
-	}
+	end = action == KGC_ACTION_SCAN_ALL ?
+		      sift_card(worker, &span, page, states) :
+		      sift_described_card(worker, &span, page, states, &young);
 	worker->credit -= 16 + (end - worker->tracer.sifted) / 4;
 	return visit_batch(worker, &view, end, view.interior) || young;
 }
@@ -353,8 +372,7 @@ static __always_inline void fetch(struct kgc_worker *worker, const struct view *
 			task = split(worker, task);
 		words += task.to - task.from;
 		batch->tasks[count] = task;
-		batch->words[count] = words_of(view, task);
-		prefetch(batch->words[count++]);
+		batch->words[count++] = words_of(view, task);
 	}
 	batch->count = count;
 	worker->credit -= words / 8;
@@ -368,36 +386,63 @@ static __always_inline bool leads_near(const u64 *start, const u64 *end, struct 
 	return end > start && min(*start ^ offset, end[-1] ^ offset) < KGC_PAGE_SIZE;
 }
 
-static __always_inline void scan(struct kgc_worker *worker, const struct view *view,
-				 const struct batch *batch)
+/* The lines on either side are worth having for a long object, or for one that leads to its neighbours. */
+static __always_inline void prefetch_task(const struct batch *batch, u32 i, bool near)
+{
+	const u64 *words = batch->words[i];
+
+	prefetch(words);
+	if (near || batch->tasks[i].to - batch->tasks[i].from > KGC_LINE_WORDS)
+		prefetch(words + KGC_LINE_WORDS);
+	if (near)
+		prefetch(words - KGC_LINE_WORDS);
+}
+
+/*
+ * Prefetches @coming a task at a time, since a burst would wait for the TLB with nothing else to do.
+ * Returns whether many of the objects led to their neighbours, which @near says of the batch before.
+ */
+static __always_inline bool scan(struct kgc_worker *worker, const struct view *view,
+				 const struct batch *batch, const struct batch *coming, bool near)
 {
 	u64 *end = worker->tracer.sifted;
 	bool young = false;
+	u32 followed = 0;
 
 	for (u32 i = 0; i < batch->count; i++) {
 		const struct kgc_task task = batch->tasks[i];
 		u32 count = task.to - task.from;
 		u64 *start = end;
 
+		if (i < coming->count)
+			prefetch_task(coming, i, near);
 		if (unlikely(view->actions[KGC_TASK_KIND(task)] != KGC_ACTION_SCAN_ALL)) {
 			end = sift_layout(worker, end, batch->words[i], task, &young);
-			if (count <= KGC_NEAR_WORDS && leads_near(start, end, task))
+			if (count <= KGC_NEAR_WORDS && leads_near(start, end, task)) {
 				end = kgc_near_follow_tagged(worker, start, task) ?: end;
+				followed++;
+			}
 		} else if (unlikely(count > KGC_NEAR_WORDS)) {
-			end = sift_sparse(view, end, batch->words[i], count);
+			end = sift_many(worker, view, end, batch->words[i], count);
 		} else {
 			end = sift_all(view, end, batch->words[i], count);
-			if (leads_near(start, end, task))
+			if (leads_near(start, end, task)) {
 				end = kgc_near_follow(worker, start, task) ?: end;
+				followed++;
+			}
 		}
 	}
+	for (u32 i = batch->count; i < coming->count; i++)
+		prefetch_task(coming, i, near);
 	visit_batch(worker, view, end, view->interior);
+	return followed > batch->count / 4;
 }
 
 void kgc_mark_drain(struct kgc_worker *worker)
 {
 	struct batch batches[2], *ready = &batches[0], *coming = &batches[1];
 	const struct view view = view_of(worker);
+	bool near = false;
 	u64 scanned = 0;
 
 	ready->count = 0;
@@ -408,7 +453,7 @@ void kgc_mark_drain(struct kgc_worker *worker)
 		/* With nothing else to do, there is no use in waiting for the prefetch. */
 		if (!ready->count && worker->deque.top == worker->deque.bottom)
 			swap(ready, coming);
-		scan(worker, &view, ready);
+		near = scan(worker, &view, ready, coming, near);
 		scanned += ready->count;
 		swap(ready, coming);
 	} while (kgc_worker_spend(worker, coming->count));

@@ -137,31 +137,34 @@ static bool read_or_fail(struct kgc_worker *worker, u64 from, size_t size)
 	return false;
 }
 
-/* Takes the start of @range, up to the end of a page, into the worker's scratch words. */
-static bool read_piece(struct kgc_worker *worker, struct kgc_range *range, struct kgc_range *piece)
+/* The start of @range, up to the end of a page. */
+static struct kgc_range first_piece(const struct kgc_range *range)
 {
-	size_t size;
+	struct kgc_range piece = *range;
 
-	*piece = *range;
-	piece->end = min(range->end, round_up(range->start + 1, KGC_PAGE_SIZE));
-	size = piece->end - piece->start;
-	if (worker->id) {
-		if (kgc_os_read_nofault(worker->scratch, piece->start, size))
-			return false;
-	} else if (!read_or_fail(worker, piece->start, size)) {
-		return false;
-	}
-	range->start = piece->end;
-	return true;
+	piece.end = min(range->end, round_up(range->start + 1, KGC_PAGE_SIZE));
+	return piece;
+}
+
+/* Into the worker's scratch words. */
+static bool read_piece(struct kgc_worker *worker, const struct kgc_range *piece)
+{
+	size_t size = piece->end - piece->start;
+
+	return worker->id ? !kgc_os_read_nofault(worker->scratch, piece->start, size) :
+			    read_or_fail(worker, piece->start, size);
 }
 
 static void read_range(struct kgc_worker *worker, struct kgc_range range, kgc_root_fn *fn)
 {
-	struct kgc_range piece;
+	while (range.start < range.end) {
+		struct kgc_range piece = first_piece(&range);
 
-	while (range.start < range.end && kgc_worker_spend(worker, 16) &&
-	       read_piece(worker, &range, &piece))
+		if (!kgc_worker_spend(worker, 16) || !read_piece(worker, &piece))
+			return;
 		fn(worker, &piece, worker->scratch);
+		range.start = piece.end;
+	}
 }
 
 void kgc_roots_read(struct kgc_gc *gc, u32 precise, kgc_root_fn *fn)
@@ -209,40 +212,48 @@ static bool claim_pieces(struct kgc_root_queue *queue, struct kgc_root_claim *cl
 	return claim->count;
 }
 
-static void scan_piece(struct kgc_worker *worker, const struct kgc_range *piece)
+static bool scan_piece(struct kgc_worker *worker, const struct kgc_range *piece)
 {
 	const struct kgc_bundles *bundles = worker->gc->bundles;
 	size_t count = (piece->end - piece->start) / sizeof(u64);
+	bool tagged = piece->flags & KGC_RANGE_PRECISE ||
+		      worker->gc->space.flags & KGC_HEAP_TAG_RANGE;
+	const u64 *words = tagged ? NULL : kgc_os_in_place(piece->start);
 
+	if (!words && !read_piece(worker, piece))
+		return false;
 	if (piece->flags & KGC_RANGE_UNMARK)
-		return;
-	if (piece->flags & KGC_RANGE_PRECISE || worker->gc->space.flags & KGC_HEAP_TAG_RANGE) {
-		for (size_t i = 0; i < count; i++)
-			worker->scratch[i] = kgc_root_untag(worker->gc, worker->scratch[i],
-							    piece->flags);
-	}
+		return true;
+	words = words ?: worker->scratch;
+	for (size_t i = 0; tagged && i < count; i++)
+		worker->scratch[i] = kgc_root_untag(worker->gc, worker->scratch[i], piece->flags);
 	if (piece->flags & KGC_RANGE_TRACED)
-		kgc_callbacks_mark_traced(worker, worker->scratch, count);
+		kgc_callbacks_mark_traced(worker, words, count);
 	else
-		kgc_mark_words(worker, worker->scratch, count, piece->flags);
-	for (size_t i = 0; piece->flags & KGC_RANGE_THREAD && bundles->code_size && i < count; i++)
-		if (worker->scratch[i] - bundles->code_start < bundles->code_size)
-			kgc_bundles_scan_running(worker, worker->scratch[i]);
+		kgc_mark_words(worker, words, count, piece->flags);
+	for (size_t i = 0; piece->flags & KGC_RANGE_THREAD && bundles->code_size && i < count;
+	     i++) {
+		u64 word = kgc_load(&words[i]);
+
+		if (word - bundles->code_start < bundles->code_size)
+			kgc_bundles_scan_running(worker, word);
+	}
 	kgc_worker_count(worker, count);
 	worker->credit -= count / 8 + 4;
+	return true;
 }
 
 static bool scan_claim(struct kgc_worker *worker, struct kgc_root_claim *claim)
 {
-	struct kgc_range piece;
-
 	for (; claim->next < claim->count; claim->next++) {
 		struct kgc_range *range = &claim->pieces[claim->next];
 
 		while (range->start < range->end) {
-			if (!kgc_worker_spend(worker, 0) || !read_piece(worker, range, &piece))
+			struct kgc_range piece = first_piece(range);
+
+			if (!kgc_worker_spend(worker, 0) || !scan_piece(worker, &piece))
 				return false;
-			scan_piece(worker, &piece);
+			range->start = piece.end;
 			kgc_trace_make_room(worker);
 		}
 	}
@@ -300,6 +311,15 @@ bool kgc_roots_owed(struct kgc_gc *gc)
 {
 	return gc->roots->threads.unfinished || gc->roots->others.unfinished ||
 	       gc->roots->answers.unfinished;
+}
+
+/* Likewise: leaves unread what a job that was stopped has claimed. */
+void kgc_roots_abandon(struct kgc_gc *gc)
+{
+	for (u32 id = 0; id < gc->nr_workers; id++)
+		gc->workers[id]->tracer.claim.owed = false;
+	gc->roots->threads.unfinished = 0;
+	gc->roots->others.unfinished = 0;
 }
 
 /* Claims are counted, not workers: some never come, and some leave their claim to worker 0. */

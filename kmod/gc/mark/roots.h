@@ -43,6 +43,7 @@ void kgc_roots_read_queue(struct kgc_gc *gc, const struct kgc_root_queue *queue,
 void kgc_roots_scan(struct kgc_worker *worker, struct kgc_root_queue *queue);
 void kgc_roots_pay_debts(struct kgc_worker *worker);
 bool kgc_roots_owed(struct kgc_gc *gc);
+void kgc_roots_abandon(struct kgc_gc *gc);
 void kgc_roots_await_threads(struct kgc_worker *worker);
 
 #endif

@@ -6,6 +6,7 @@
 #include "gc/mark/mark.h"
 #include "gc/mark/phases.h"
 #include "gc/mark/roots.h"
+#include "gc/work/deque.h"
 
 static void pay_debts(struct kgc_worker *worker)
 {
@@ -93,14 +94,8 @@ static void scan_roots(struct kgc_worker *worker)
 	/* An old object may be dead, so what it points at is not the marker's to keep. */
 	worker->tracer.marking = KGC_MARK_YOUNG;
 	kgc_worker_enter(worker, KGC_PHASE_CARD_SCAN);
-	kgc_cards_work(worker, KGC_SET_TO_SCAN, KGC_STATE_OLD, scan_dirty_card);
+	kgc_cards_work(worker, KGC_SET_TO_SCAN, scan_dirty_card);
 	worker->tracer.marking = gc->progress.marking;
-}
-
-void kgc_seeds_trace_roots(struct kgc_gc *gc)
-{
-	trace_ranges(gc, scan_roots);
-	gc->progress.tracing = true;
 }
 
 /* Eight states at a time, as kgc_state_exists() does one. */
@@ -137,6 +132,35 @@ static void keep_young(struct kgc_worker *worker)
 void kgc_seeds_keep_young(struct kgc_gc *gc)
 {
 	kgc_job_run(gc, keep_young);
+	gc->progress.tracing = true;
+}
+
+/* The marker loses nothing by it: the old objects that were marked for it are grey already. */
+static void go_blind(struct kgc_gc *gc)
+{
+	gc->job.stop = 0;
+	kgc_roots_abandon(gc);
+	for (u32 id = 0; id < gc->nr_workers; id++)
+		kgc_deque_empty(&gc->workers[id]->deque);
+	kgc_cards_clear(gc, KGC_SET_TO_SCAN);
+	kgc_cards_clear(gc, KGC_SET_YOUNG_GREY);
+	gc->plan.blind = true;
+	gc->plan.tenure_all = true;
+	gc->job.phase = KGC_PHASE_TRACE;
+	kgc_seeds_keep_young(gc);
+}
+
+void kgc_seeds_trace_roots(struct kgc_gc *gc)
+{
+	const struct kgc_choice choice = { .kind = gc->plan.kind, .cause = gc->plan.cause };
+	const struct kgc_sample now = kgc_steering_sample(gc);
+	u64 ns = kgc_nursery_patience_ns(&gc->policy, &now, choice, gc->progress.dirty_cards);
+
+	gc->job.deadline_ns = ns ? ktime_get_ns() + ns : 0;
+	trace_ranges(gc, scan_roots);
+	gc->job.deadline_ns = 0;
+	if (gc->job.stop == -EAGAIN)
+		go_blind(gc);
 	gc->progress.tracing = true;
 }
 

@@ -32,7 +32,7 @@ static void scan_grey_card(struct kgc_worker *worker, u32 page)
 
 void kgc_trace_grey_cards(struct kgc_worker *worker, enum kgc_set set)
 {
-	kgc_cards_work(worker, set, kgc_states_reached(worker), scan_grey_card);
+	kgc_cards_work(worker, set, scan_grey_card);
 }
 
 /* For a worker that counts as active. */

@@ -125,7 +125,7 @@ static void clean_card(struct kgc_worker *worker, u32 page)
 static void clean_work(struct kgc_worker *worker)
 {
 	if (worker->gc->space.scans & BIT(KGC_SCAN_WEAK_TABLE))
-		kgc_cards_work(worker, KGC_SET_TO_CLEAN, kgc_states_reached(worker), clean_card);
+		kgc_cards_work(worker, KGC_SET_TO_CLEAN, clean_card);
 }
 
 /* A table may start in a chunk that is not active, so its cards are looked for by the page. */

@@ -103,6 +103,13 @@ static void make_room(struct kgc_gc *gc, u64 bytes)
 		       sizeof(gc->space.kinds[i]->destinations));
 }
 
+/* Large buffers are taken less often. Those that are left over come to an eighth of the copies at most. */
+static u32 buffer_bytes(const struct kgc_gc *gc)
+{
+	return clamp_t(u64, gc->progress.bytes_to_copy / (8 * KGC_BUFFERS * gc->nr_workers), 256,
+		       SZ_16K);
+}
+
 static void retire_buffer(struct kgc_worker *worker, struct kgc_buffer *buffer)
 {
 	worker->tally.wasted_bytes += (u64)buffer->left * buffer->size;
@@ -124,7 +131,7 @@ static void fill_buffer(struct kgc_gc *gc, struct kgc_buffer *buffer, const stru
 	if (to->next_slot < to->slots &&
 	    kgc_span_at(&gc->space, kgc_page_offset(to->page), &span)) {
 		buffer->size = span.size;
-		buffer->left = clamp_t(u32, gc->policy.nursery.buffer_bytes / span.size, 1,
+		buffer->left = clamp_t(u32, buffer_bytes(gc) / span.size, 1,
 				       to->slots - to->next_slot);
 		buffer->offset = span.offset + to->next_slot * span.size;
 		buffer->state = &span.state[to->next_slot];
@@ -202,7 +209,7 @@ static void copy_block(struct kgc_worker *worker, u32 page)
 
 static void copy_work(struct kgc_worker *worker)
 {
-	kgc_cards_work(worker, KGC_SET_TO_COPY, 0, copy_block);
+	kgc_cards_work(worker, KGC_SET_TO_COPY, copy_block);
 	kgc_worker_enter(worker, KGC_PHASE_MERGE);
 	for (u32 i = 0; i < KGC_BUFFERS; i++)
 		retire_buffer(worker, &worker->copier.buffers[i]);
@@ -211,6 +218,6 @@ static void copy_work(struct kgc_worker *worker)
 void kgc_evacuate_copy(struct kgc_gc *gc)
 {
 	make_room(gc, gc->progress.bytes_to_copy);
-	gc->report.buffer_bytes = gc->policy.nursery.buffer_bytes;
+	gc->report.buffer_bytes = buffer_bytes(gc);
 	kgc_job_run(gc, copy_work);
 }

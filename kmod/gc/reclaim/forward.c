@@ -95,7 +95,7 @@ static void forward_card(struct kgc_worker *worker, u32 page)
 
 static void forward_cards(struct kgc_worker *worker)
 {
-	kgc_cards_work(worker, KGC_SET_TO_FORWARD, kgc_states_reached(worker), forward_card);
+	kgc_cards_work(worker, KGC_SET_TO_FORWARD, forward_card);
 }
 
 /* In a young pause only young objects moved, so only young objects and cards can point at them. */

@@ -66,7 +66,7 @@ static void pin_card(struct kgc_worker *worker, u32 page)
 
 static void pin_cards(struct kgc_worker *worker)
 {
-	kgc_cards_work(worker, KGC_SET_TO_FORWARD, 0, pin_card);
+	kgc_cards_work(worker, KGC_SET_TO_FORWARD, pin_card);
 }
 
 /* The answers are gone by the time that the pause knows whether it copies anything. */

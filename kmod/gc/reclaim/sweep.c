@@ -190,7 +190,7 @@ static void swept_all(struct kgc_gc *gc, bool cycle)
 {
 	struct kgc_sample now = kgc_steering_sample(gc);
 
-	kgc_policy_swept_all(&gc->policy, &now, cycle);
+	kgc_policy_swept_all(&gc->policy, &now, cycle, ktime_get_ns());
 }
 
 void kgc_sweep_merge(struct kgc_gc *gc)

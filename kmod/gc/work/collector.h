@@ -34,11 +34,12 @@ struct kgc_gc {
 	struct kgc_os *os;
 	struct kgc_status *status;
 	struct kgc_tags root_tags;
-	bool pinned;
 	enum kgc_activity activity; /* changes under the space lock */
 	bool callbacks_await; /* the marker has met some that no pause has traced for it */
 	bool stale_marks; /* old objects have marks of a cycle that stayed with the parent */
 	bool keeps_dead; /* see KGC_PAUSE_KEEP_DEAD */
+	bool alone; /* the gang was empty at the end of the last pause */
+	u64 marking_ns; /* how long the marker has run in this cycle */
 	struct kgc_survey survey;
 	struct kgc_policy policy;
 
@@ -111,7 +112,8 @@ static inline struct kgc_chunk *kgc_pause_claim_chunk(struct kgc_gc *gc)
 /* Full pauses that stand in for young ones must not leave the whole heap young. */
 static inline bool kgc_pause_ages(const struct kgc_gc *gc)
 {
-	return !gc->plan.major || gc->plan.cause == KGC_CAUSE_YOUNG_FUTILE;
+	return !gc->plan.major || gc->plan.cause == KGC_CAUSE_YOUNG_FUTILE ||
+	       gc->plan.cause == KGC_CAUSE_MEMORY_LIMIT;
 }
 
 /* Whether the last pause was for an allocation that failed. */

@@ -11,6 +11,14 @@ void kgc_deque_share(struct kgc_worker *worker);
 void kgc_deque_spill(struct kgc_worker *worker);
 bool kgc_deque_find_work(struct kgc_worker *worker);
 
+/* Between jobs. */
+static inline void kgc_deque_empty(struct kgc_deque *deque)
+{
+	deque->top = deque->tasks;
+	deque->bottom = deque->tasks;
+	deque->nr_shared = 0;
+}
+
 static inline void kgc_deque_push(struct kgc_worker *worker, struct kgc_task task)
 {
 	if (unlikely(worker->deque.top == worker->deque.end))

@@ -14,11 +14,13 @@
  * @thorough: and no marker has spared it any entry or uncollectable object
  * @shades: it hands the marker the old objects that roots and young objects point at
  * @tenure_all: it leaves no object young
- * @blind: it keeps every young object, without asking which are alive
+ * @blind: it keeps every young object, without asking which are alive. A pause that runs out
+ *	   of patience takes on this and @tenure_all.
  * @unloading: units and groups are weak in it
  * @verify: the verifier is on
  * @soft_age_ms: soft references unused for longer than this may be cleared
  * @allocated_bytes: since the last collection
+ * @aged_bytes: what that left young
  * @start_ns: when it was asked for
  * @goal_ns: how long it should take at most
  */
@@ -35,6 +37,7 @@ struct kgc_plan {
 	bool verify;
 	u64 soft_age_ms;
 	u64 allocated_bytes;
+	u64 aged_bytes;
 	u64 start_ns;
 	u64 goal_ns;
 };
@@ -50,7 +53,6 @@ struct kgc_plan {
  * @committed: it has begun to change what the owner sees, and can no longer be undone
  * @again: the step that just ran is to be repeated
  * @compacting: it is emptying chunks, to give them back
- * @assisted: it has marked for the concurrent cycle
  * @overdue: it has reached its goal, and leaves callback objects with cards to a later one
  * @late_error: what went wrong after it was committed
  * @finalizer_orders: a bit for each enum kgc_finalizer_order that an unreachable object has
@@ -58,6 +60,7 @@ struct kgc_plan {
  * @pending: the first pending reference
  * @dirty_cards: those that it had to scan
  * @old_callbacks: objects that it has to trace whether or not they were written
+ * @assist_ns: how long it has marked for the concurrent cycle
  * @bytes_to_copy: of the objects chosen for evacuation
  * @tenured_bytes: of those that it made old
  */
@@ -71,7 +74,6 @@ struct kgc_progress {
 	bool committed;
 	bool again;
 	bool compacting;
-	bool assisted;
 	bool overdue;
 	int late_error;
 	unsigned long finalizer_orders;
@@ -79,6 +81,7 @@ struct kgc_progress {
 	u64 pending;
 	u64 dirty_cards;
 	u64 old_callbacks;
+	u64 assist_ns;
 	u64 bytes_to_copy;
 	u64 tenured_bytes;
 };

@@ -9,15 +9,17 @@ struct kgc_sample kgc_steering_sample(const struct kgc_gc *gc)
 	struct kgc_sample now = {
 		.bytes = gc->space.bytes,
 		.limit = kgc_space_limit(&gc->space),
-		.root_bytes = gc->root_bytes,
-		.budget = READ_ONCE(status->budget),
+		.available = READ_ONCE(status->memory_available),
+		.reserve = READ_ONCE(status->memory_reserve),
+		.root_bytes = min_t(u64, gc->root_bytes, KGC_MAX_RESERVED),
+		.marking_ns = READ_ONCE(gc->marking_ns),
 		.wanted = READ_ONCE(status->wanted),
 		.cycle = kgc_cycle_state(status),
+		.alone = gc->alone,
 		.callbacks_await = READ_ONCE(gc->callbacks_await),
 		.tracked = READ_ONCE(status->tracked),
 		.relied_on = READ_ONCE(status->reliance),
 		.moving = gc->space.flags & KGC_HEAP_MOVING,
-		.pinned = gc->pinned,
 	};
 
 	for (u32 option = 0; option < KGC_NR_OPTIONS; option++)
@@ -29,7 +31,7 @@ struct kgc_reuse kgc_steering_reuse(const struct kgc_gc *gc)
 {
 	struct kgc_sample now = kgc_steering_sample(gc);
 
-	return kgc_nursery_reuse(&gc->policy.nursery, &now, kgc_memory_is_short(gc));
+	return kgc_nursery_reuse(&gc->policy, &now, kgc_memory_is_short(gc));
 }
 
 /* This and the next: with the space lock held, or before anyone else can see the collector. */
@@ -41,7 +43,8 @@ void kgc_publish_budget(struct kgc_gc *gc)
 	WRITE_ONCE(gc->status->finalizer_budget, budget.finalizer_bytes);
 	WRITE_ONCE(gc->status->budget, budget.bytes);
 	WRITE_ONCE(gc->status->budget_ns, budget.ns);
-	WRITE_ONCE(gc->status->goal_bytes, budget.ceiling);
+	WRITE_ONCE(gc->status->goal_bytes, budget.goal);
+	WRITE_ONCE(gc->status->starved, budget.starved);
 }
 
 void kgc_publish(struct kgc_gc *gc)

@@ -65,9 +65,7 @@ int kgc_workers_prepare(struct kgc_gc *gc, u32 wanted)
 
 static void drop_work(struct kgc_worker *worker)
 {
-	worker->deque.top = worker->deque.tasks;
-	worker->deque.bottom = worker->deque.tasks;
-	worker->deque.nr_shared = 0;
+	kgc_deque_empty(&worker->deque);
 	worker->tracer.claim.owed = false;
 	for (u32 i = 0; i < KGC_NR_REF_TYPES; i++)
 		kgc_bag_clear(&worker->tracer.found[i]);

@@ -94,6 +94,7 @@ struct kgc_tracer {
 	u64 first_enqueued; /* an address */
 	u64 last_enqueued; /* an offset */
 	struct kgc_root_claim claim;
+	const u64 *next_card; /* the words of the one after that being scanned, or NULL */
 	u64 sifted[4 * KGC_PAGE_WORDS];
 	struct kgc_target targets[KGC_TARGETS];
 };

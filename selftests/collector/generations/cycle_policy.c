@@ -153,9 +153,9 @@ TEST_RIG(small_heap_whose_marker_is_slow_gets_full_pauses_in_place_of_cycles)
 
 	memset(workload.pauses, 0, sizeof(workload.pauses));
 	memset(workload.causes, 0, sizeof(workload.causes));
-	for (size_t i = 0; i < 4 * ENTRIES && !workload.causes[KGC_CAUSE_OLD_FULL]; i++)
+	for (size_t i = 0; i < 4 * ENTRIES && !workload.pauses[KGC_PAUSE_FULL]; i++)
 		serve_wastefully(rig, &workload);
-	EXPECT_EQ(1, workload.causes[KGC_CAUSE_OLD_FULL]);
+	EXPECT_EQ(1, workload.causes[KGC_CAUSE_YOUNG_FUTILE]);
 	EXPECT_EQ(0, workload.pauses[KGC_PAUSE_CONCURRENT_START]);
 	EXPECT_TRUE(entries_are_whole(rig));
 }

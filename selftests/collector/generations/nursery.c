@@ -19,11 +19,11 @@ TEST_RIG(goal_that_no_pause_meets_shrinks_it_to_its_floor)
 	EXPECT_EQ(256 * KIB, settled_nursery(rig, 1));
 }
 
-TEST_RIG(goal_that_every_pause_meets_leaves_it_a_third_of_the_room)
+TEST_RIG(goal_that_every_pause_meets_leaves_it_the_whole_room)
 {
 	uint64_t nursery = settled_nursery(rig, 10 * 1000 * 1000);
 
-	EXPECT_EQ(rig_status(rig, goal_bytes) / 3, nursery);
+	EXPECT_EQ(rig_status(rig, goal_bytes), nursery);
 }
 
 TEST_HARNESS_MAIN

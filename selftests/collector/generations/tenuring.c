@@ -101,6 +101,68 @@ TEST_RIG(routine_full_pause_keeps_its_cards)
 	}
 }
 
+#define HUGE_BYTES (40 * MIB)
+#define HUGE_STRIDE (16 * PAGE_WORDS)
+
+/* Its cells lead to old ones, which only they keep alive. No pause has the patience for it. */
+static struct cell **pause_with_huge_array(struct rig *rig)
+{
+	const size_t count = HUGE_BYTES / sizeof(void *) / HUGE_STRIDE;
+	struct cell **olds = rig->roots[1] = rig_alloc(rig, rig->array, count * sizeof(void *));
+	struct cell **array;
+
+	for (size_t i = 0; i < count; i++)
+		olds[i] = rig_cell(rig, i);
+	rig_tenure(rig);
+	array = rig->roots[0] = rig_alloc(rig, rig->array, HUGE_BYTES);
+	for (size_t i = 0; i < count; i++) {
+		array[i * HUGE_STRIDE] = rig_cell(rig, count + i);
+		array[i * HUGE_STRIDE]->next = olds[i];
+		olds[i] = NULL;
+	}
+	rig_set(rig, KGC_OPT_NURSERY, NURSERY);
+	rig_set(rig, KGC_OPT_MIN_HEAP, 0);
+	rig_set(rig, KGC_OPT_PAUSE_GOAL_US, 1);
+	rig_fill_nursery(rig);
+	return array;
+}
+
+static bool huge_array_is_whole(struct rig *rig, struct cell **array)
+{
+	const size_t count = HUGE_BYTES / sizeof(void *) / HUGE_STRIDE;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!rig_holds(rig, array[i * HUGE_STRIDE], count + i) ||
+		    !rig_holds(rig, array[i * HUGE_STRIDE]->next, i))
+			return false;
+	}
+	return true;
+}
+
+TEST_RIG(young_pause_keeps_everything_rather_than_read_a_huge_array)
+{
+	struct cell **array = pause_with_huge_array(rig);
+
+	EXPECT_EQ(KGC_PAUSE_YOUNG, rig->report.kind);
+	EXPECT_LT(rig->report.phases[KGC_PHASE_TRACE].work, HUGE_BYTES / KGC_PAGE_SIZE / 2);
+	EXPECT_TRUE(rig_is_old(rig, array));
+	rig_young(rig);
+	EXPECT_TRUE(huge_array_is_whole(rig, array));
+}
+
+TEST_RIG(cycle_that_starts_with_such_a_pause_loses_nothing)
+{
+	struct cell **array;
+
+	rig_set(rig, KGC_OPT_CONCURRENT, KGC_CONCURRENT_ALWAYS);
+	array = pause_with_huge_array(rig);
+	EXPECT_EQ(KGC_PAUSE_CONCURRENT_START, rig->report.kind);
+	EXPECT_TRUE(rig_is_old(rig, array));
+	rig_finish_cycle(rig);
+	rig_full(rig);
+	EXPECT_TRUE(huge_array_is_whole(rig, array));
+}
+
 /* Its copies are sorted by age. */
 TEST_MOVING(moving_heap_ages_as_usual)
 {

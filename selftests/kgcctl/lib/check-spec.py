@@ -69,6 +69,7 @@ def check_headers():
         'pause-kind': listed('KGC_PAUSE_KINDS'),
         'cause': listed('KGC_CAUSES'),
         'reliance': listed('KGC_RELIANCES'),
+        'memory-source': listed('KGC_MEMORY_SOURCES', 0),
         'phase-id': listed('KGC_PHASES'),
         'check': listed('KGC_CHECKS', 0),
         'cycle': enumerated('KGC_CYCLE_', 0),

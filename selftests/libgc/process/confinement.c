@@ -218,6 +218,24 @@ TEST_F(confined, it_may_happen_before_the_first_pause)
 	EXPECT_EQ(0, scenario_run(live_confined));
 }
 
+/* The library reads its cgroups' files several times a second, for as long as it safely can. */
+static void forbid_open_and_go_on(void)
+{
+	CHECK(!filter_call(SYS_openat, SECCOMP_RET_KILL_PROCESS, SECCOMP_FILTER_FLAG_TSYNC));
+	usleep(300 * 1000);
+	ledger_exercise();
+}
+
+SCENARIO(filter_that_kills_for_an_open_is_safe_in_a_child_and_in_its_parent)
+{
+	transcript_log_pauses();
+	ledger_open();
+	ledger_age();
+	CHECK_CHILD(fork())
+		forbid_open_and_go_on();
+	forbid_open_and_go_on();
+}
+
 static void start_without_userfaultfd(const char *format)
 {
 	refuse_userfaultfd();

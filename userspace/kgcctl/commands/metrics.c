@@ -19,6 +19,9 @@ static const struct metric {
 	{ "young_bytes", "stats", "young_bytes", "Size of the young survivors." },
 	{ "goal_bytes", "stats", "goal_bytes", "Size at which the old generation is collected." },
 	{ "limit_bytes", "options", "max_heap", "Limit on committed memory, or 0 for none." },
+	{ "memory_limit_bytes", "stats", "memory_limit_bytes", "The cgroup's or machine's limit that leaves least." },
+	{ "available_bytes", "stats", "available_bytes", "Committed memory for which that leaves room." },
+	{ "starved", "stats", "starved", "1 if the live data does not fit in that." },
 	{ "workers", "options", "workers", "Workers that a pause may use." },
 	{ "writes_tracked", "stats", "tracked", "0 if every collection has to be full." },
 	{ "allocated_bytes_total", "stats", "allocated_bytes", "Memory handed to the program." },
@@ -89,6 +92,8 @@ static void print_metric(const struct metric *metric, const json_t *heaps)
 		if (!json_object_get(json_object_get(heap, metric->nest), metric->key))
 			continue;
 		print_series(metric->name, heap);
+		if (!strcmp(metric->key, "memory_limit_bytes"))
+			print_label("memory_source", json_object_get(heap, metric->nest));
 		print_value(heap, metric->nest, metric->key);
 	}
 }

@@ -60,6 +60,10 @@ static void print_memory(const json_t *stats, const json_t *options)
 	printf("size         %s committed, %s in blocks, limit %s\n",
 	       BYTES(stats, "committed_bytes"), BYTES(stats, "block_bytes"),
 	       number_of(options, "max_heap") ? BYTES(options, "max_heap") : "none");
+	printf("memory       %s by %s, which leaves the heap %s%s\n",
+	       BYTES(stats, "memory_limit_bytes"), string_of(stats, "memory_source"),
+	       BYTES(stats, "available_bytes"),
+	       flag_of(stats, "starved") ? "; the live data does not fit" : "");
 	printf("generations  %s old of a goal of %s, %s young\n", BYTES(stats, "old_bytes"),
 	       BYTES(stats, "goal_bytes"), BYTES(stats, "young_bytes"));
 	printf("allocation   %s/s, %s in all, %" PRIu64 " failed\n",

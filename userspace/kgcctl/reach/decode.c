@@ -22,6 +22,7 @@ static const struct names cycle_names = NAMES("idle", "marking", "marked", "swee
 static const struct names kind_names = NAMES(KGC_PAUSE_KINDS(KGC_NAME));
 static const struct names reason_names = NAMES(KGC_STOP_REASONS(KGC_NAME));
 static const struct names reliance_names = NAMES(KGC_RELIANCES(KGC_NAME));
+static const struct names source_names = NAMES(KGC_MEMORY_SOURCES(KGC_NAME));
 static const struct names phase_names = NAMES(KGC_PHASES(KGC_NAME));
 
 static const struct names stat_fields = NAMES(KGC_STAT_FIELDS(KGC_NAME));
@@ -65,6 +66,7 @@ static const struct {
 } enumerations[] = {
 	{ KGC_A_STATS, KGC_F_STAT_CYCLE, &cycle_names },
 	{ KGC_A_STATS, KGC_F_STAT_RELIANCE, &reliance_names },
+	{ KGC_A_STATS, KGC_F_STAT_MEMORY_SOURCE, &source_names },
 	{ KGC_A_OPTIONS, KGC_F_OPTION_CONCURRENT, &concurrency_names },
 	{ KGC_A_ROW, KGC_F_ROW_SCAN, &scan_names },
 	{ KGC_A_PAUSE, KGC_F_PAUSE_KIND, &kind_names },
@@ -84,7 +86,7 @@ static bool is_boolean(int nest, int field)
 	if (nest == KGC_A_OPTIONS)
 		return kgc_options[field].unit == KGC_UNIT_SWITCH ||
 		       kgc_options[field].unit == KGC_UNIT_PROMISE;
-	return nest == KGC_A_STATS && field == KGC_F_STAT_TRACKED;
+	return nest == KGC_A_STATS && (field == KGC_F_STAT_TRACKED || field == KGC_F_STAT_STARVED);
 }
 
 static json_t *decode_field(int nest, int field, uint64_t value)

@@ -10,6 +10,7 @@
 
 /* Last resorts that may fail because other threads took the memory first. */
 #define MAX_RACES 16
+#define LAST_RESORT (KGC_PAUSE_CLEAR_SOFT | KGC_PAUSE_RELEASE)
 /* Up to this many threads, a block of each size class for each is too little to save. */
 #define FEW_THREADS 4
 /* In an object of this size, pages that were never used may well stay unused. */
@@ -52,7 +53,7 @@ static void *fail(struct kgc_heap *heap, size_t size)
 static int obtain(struct kgc_heap *heap, const struct kgc_order *order, struct kgc_grant *grant)
 {
 	unsigned int flags = KGC_PAUSE_NO_MEMORY;
-	bool contested;
+	bool contested, crawls;
 	int error;
 
 	error = lk_pause_if_due(heap);
@@ -66,13 +67,17 @@ static int obtain(struct kgc_heap *heap, const struct kgc_order *order, struct k
 			return failure;
 		if (!out_of_memory(failure) || (pauses >= 2 && !contested) || pauses > MAX_RACES)
 			return lk_fail_to_allocate(heap, failure, order->bytes, "allocate");
-		error = lk_pause(heap, KGC_PAUSE_FULL, flags);
+		/* Before it is told, a program loses its soft references. */
+		crawls = !pauses && lk_crawls(heap);
+		error = lk_pause(heap, KGC_PAUSE_FULL, flags | (crawls ? LAST_RESORT : 0));
+		if (!error && crawls && lk_load(&heap->status->starved))
+			return lk_fail_to_allocate(heap, failure, order->bytes, "allocate");
 		if (error == -EAGAIN)
 			return lk_fail_to_allocate(heap, failure, order->bytes,
 						   "allocate while collection is disabled");
 		if (error)
 			return error;
-		flags |= KGC_PAUSE_CLEAR_SOFT | KGC_PAUSE_RELEASE;
+		flags |= LAST_RESORT;
 	}
 }
 

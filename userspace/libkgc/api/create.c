@@ -122,6 +122,7 @@ static void release(struct kgc_heap *heap)
 	lk_vec_free(&heap->world.strangers);
 	lk_notes_free(&heap->notes);
 	lk_close_eventfd(heap);
+	lk_file_close(&heap->limits.container.status);
 	lk_file_close(&heap->log.file.file);
 	munmap(heap, sizeof(*heap));
 }
@@ -136,6 +137,8 @@ static int establish(struct kgc_heap *heap, const struct kgc_config *config, uin
 	error = lk_panel_map(heap);
 	error = error ?: lk_range_choose(heap, asked ?: by_default, asked ?: MIN_DEFAULT_RESERVE);
 	error = error ?: check_root_tags(heap, config) ?: start_backend(heap, config);
+	if (!error)
+		lk_limits_start(heap);
 	error = error ?: lk_options_from_environment(heap);
 	if (error) {
 		release(heap);
@@ -220,6 +223,8 @@ int kgc_heap_set(struct kgc_heap *heap, enum kgc_option option, uint64_t value)
 		lk_fail_to(error, "set the option");
 	else if (option == KGC_OPT_ATTACHED && heap->world.threads)
 		error = lk_start_watcher(heap);
+	else if (option == KGC_OPT_WORKERS)
+		heap->limits.workers = 0;
 	else if (option == KGC_OPT_VERIFY && value == KGC_VERIFY_STRICT)
 		lk_trap_poison();
 	lk_unlock(heap);

@@ -129,6 +129,7 @@ static void adopt(struct kgc_heap *heap, pid_t parent)
 		leave_the_torn(heap);
 	keep_only(heap, survivor);
 	lk_renew_eventfd(heap);
+	lk_limits_forked(heap, preparations);
 	if (heap->embedding.forked)
 		heap->embedding.forked();
 

@@ -63,6 +63,8 @@ static int user_call(struct lk_backend *backend, unsigned long request, void *ar
 
 	if (request == KGC_IOC_SET)
 		return kgc_gc_set(os->gc, arg);
+	if (request == KGC_IOC_MEMORY)
+		return kgc_gc_memory(os->gc, arg);
 	if (request == KGC_IOC_STOPPED) {
 		lk_owner_stopped(os, arg);
 		return 0;

@@ -3,6 +3,7 @@
 #ifndef LIBKGC_HEAP_HEAP_H
 #define LIBKGC_HEAP_HEAP_H
 
+#include "base/container.h"
 #include "base/error.h"
 #include "base/logfile.h"
 #include "base/panel.h"
@@ -72,6 +73,7 @@ struct lk_log {
 	bool json;
 	bool noticed; /* this process has logged the back end's notice */
 	bool relied; /* and kgc_status.reliance */
+	bool starved; /* as it last saw that */
 	int stream; /* the standard descriptor that it goes to, or 0 */
 	bool diverted; /* the file did not take the last record */
 	struct lk_logfile file;
@@ -102,6 +104,19 @@ enum lk_evidence {
 	LK_EVIDENCE_NONE,
 	LK_EVIDENCE_COMING,
 	LK_EVIDENCE_LEFT,
+};
+
+/* See heap/limits.c. */
+struct lk_limits {
+	uint64_t due_ns; /* for the next look; this and the next may be read without the lock */
+	uint64_t due_bytes; /* committed */
+	bool starved; /* kgc_status.starved at the last collection; likewise */
+	uint64_t looked_ns;
+	uint64_t committed; /* then */
+	uint64_t peak_resident; /* likewise */
+	uint64_t others; /* the most that was charged beside the heap of late */
+	uint64_t workers; /* as the library last chose them; 0 once somebody else has */
+	struct lk_container container;
 };
 
 #define LK_BATCH 512
@@ -196,6 +211,7 @@ struct kgc_heap {
 	unsigned int evidence; /* an enum lk_evidence; atomic */
 
 	struct kgc_report report;
+	struct lk_limits limits;
 	struct lk_log log;
 	__u64 batch[LK_BATCH];
 	struct kgc_event events[LK_BATCH];
@@ -272,6 +288,12 @@ bool lk_journal_settle(struct kgc_heap *heap, const struct kgc_safepoint *at, in
 const char *lk_fault_in_tags(const struct kgc_heap *heap, uint64_t tag_mask, uint64_t tag,
 			     uint64_t last_tag, uint64_t address_mask);
 
+/* limits.c */
+/* The second takes the heap's lock if a look is due; the others need the heap to themselves. */
+void lk_limits_start(struct kgc_heap *heap);
+void lk_limits_follow(struct kgc_heap *heap, uint64_t now_ns);
+void lk_limits_forked(struct kgc_heap *heap, bool own_table);
+
 /* lookup.c */
 struct lk_slot {
 	uintptr_t block;
@@ -289,6 +311,8 @@ int lk_check_object_start(const struct kgc_heap *heap, const void *address, cons
 /* shortage.c */
 /* For the @error of a refill of @bytes. Sets the error, naming the limit. */
 int lk_fail_to_allocate(const struct kgc_heap *heap, int error, uint64_t bytes, const char *action);
+/* Whether a starved heap, which cannot grow, has run for less time than its last pause took. */
+bool lk_crawls(struct kgc_heap *heap);
 
 /* visitor.c */
 void lk_visitor_reset(struct kgc_visitor *visitor);

@@ -22,3 +22,14 @@ int lk_fail_to_allocate(const struct kgc_heap *heap, int error, uint64_t bytes, 
 			       action, heap->base + mapped);
 	return lk_fail(error, "cannot %s: %s", action, lk_shortage(growth + growth / 4));
 }
+
+bool lk_crawls(struct kgc_heap *heap)
+{
+	bool crawls;
+
+	lk_lock(heap);
+	crawls = lk_load(&heap->status->starved) && heap->report.cause == KGC_CAUSE_NO_MEMORY &&
+		 lk_now_ns() - heap->collected_ns < heap->report.pause_ns;
+	lk_unlock(heap);
+	return crawls;
+}

@@ -15,6 +15,10 @@ static const char *const causes[] = { KGC_CAUSES(KGC_NAME) };
 #define RELIANCE_NOTICE(id, name) "every pause is full, because the program relies on " name,
 
 static const char *const reliances[] = { KGC_RELIANCES(RELIANCE_NOTICE) };
+#define STARVED_NOTICE(id, name)              \
+	"the live data does not fit in " name \
+	", so the heap goes past it to keep collection to half of the time",
+static const char *const starvations[] = { KGC_MEMORY_SOURCES(STARVED_NOTICE) };
 static const char *const phases[] = { KGC_PHASES(KGC_NAME) };
 static const char *const ref_types[] = { KGC_REF_TYPES(KGC_NAME) };
 
@@ -188,6 +192,10 @@ void lk_log_pause(struct kgc_heap *heap, uint64_t stopped_ns)
 	if (!notice && !log->relied && lk_load(&heap->status->reliance)) {
 		notice = reliances[lk_load(&heap->status->reliance)];
 		log->relied = true;
+	}
+	if (!notice && log->starved != lk_load(&heap->status->starved)) {
+		log->starved = !log->starved;
+		notice = log->starved ? starvations[lk_load(&heap->status->memory_source)] : NULL;
 	}
 	log->length = 0;
 	if (log->json)

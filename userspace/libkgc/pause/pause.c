@@ -133,6 +133,7 @@ static void renew_budgets(struct kgc_heap *heap, bool whole)
 	lk_store(&heap->charged, 0);
 	lk_store(&heap->new_finalizers, 0);
 	lk_store(&heap->collected_ns, lk_now_ns());
+	lk_store(&heap->limits.starved, lk_load(&heap->status->starved));
 	heap->pressed = false;
 	if (whole)
 		lk_descriptors_settle(heap);
@@ -239,12 +240,11 @@ int lk_pause(struct kgc_heap *heap, enum kgc_pause_kind kind, unsigned int flags
 	return pause_if(heap, NULL, kind, flags);
 }
 
-static bool is_overdue(const struct kgc_heap *heap)
+static bool is_overdue(const struct kgc_heap *heap, uint64_t now_ns)
 {
 	uint64_t budget_ns = lk_load(&heap->status->budget_ns);
-	uint64_t collected_ns = lk_load(&heap->collected_ns);
 
-	return budget_ns && lk_now_ns() - collected_ns >= budget_ns;
+	return budget_ns && now_ns >= lk_load(&heap->collected_ns) + budget_ns;
 }
 
 /* The collector's policy does not see what it costs to stop the threads. */
@@ -254,11 +254,22 @@ static uint64_t budget_of(const struct kgc_heap *heap)
 		   lk_load(&heap->world.nr_threads) * BUDGET_PER_THREAD);
 }
 
-static bool is_due(const struct kgc_heap *heap)
+/* Before it goes past its limit, a heap gets a pause, whose record in the log says why. */
+static bool has_just_starved(const struct kgc_heap *heap)
+{
+	return lk_load(&heap->status->starved) && !lk_load(&heap->limits.starved);
+}
+
+static bool is_due_at(const struct kgc_heap *heap, uint64_t now_ns)
 {
 	return lk_load(&heap->charged) >= budget_of(heap) ||
 	       lk_load(&heap->status->wanted) & ~KGC_WANT_WALK || lk_finalizers_press(heap) ||
-	       is_overdue(heap);
+	       is_overdue(heap, now_ns) || has_just_starved(heap);
+}
+
+static bool is_due(const struct kgc_heap *heap)
+{
+	return is_due_at(heap, lk_now_ns());
 }
 
 static void take_requests(struct kgc_heap *heap)
@@ -274,6 +285,7 @@ static void take_requests(struct kgc_heap *heap)
 
 int lk_pause_if_due(struct kgc_heap *heap)
 {
+	uint64_t now_ns;
 	int error = 0;
 
 	lk_check_process();
@@ -282,7 +294,9 @@ int lk_pause_if_due(struct kgc_heap *heap)
 	if (lk_load(&heap->panel->head.any_request))
 		take_requests(heap);
 	lk_serve_tours(heap);
-	if (is_due(heap))
+	now_ns = lk_now_ns();
+	lk_limits_follow(heap, now_ns);
+	if (is_due_at(heap, now_ns))
 		error = pause_if(heap, is_due, KGC_PAUSE_AUTO, 0);
 	return error == -EAGAIN ? 0 : error;
 }
