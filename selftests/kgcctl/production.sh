@@ -114,7 +114,7 @@ test_service_goes_onto_kgc_and_back() {
 	cat /var/log/shop/gc.log{.1,} | awk -v who="kgc[$main]" '$1 == who && $3 != "#" ++n { exit 1 }'
 
 	follow "While it runs"
-	prints " $main shop .*$main max_heap=1G"$'\n'"[0-9]+ max_heap=1G.* full +caller .* trace "
+	prints " $main shop .*$main max_heap=1G"$'\n'"[0-9]+ max_heap=1G.* full +caller .*_roots +min "
 
 	follow Scraping
 	prints "^kgc_heaps 2$"
@@ -137,7 +137,7 @@ test_service_goes_onto_kgc_and_back() {
 
 # The guest has no network, no registry and no systemd.
 make_image() {
-	local programs=(/usr/bin/kgcctl /srv/shop/server /bin/sh /usr/lib/kgc/libgc.so.1) libraries
+	local programs=(/usr/bin/kgcctl /srv/shop/server /bin/sh /usr/lib/kgc/lib*.so*) libraries
 
 	printf '%s\n' '[containers]' 'netns="none"' '[engine]' 'cgroup_manager="cgroupfs"' \
 		'events_logger="none"' >/etc/containers/containers.conf
