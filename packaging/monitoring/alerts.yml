@@ -22,6 +22,14 @@ groups:
           summary: "{{ $labels.service }} (process {{ $labels.pid }}) is near its heap's limit"
           description: "It uses {{ $value | humanizePercentage }}. Look for a leak, or raise max_heap."
 
+      - alert: KgcOutgrowingItsCgroup
+        expr: kgc_starved == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.service }} (process {{ $labels.pid }}) may soon be killed for memory"
+          description: "Its live data does not fit. 'kgcctl stat {{ $labels.pid }}' names the limit."
+
       - alert: KgcCollectingForMemory
         expr: increase(kgc_pauses_by_cause_total{cause="no-memory"}[5m]) > 5
         for: 5m

@@ -55,6 +55,9 @@ tests:
       - { series: 'kgc_writes_tracked{pid="5"}', values: 0x30 }
       - { series: 'kgc_writes_tracked{pid="busy"}', values: 1x30 }
 
+      - { series: 'kgc_starved{pid="8"}', values: 0x10 1x20 }
+      - { series: 'kgc_starved{pid="once"}', values: 0x19 1 0x10 }
+
       - { series: 'kgc_hidden_processes{instance="6"}', values: 40x30 }
       - { series: 'kgc_hidden_processes{instance="root"}', values: 0x30 }
 
@@ -73,3 +76,4 @@ tests:
           - { labels: '{alertname="KgcWritesUntracked",pid="5"}', value: 1 }
           - { labels: '{alertname="KgcExporterBlind",instance="6"}', value: 1 }
           - { labels: '{alertname="KgcExporterDown",instance="7"}', value: 1 }
+          - { labels: '{alertname="KgcOutgrowingItsCgroup",pid="8"}', value: 1 }
