@@ -203,6 +203,19 @@ test_growth_is_measured_from_a_saved_result() {
 	holds '(.rows | length) > 1 and all(.rows[]; .growth_bytes == 0)'
 }
 
+test_histogram_copies_nothing_that_a_child_was_lent() {
+	local shared
+
+	needs_module
+	start kgcctl run -- "$LEAKERS/cxx" fork
+	adopt "$pid"
+	shared=$(kgcctl stat "$pid" --json | jq .stats.shared_bytes)
+	refused 0 "'kgcctl retainers' can give its types" kgcctl histogram "$pid"
+	prints " 256 +4[0-9]{4} "
+	ctl stat "$pid" --json
+	holds --argjson shared "$shared" '$shared > 8e6 and .stats.shared_bytes == $shared'
+}
+
 test_profile_is_written_at_exit() {
 	mkdir "$TMPDIR/exit"
 	ctl run --profile=64K -o "$TMPDIR/exit/heap.pb.gz" -- "$LEAKERS/cxx" exit

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * usage: cxx [endless|exit]
+ * usage: cxx [endless|exit|fork]
  * A server that never forgets a session. It serves a batch of requests at its start and after each
- * SIGUSR1; or without end; or one batch, and exits.
+ * SIGUSR1; or without end; or one batch, and exits or forks.
  */
 #include <csignal>
 #include <cstdio>
@@ -67,6 +67,8 @@ int main(int argc, char **argv)
 			return 0;
 		if (!std::strcmp(mode, "endless"))
 			continue;
+		if (!std::strcmp(mode, "fork") && fork())
+			return pause();
 		std::printf("pid=%d\n", getpid());
 		std::fflush(stdout);
 		sigwait(&signals, &signal);
