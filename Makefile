@@ -56,7 +56,7 @@ endif
 demo: user $(filter %/crystal,$(LEAKERS))
 	$(Q)scripts/demo
 
-bench: user bench-programs $(OUT)/bench/http-server | bench-packages
+bench: user bench-programs d-bench $(OUT)/bench/http-server | bench-packages
 	$(Q)userspace/bench/run $(BENCH)
 
 lint:

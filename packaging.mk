@@ -24,7 +24,10 @@ put-as = $(Q)install -D -m 644 $(2) "$(DESTDIR)$(1)"
 install: user
 	$(show) INSTALL "$(DESTDIR)$(PREFIX)"
 	$(call put,755,$(PREFIX)/bin,$(OUT)/bin/kgcctl)
-	$(call put,644,$(PREFIX)/lib/kgc,$(LIBGC) $(OUT)/lib/kgc/libgc.a)
+	$(call put,644,$(PREFIX)/lib/kgc,$(LIBGC) $(OUT)/lib/kgc/libgc.a $(D_PRELOAD))
+	$(if $(D_ADAPTERS),$(call put,644,$(PREFIX)/lib/kgc/d,$(D_ADAPTERS)))
+	$(call put,644,$(PREFIX)/share/kgc/d,userspace/d/dub.sdl)
+	$(call put,644,$(PREFIX)/share/kgc/d/source/kgc,$(D_SOURCES))
 	$(Q)cp -Pf $(LIBGC_LINKS) "$(DESTDIR)$(PREFIX)/lib/kgc"
 	$(Q)$(call bdw-gc.pc,$(PREFIX)/lib/kgc) | \
 		install -m 644 /dev/stdin "$(DESTDIR)$(PREFIX)/lib/kgc/bdw-gc.pc"

@@ -202,7 +202,7 @@ test-kernels: module-tests
 
 # One at a time, for each keeps the machine busy, and all of them whatever fails.
 test-all:
-	$(Q)failed=; for goal in test-native test-kernels test-tsan test-arm64 test-debug test-kcsan \
+	$(Q)failed=; for goal in test-native test-d-runtime test-kernels test-tsan test-arm64 test-debug test-kcsan \
 		test-ordering test-install check-kernels test-chroot; do \
 		$(MAKE) $$goal || failed="$$failed $$goal"; \
 	done; [ -z "$$failed" ] || { echo "test-all: failed:$$failed" >&2; false; }

@@ -41,3 +41,7 @@ NATIVE_TESTS += $(D_TESTS)
 MODULE_TESTS += $(D_TESTS)
 NEWEST_ONLY += %/d/programs.sh
 native-tests module-tests: $(if $(D_TESTS),d-programs)
+
+.PHONY: test-d-runtime
+test-d-runtime: d-programs
+	$(Q)selftests/d/runtime-tests $$(userspace/d/compilers $(D_COMPILERS))

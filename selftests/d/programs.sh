@@ -55,6 +55,7 @@ case_run_switches_a_program_also_behind_a_script() {
 
 case_static_program_keeps_its_collector_until_it_is_linked_again() {
 	uses own kgcctl run -- "$1/static"
+	[[ $(<"$ERR") == *"keeps its own collector"* ]]
 	uses kgc "$1/linked"
 	uses kgc kgcctl run -- "$1/linked"
 	[[ ! -s $ERR ]]
@@ -88,7 +89,20 @@ case_kgcctl_looks_into_a_running_program() {
 	ctl retainers "$pid"
 	ctl dump "$pid" -o "$TMPDIR/heap"
 	ctl profile "$pid"
+	prints 'serve|churn|Canary'
 	kill -0 "$pid"
+}
+
+test_dub_builds_a_program_that_runs_on_kgc() {
+	native_only
+	cp -r userspace/d "$TMPDIR/kgc"
+	mkdir -p "$TMPDIR/app/source"
+	cd "$TMPDIR/app" || return
+	printf '%s\n' 'name "app"' 'dependency "kgc" path="../kgc"' "lflags \"-L$KGC_BUILD/lib\"" >dub.sdl
+	echo 'import core.memory; void main() { cast(void) new int[9]; GC.collect(); }' >source/app.d
+	exits 0 env HOME="$TMPDIR" dub build --skip-registry=all --compiler=ldc2
+	exits 0 env LD_LIBRARY_PATH="$KGC_BUILD/lib" KGC_LOG=stdout ./app
+	prints full
 }
 
 for dir in "$KGC_BUILD"/selftests/d/*-*/; do
@@ -97,5 +111,5 @@ for dir in "$KGC_BUILD"/selftests/d/*-*/; do
 		eval "test_${runtime/-/_}_${name#case_}() { $name ${dir@Q}; }"
 	done
 done
-compgen -A function test_ >/dev/null || fail "no D compiler was found"
+compgen -A function | grep -q '^test_[gl]dc_' || fail "no D compiler was found"
 run_tests "$@"

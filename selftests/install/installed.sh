@@ -54,6 +54,13 @@ test_guile_runs_on_the_module() {
 	prints "full +admin .* guile"
 }
 
+test_d_program_runs_on_the_module() {
+	echo 'import core.memory; void main() { cast(void) new int[9]; GC.collect(); }' >app.d
+	gdc app.d -o app
+	ctl run --backend kernel --log -- ./app
+	[[ $(<"$ERR") == *full* ]]
+}
+
 test_system_libgc_is_left_alone() {
 	exits 0 ldd /usr/bin/w3m
 	prints "libgc.so.1 => (/usr)?/lib/[a-z0-9_]+-linux-gnu/libgc.so.1"

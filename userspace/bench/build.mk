@@ -34,6 +34,16 @@ $(OUT)/bench/http-server: userspace/bench/http/server.cr | bench-packages
 	$(Q)CRYSTAL_CACHE_DIR=$$(bash -c '. scripts/lib.sh && echo "$$CACHE"')/crystal \
 		crystal build --release --no-debug -o $@ $<
 
+$(OUT)/bench/d-rows: userspace/bench/d/rows.d
+	$(show) DC $@
+	@mkdir -p $(@D)
+	$(Q)ldc2 -O2 -release -w -link-defaultlib-shared -od=$(OUT)/obj/userspace/bench -of=$@ $<
+
+# Make looks for D compilers when it starts, and LDC may have been installed since.
+.PHONY: d-bench
+d-bench: user | bench-packages
+	$(Q)$(MAKE) user $(OUT)/bench/d-rows
+
 .PHONY: bench-packages
 bench-packages:
 	$(Q)scripts/install-packages bench

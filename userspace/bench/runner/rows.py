@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .estimates import at_least, at_most, one_in, speed
-from .places import APPLICATIONS, PROGRAMS, ROOT, WORKLOADS
+from .places import APPLICATIONS, NATIVE, PROGRAMS, ROOT, WORKLOADS
 
 SHAPES = ("finalizers", "roots", "large-objects", "free-buffers", "free-sizes", "mark-procedure",
           "descriptors", "list", "queue", "graph", "vectors", "strings", "threads", "page-growth",
           "unwritten", "huge-array", "lone-builder", "short-threads")
+D_ROWS = ("server", "trees", "lists", "parser", "appending", "large-arrays", "slices", "threads",
+          "destructors")
 ENTRIES, SLEEPERS, TIGHT_PERCENT = 1_000_000, 500, 80
 HOLD_THREADS = "/sys/module/kgc/parameters/hold_threads"
 MEMORY = {"peak memory": at_most(1.25, 4)}
@@ -18,6 +20,7 @@ MEANS = (
     ("Real programs", "real", "time", speed(1.3)),
     ("Real programs", "real", "CPU time", None),
     ("Real programs on one CPU", "one-cpu", "time", None),
+    ("D programs", "d", "CPU time", at_most(1)),
 )
 
 
@@ -109,6 +112,16 @@ def shape_rows(place):
         yield Row("symbols", "shapes", Run(["guile", "--no-auto-compile", "-s", str(script)]), targets)
 
 
+def d_rows(place):
+    for name in () if place.emulated else D_ROWS:
+        targets = {"CPU time": at_most(1.5), "peak memory": at_most(1.25, 8)}
+        if name == "server":
+            targets |= {"longest stall": one_in(30), "peak memory": at_most(0.6), "time": speed(1.25)}
+        stock = replace(program("d-rows", name, NATIVE.cache_mib // place.cache_mib), on_kgc=False)
+        preload = {"LD_PRELOAD": "{build}/lib/kgc/libkgc-d.so"}
+        yield Row(f"d-{name}", "d", Run(stock.command, preload), targets, stock, "D's own")
+
+
 def cost_rows(place):
     def cost(name, run, figures, baseline=None, baseline_name="libgc", **rest):
         return Row(name, "costs", run, {}, baseline, baseline_name, figures, **rest)
@@ -151,7 +164,7 @@ def cost_rows(place):
 
 def rows_at(place):
     """Emulation would take hours over the rows that it lacks."""
-    kinds = (server_rows, real_rows, shape_rows, synthetic_rows, cost_rows)
+    kinds = (server_rows, real_rows, shape_rows, synthetic_rows, d_rows, cost_rows)
     return {row.name: row for kind in kinds for row in kind(place)}
 
 
