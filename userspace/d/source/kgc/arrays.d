@@ -4,6 +4,7 @@ module kgc.arrays;
 
 import core.stdc.string : memset;
 import kgc.blocks;
+import kgc.libkgc : KGC_MAX_SMALL;
 import kgc.state;
 
 version (LDC) pragma(LDC_no_moduleinfo);
@@ -28,6 +29,9 @@ static if (ownsMetadata):
 
 import core.internal.gc.blockmeta;
 
+/// A block of a few pages that the thread has just failed to extend. Its successor gets twice that.
+private size_t outgrown;
+
 private size_t typeBytes(uint attr) @nogc
 {
 	return attr & BlkAttr.STRUCTFINAL ? size_t.sizeof : 0;
@@ -39,10 +43,13 @@ private void* allocateWithMetadata(size_t size, uint attr, const TypeInfo type)
 	if (attr & BlkAttr.FINALIZE && type && typeid(type) is typeid(TypeInfo_Struct))
 		attr |= BlkAttr.STRUCTFINAL;
 
-	const padded = size + __allocPad(size, attr);
+	auto padded = size + __allocPad(size, attr);
 
 	if (padded < size)
 		return null;
+	if (padded > outgrown && padded < 2 * outgrown)
+		padded = 2 * outgrown;
+	outgrown = 0;
 
 	auto block = allocate(padded, attr, type);
 
@@ -107,6 +114,8 @@ private bool makeRoom(ref BlkInfo block, size_t bytes, size_t spare)
 
 	if (size)
 		block.size = size;
+	else if (spare && block.size >= pageSize && block.size <= KGC_MAX_SMALL)
+		outgrown = block.size;
 	return size != 0;
 }
 

@@ -114,7 +114,9 @@ nothrow:
 
 	void collectNoStack()
 	{
-		collectWithoutCaller();
+		// It is only for the destructors.
+		if (anyHasDestructor())
+			collectWithoutCaller();
 	}
 
 	void minimize()
@@ -149,7 +151,9 @@ nothrow:
 
 	BlkInfo qalloc(size_t size, uint attr, const scope TypeInfo type)
 	{
-		return size ? allocate(size, attr, type) : BlkInfo.init;
+		if (!size)
+			return BlkInfo.init;
+		return allocate(size, attr, type);
 	}
 
 	void* calloc(size_t size, uint attr, const TypeInfo type)

@@ -93,6 +93,21 @@ private extern (C) void kgc_d_finalize_if_in(const(kgc_object)* object, void* se
 	kgc_free(heap, block.base);
 }
 
+private extern (C) void kgc_d_note(const(kgc_object)*, void* any)
+{
+	*cast(bool*) any = true;
+}
+
+bool anyHasDestructor() @trusted
+{
+	bool any;
+
+	self();
+	kgc_list_finalizable(heap, &kgc_d_note, &any);
+	passOnThrown();
+	return any;
+}
+
 /// Finalizes and frees every object that has a destructor in `segment`.
 void finalizeSegment(const scope void[] segment) @trusted
 {

@@ -101,7 +101,9 @@ BlkInfo blockAround(const void* p)
 {
 	kgc_object object = void;
 
-	return kgc_lookup(heap, p, &object) ? infoOf(object) : BlkInfo.init;
+	if (!kgc_lookup(heap, p, &object))
+		return BlkInfo.init;
+	return infoOf(object);
 }
 
 /// The block that starts at `p`, likewise.
