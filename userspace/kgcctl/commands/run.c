@@ -91,6 +91,13 @@ static void warn_of_built_in_collector(const char *command)
 		say("link it again with PKG_CONFIG_PATH=%s", dir);
 		free(dir);
 	}
+	if (path && executable_has_d_collector(path)) {
+		char *dir = private_library_dir();
+
+		say("warning: %s has D's runtime built in, so it keeps its own collector", path);
+		say("link it again with its compiler's object in %s/d", dir);
+		free(dir);
+	}
 	free(path);
 }
 

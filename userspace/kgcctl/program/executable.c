@@ -10,11 +10,17 @@
 #include "kgcctl/program/program.h"
 
 /*
- * A stripped program has no symbols, but keeps the collector's messages. This one is in Boehm's and
- * not in ours. It is kept in halves, or kgcctl would find it in itself.
+ * A stripped program has no symbols, but keeps its collector's messages. Each is kept in halves, or
+ * kgcctl would find it in itself.
  */
-#define MESSAGE_HEAD "Too many root"
-#define MESSAGE_TAIL " sets"
+struct message {
+	const char *head;
+	const char *tail;
+};
+
+static const struct message in_boehm = { "Too many root", " sets" };
+static const struct message in_d_runtime = { "No GC was initialized", ", please recheck" };
+static const struct message in_d_adapter = { "kgc: D's collector", " cannot %s" };
 
 static bool is_runnable(const char *path)
 {
@@ -44,19 +50,19 @@ char *executable_find(const char *command)
 	}
 }
 
-static bool holds_message(const char *at, const char *end)
+static bool holds_message(const char *at, const char *end, const struct message *message)
 {
-	while ((at = memmem(at, end - at, MESSAGE_HEAD, strlen(MESSAGE_HEAD)))) {
-		at += strlen(MESSAGE_HEAD);
-		if (end - at >= strlen(MESSAGE_TAIL) &&
-		    !memcmp(at, MESSAGE_TAIL, strlen(MESSAGE_TAIL)))
+	while ((at = memmem(at, end - at, message->head, strlen(message->head)))) {
+		at += strlen(message->head);
+		if (end - at >= strlen(message->tail) &&
+		    !memcmp(at, message->tail, strlen(message->tail)))
 			return true;
 	}
 	return false;
 }
 
 /* Only what is loaded is searched: debug information can be many times as large. */
-bool executable_has_boehm(const char *path)
+static bool has_message(const char *path, const struct message *message)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	const Elf64_Phdr *segments;
@@ -76,9 +82,19 @@ bool executable_has_boehm(const char *path)
 			continue;
 		data = elf_getdata_rawchunk(elf, (int64_t)segments[i].p_offset,
 					    segments[i].p_filesz, ELF_T_BYTE);
-		found = data && holds_message(data->d_buf, data->d_buf + data->d_size);
+		found = data && holds_message(data->d_buf, data->d_buf + data->d_size, message);
 	}
 	elf_end(elf);
 	close(fd);
 	return found;
+}
+
+bool executable_has_boehm(const char *path)
+{
+	return has_message(path, &in_boehm);
+}
+
+bool executable_has_d_collector(const char *path)
+{
+	return has_message(path, &in_d_runtime) && !has_message(path, &in_d_adapter);
 }

@@ -141,5 +141,7 @@ char *call_place(const json_t *call);
 char *executable_find(const char *command);
 /* False too if the file cannot be read, or is no 64-bit ELF file. */
 bool executable_has_boehm(const char *path);
+/* Whether D's runtime was linked into it, and kgc was not. */
+bool executable_has_d_collector(const char *path);
 
 #endif
