@@ -83,7 +83,7 @@ case_kgcctl_looks_into_a_running_program() {
 	ctl verify "$pid"
 	ctl set "$pid" nursery=1m
 	ctl stat "$pid" --json
-	holds --arg backend "$KGC_BACKEND" '.backend == $backend and .stats.collections > 0'
+	holds ".backend == \"$KGC_BACKEND\" and .stats.collections > 0"
 	ctl histogram "$pid"
 	prints 'Canary|D block, destructor'
 	ctl retainers "$pid"
@@ -98,7 +98,7 @@ test_dub_builds_a_program_that_runs_on_kgc() {
 	cp -r userspace/d "$TMPDIR/kgc"
 	mkdir -p "$TMPDIR/app/source"
 	cd "$TMPDIR/app" || return
-	printf '%s\n' 'name "app"' 'dependency "kgc" path="../kgc"' "lflags \"-L$KGC_BUILD/lib\"" >dub.sdl
+	printf 'name "app"\ndependency "kgc" path="../kgc"\nlflags "-L%s/lib"\n' "$KGC_BUILD" >dub.sdl
 	echo 'import core.memory; void main() { cast(void) new int[9]; GC.collect(); }' >source/app.d
 	exits 0 env HOME="$TMPDIR" dub build --skip-registry=all --compiler=ldc2
 	exits 0 env LD_LIBRARY_PATH="$KGC_BUILD/lib" KGC_LOG=stdout ./app

@@ -124,14 +124,14 @@ TEST_RIG(lookup_follows_threads_that_allocate_and_exit)
 
 TEST_RIG(lookup_forgets_a_freed_object_at_once_and_finds_its_successor)
 {
-	char *objects[] = { (char *)rig_cell(rig, 1), rig_alloc(rig, rig->array, LARGE) };
+	void *objects[] = { rig_cell(rig, 1), rig_alloc(rig, rig->array, LARGE) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(objects); i++) {
 		ASSERT_EQ(0, kgc_free(rig->heap, objects[i]));
 		EXPECT_EQ(NULL, object_at(rig, objects[i] + 8).base);
 	}
 	rig_young(rig);
-	EXPECT_EQ(objects[0], (char *)rig_cell(rig, 1));
+	EXPECT_EQ(objects[0], (void *)rig_cell(rig, 1));
 	EXPECT_EQ(objects[0], object_at(rig, objects[0]).base);
 }
 

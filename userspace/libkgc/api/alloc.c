@@ -116,7 +116,7 @@ static void *alloc_large(struct kgc_thread *thread, unsigned int kind, size_t si
 	struct kgc_order order = { kind, KGC_CLASS_LARGE, roundup(size, KGC_PAGE_SIZE) };
 	struct kgc_heap *heap = thread->heap;
 	uint64_t interval = lk_load(&heap->status->options[KGC_OPT_PROFILE]);
-	struct kgc_grant grant;
+	struct kgc_grant grant = {};
 	void *object;
 	bool zeroed;
 
@@ -324,7 +324,7 @@ struct kgc_allocation kgc_allocate(struct kgc_thread *thread, unsigned int kind,
 }
 
 /* Until the new part is zeroed, the lock keeps pauses away and @heap->growing hides it from lookups. */
-static int extend(struct kgc_heap *heap, struct kgc_ioc_extend *arg, size_t *size)
+static int add_pages(struct kgc_heap *heap, struct kgc_ioc_extend *arg, size_t *size)
 {
 	uint64_t page = (arg->object - heap->base) >> KGC_PAGE_SHIFT;
 	struct kgc_object object;
@@ -371,7 +371,7 @@ size_t kgc_extend(struct kgc_thread *thread, void *object, size_t least, size_t 
 	if (error && !out_of_memory(error))
 		return 0;
 	lk_lock(heap);
-	error = lk_finalize_dead(heap) ?: extend(heap, &arg, &size);
+	error = lk_finalize_dead(heap) ?: add_pages(heap, &arg, &size);
 	lk_unlock(heap);
 	if (!error && interval && !lk_dice_gap(arg.out_added, interval))
 		lk_sample(heap, object, arg.out_added, interval);

@@ -152,8 +152,7 @@ struct kgc_heap {
 	uint64_t new_finalizers; /* since the last collection */
 	uint64_t collected_ns; /* when the last collection ended */
 	size_t nr_ready;
-	uint64_t
-		growing; /* the first page and old length of an object whose new part is not zeroed */
+	uint64_t growing; /* first page and old length of an object that is not yet all zeroed */
 
 	bool pressed; /* those finalizers have called for a pause */
 	struct lk_scarcity scarcity;

@@ -55,8 +55,7 @@ struct stopped {
 	pid_t tid;
 	struct lk_context context;
 	struct lk_stack stack;
-	uintptr_t
-		growing_low; /* the low end of a stack that is mapped only as far as it was used */
+	uintptr_t growing_low; /* of a stack that is mapped only as far as it was used */
 	const struct kgc_held_thread *held;
 };
 

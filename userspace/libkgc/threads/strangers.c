@@ -39,7 +39,7 @@ int kgc_stop_too(struct kgc_heap *heap, pthread_t thread)
 	clockid_t clock;
 
 	if (!lk_locks_held || !world->naming)
-		return lk_fail(-EINVAL, "kgc_stop_too() is only for kgc_hooks.lock");
+		return lk_fail(-EINVAL, "%s() is only for kgc_hooks.lock", __func__);
 	if (pthread_getcpuclockid(thread, &clock))
 		return lk_fail(-ESRCH, "cannot stop a thread that has ended");
 	/* That is the one way to another thread's id, and the kernel's encoding of it. */

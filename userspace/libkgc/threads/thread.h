@@ -27,8 +27,7 @@ enum lk_thread_state {
 struct lk_context {
 	uintptr_t sp;
 	uintptr_t signal_stack_high; /* 0 unless it is on an alternate signal stack */
-	uintptr_t
-		left_sp; /* on the stack that it left for that, if only a summons made it; else 0 */
+	uintptr_t left_sp; /* on its own stack, if only a summons took it there; else 0 */
 	void *fake_stack; /* see lk_fake_stack() */
 };
 
