@@ -102,10 +102,12 @@ test_guile_names_stay_text_and_false_objects_do_no_harm() {
 
 	native_only
 	start kgcctl run --attach -- guile --no-auto-compile -c '
-		(use-modules (system foreign) (rnrs bytevectors))
+		(use-modules (system foreign) (rnrs bytevectors) (oop goops))
+		(define-class <widget> () size)
+		(define widgets (map (lambda (i) (make <widget>)) (iota 30000)))
 		(define name (string->symbol "a\"\n\x1b[2J\xe9"))
-		(define make (record-constructor (make-record-type name (list (quote field)))))
-		(module-define! (current-module) name (map make (iota 20000)))
+		(define new (record-constructor (make-record-type name (list (quote field)))))
+		(module-define! (current-module) name (map new (iota 20000)))
 		(define (forged . words)
 		  (let* ((object (make-vector 3 0)) (bytes (pointer->bytevector (scm->pointer object) 16)))
 		    (for-each (lambda (i word) (bytevector-u64-native-set! bytes i word)) (list 0 8) words)
@@ -118,6 +120,7 @@ test_guile_names_stay_text_and_false_objects_do_no_harm() {
 		# shellcheck disable=SC2086
 		ctl $command "$pid"
 		prints_text '20,000 a"\x0a\x1b[2Jé'
+		prints_text "30,000 <widget>"
 	done
 }
 

@@ -37,7 +37,7 @@ static uint64_t key_of(uint64_t kind, uint64_t size)
 static void add_types(json_t *rows, const struct graph *graph)
 {
 	struct map row_numbers = {}, share_numbers = {};
-	struct share *shares = NULL;
+	struct share *shares = xgrow(NULL, 1, sizeof(*shares));
 	size_t nr_shares = 0, i;
 	json_t *row;
 

@@ -33,7 +33,7 @@ static const struct container {
 
 /* @answers has one more than the type, by id and sort. @container_of is by type. */
 static struct {
-	uint64_t main;
+	uint64_t entry;
 	struct crystal_store *stores[CRYSTAL_MAX_IDS];
 	struct map answers;
 	const struct container *container_of[MAX_TYPES];
@@ -43,7 +43,7 @@ static struct {
 static void note_symbol(const struct symbol *symbol)
 {
 	if (!strcmp(symbol->name, "__crystal_main"))
-		crystal.main = symbol->address;
+		crystal.entry = symbol->address;
 }
 
 /* A program stays the same for as long as kgcctl looks at it. */
@@ -54,10 +54,10 @@ static bool knows(struct program *program)
 	size_t size;
 	Elf *elf;
 
-	if (crystal.main)
+	if (crystal.entry)
 		return crystal.string;
 	symbols_for_each(program, note_symbol);
-	elf = symbols_file(program, crystal.main, &bias);
+	elf = symbols_file(program, crystal.entry, &bias);
 	file = elf ? elf_rawfile(elf, &size) : NULL;
 	if (!file || !memmem(file, size, KNOWN_STRING, sizeof(KNOWN_STRING)))
 		return false;
