@@ -169,4 +169,30 @@ TEST(integers_that_look_like_addresses_keep_little)
 	EXPECT_LT(peak, 64 * MIB);
 }
 
+#define STALE_WORDS 256
+
+static volatile uintptr_t stale_frame;
+
+static NOINLINE void leave_on_the_stack(uintptr_t word)
+{
+	volatile uintptr_t words[STALE_WORDS];
+
+	for (int i = 0; i < STALE_WORDS; i++)
+		words[i] = word;
+	/* NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape) */
+	stale_frame = (uintptr_t)words;
+}
+
+TEST(allocation_clears_pointers_from_dead_frames)
+{
+	uintptr_t object = (uintptr_t)GC_malloc(16);
+	int left = 0;
+
+	leave_on_the_stack(object);
+	GC_malloc(64 * KIB);
+	for (int i = 0; i < STALE_WORDS; i++)
+		left += ((volatile uintptr_t *)stale_frame)[i] == object;
+	EXPECT_LT(left, FEW);
+}
+
 TEST_HARNESS_MAIN

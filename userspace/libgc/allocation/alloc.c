@@ -90,6 +90,11 @@ static void *allocate(unsigned int native, size_t bytes, void **list)
 		object = serve(&request);
 	else
 		object = GC_call_with_gc_active(serve, &request);
+	/*
+	 * Our dead frames hold addresses that objects are about to get, and the program's those of old
+	 * ones. Either can become an unset variable of a lasting frame, and keep a large structure for good.
+	 */
+	GC_clear_stack(NULL);
 	errno = object ? saved : ENOMEM;
 	return object;
 }
