@@ -140,7 +140,7 @@ void kgc_policy_swept_all(struct kgc_policy *policy, const struct kgc_sample *no
 			  u64 now_ns)
 {
 	u64 unjudged = cycle ? min(policy->unjudged, kgc_bytes_kept(now) / 2) : 0;
-	u64 judged = kgc_bytes_kept(now) - unjudged, room;
+	u64 judged = kgc_bytes_kept(now) - unjudged, to_mark, room;
 	u64 grew = min_t(u64,
 			 kgc_excess(judged, policy->live) * 16 /
 				 (kgc_excess(policy->goal, policy->live) + 1),
@@ -149,9 +149,9 @@ void kgc_policy_swept_all(struct kgc_policy *policy, const struct kgc_sample *no
 	unjudged -= unjudged / 16 * grew;
 	policy->live = kgc_bytes_kept(now) - unjudged;
 	policy->occupied = occupied(now);
-	if (kgc_is_small(now))
-		grew = 0;
-	room = kgc_room_for(now, kgc_live_to_mark(policy, now) / 32 * (32 + grew));
+	to_mark = kgc_live_to_mark(policy, now);
+	room = max(kgc_room_for(now, kgc_is_small(now) ? to_mark : to_mark / 32 * (32 + grew)),
+		   kgc_room_to_amortise(policy, now, to_mark));
 	/* Holes too small to hand out come out of the room, as far as it can spare them. */
 	policy->goal =
 		max(max(policy->live + room, kgc_excess(policy->occupied, unjudged) + room / 2),

@@ -12,7 +12,7 @@
 #define STARVED_PART 16
 
 /* A small program stays small. Blocks that were once used may stay so, and must not fill a small limit. */
-u64 kgc_least_room(const struct kgc_sample *now, u64 to_mark)
+static u64 least_room(const struct kgc_sample *now, u64 to_mark)
 {
 	return min(min_t(u64, 5 * SZ_512K + to_mark, SZ_8M), now->limit / 4);
 }
@@ -21,7 +21,7 @@ u64 kgc_room_for(const struct kgc_sample *now, u64 to_mark)
 {
 	to_mark += now->root_bytes;
 	return max(to_mark / 100 * now->options[KGC_OPT_GROWTH_PERCENT],
-		   kgc_least_room(now, to_mark));
+		   least_room(now, to_mark));
 }
 
 /* The part of the live data that marking reads, if it is like the rest of the heap. */
@@ -40,6 +40,15 @@ u64 kgc_marking_ns(const struct kgc_policy *policy, const struct kgc_sample *now
 static u64 allocated_in(const struct kgc_policy *policy, u64 ns)
 {
 	return min(ns / policy->run_cost, KGC_MAX_RESERVED / SZ_1K) * SZ_1K;
+}
+
+/* The least room is up to half larger if full pauses would take over a ninth of the time. */
+u64 kgc_room_to_amortise(const struct kgc_policy *policy, const struct kgc_sample *now, u64 to_mark)
+{
+	u64 full_ns = kgc_marking_ns(policy, now) / kgc_pause_workers(now);
+
+	return min(least_room(now, to_mark + now->root_bytes) / 2 * 3,
+		   allocated_in(policy, 8 * full_ns));
 }
 
 static u64 surviving(const struct kgc_policy *policy, u64 allocated)
@@ -172,7 +181,7 @@ struct kgc_pace kgc_pace(const struct kgc_policy *policy, const struct kgc_sampl
 		room = kgc_excess(pace.goal, policy->live);
 		pace.trigger = pace.goal - room / 4;
 		pace.top = pace.goal;
-		pace.budget = max(kgc_excess(pace.goal, policy->occupied), room / 4);
+		pace.budget = max(kgc_excess(pace.goal, policy->occupied), room / 16);
 		if (now->tracked && !now->relied_on)
 			pace.budget = min_t(u64, pace.budget, KGC_MAX_NURSERY);
 	} else {

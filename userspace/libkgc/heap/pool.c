@@ -107,10 +107,14 @@ static void note_use(struct lk_pools *pools, struct lk_pool *pool, uint64_t byte
 		forget_use(pools, 1);
 }
 
-/* No more than was used lately, so a small program stays small, nor than the next pause allows. */
+/*
+ * No more than was used lately, or than an eighth of the heap, so that a small program stays small; nor
+ * than the next pause allows.
+ */
 static uint64_t batch_bytes(const struct kgc_heap *heap)
 {
-	uint64_t bytes = MIN(heap->pools.recent_bytes, MAX_BATCH);
+	uint64_t most = MIN(MAX(lk_load(&heap->status->goal_bytes) / 8, MAX_BATCHED_LARGE), MAX_BATCH);
+	uint64_t bytes = MIN(heap->pools.recent_bytes, most);
 	uint64_t budget = lk_load(&heap->status->budget);
 
 	return heap->charged < budget ? MIN(bytes, budget - heap->charged) : bytes;
