@@ -18,6 +18,7 @@ static int __init kgc_init(void)
 	int err;
 
 	kgc_quota_init();
+	kgc_vectors_init();
 	err = kgc_heaps_init();
 	if (err)
 		return err;

@@ -133,4 +133,7 @@ void kgc_heap_put(struct kgc_os *os);
 int kgc_heaps_init(void);
 void kgc_heaps_exit(void);
 
+/* vectors.c */
+void kgc_vectors_init(void);
+
 #endif

@@ -30,8 +30,9 @@ static u32 count_free(const struct kgc_space *space, u32 page, u32 most)
 
 	while (end - page < most && kgc_page_offset(end) < space->reserved) {
 		u32 index = end / KGC_CHUNK_PAGES, taken = KGC_CHUNK_PAGES;
-		const struct kgc_chunk *chunk =
-			index < kgc_nr_places(space) ? kgc_chunk_at(space, index) : NULL;
+		const struct kgc_chunk *chunk = index < kgc_nr_places(space) ?
+							kgc_chunk_at(space, index) :
+							NULL;
 
 		if (chunk ? chunk->closed : committed >= limit)
 			break;

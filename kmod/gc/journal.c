@@ -148,6 +148,9 @@ static int apply_all(struct kgc_gc *gc, struct kgc_safepoint *at, struct sequel 
 				      count * sizeof(*batch));
 
 		for (size_t i = 0; !err && i < count; i++) {
+			/* This one takes as long as its object is large. */
+			if (batch[i].op == KGC_LOG_KIND && !kgc_worker_poll(worker))
+				return -EINTR;
 			err = apply(gc, &batch[i], sequel);
 			at->out_log_done += !err;
 		}

@@ -82,6 +82,7 @@ static void account(struct kgc_gc *gc, const struct kgc_tally *tally, u64 pause_
 		.cause = gc->plan.cause,
 		.tenured_all = gc->plan.tenure_all,
 		.blind = gc->plan.blind,
+		.gave_up = gc->progress.gave_up,
 		.start_ns = gc->plan.start_ns,
 		.pause_ns = pause_ns,
 		.assist_ns = gc->progress.assist_ns,

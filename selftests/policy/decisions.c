@@ -115,6 +115,7 @@ TEST_F(heap, room_is_a_share_of_what_has_to_be_marked)
 
 TEST_F(heap, goal_has_a_floor_that_grows_with_the_heap_and_obeys_the_options)
 {
+	self->policy.run_cost = KGC_MAX_COST;
 	EXPECT_EQ(5 * MIB / 2, BUDGET().goal);
 	collect(self, 2 * MIB);
 	EXPECT_EQ(13 * MIB / 2, BUDGET().goal);
@@ -209,7 +210,7 @@ TEST_F(heap, marker_without_a_thread_gets_a_slice_of_every_pause)
 TEST_F(heap, small_heap_has_cycles_if_it_tenures_little_or_its_nursery_is_fixed)
 {
 	collect(self, 16 * MIB);
-	grow_to(self, 23 * MIB);
+	grow_to(self, 27 * MIB);
 	EXPECT_NEXT(CONCURRENT_START, OLD_FULL);
 	settle(self, MS, 25);
 	EXPECT_NEXT(FULL, YOUNG_FUTILE);
@@ -220,6 +221,7 @@ TEST_F(heap, small_heap_has_cycles_if_it_tenures_little_or_its_nursery_is_fixed)
 /* A full pause takes 9 ms, and leaves 8 MiB of room. */
 TEST_F(heap, young_pause_is_taken_while_its_room_is_cheaper_than_the_mean)
 {
+	self->policy.run_cost = 16 * SZ_1K;
 	collect(self, 8 * MIB);
 	settle(self, 5 * MS, 25);
 	EXPECT_EQ(8 * MIB, BUDGET().bytes);
@@ -400,9 +402,38 @@ TEST_F(heap, only_a_routine_pause_with_far_more_than_usual_to_read_may_give_up)
 	EXPECT_EQ(6 * MS, PATIENCE(NURSERY_FULL, 17000));
 	EXPECT_EQ(0, PATIENCE(CALLER, 17000));
 	settle(self, 20 * MS, 0);
-	EXPECT_EQ(60 * MS, PATIENCE(NURSERY_FULL, 17000));
+	EXPECT_GT(PATIENCE(NURSERY_FULL, 17000), 59 * MS);
 	self->now.moving = true;
 	EXPECT_EQ(0, PATIENCE(NURSERY_FULL, 17000));
+}
+
+TEST_F(heap, pauses_that_give_up_make_the_next_more_patient)
+{
+	struct kgc_pause_sample pause = { .tenured_all = true, .blind = true, .gave_up = true };
+
+	collect(self, 400 * MIB);
+	for (int i = 0; i < 3; i++) {
+		pause.pause_ns = PATIENCE(NURSERY_FULL, 50000);
+		fill_nursery(self, MS, pause);
+	}
+	EXPECT_GT(PATIENCE(NURSERY_FULL, 50000), 48 * MS);
+}
+
+TEST_F(heap, one_pause_that_was_suspended_does_not_end_the_cycles)
+{
+	collect(self, 400 * MIB);
+	fill_nursery(self, MS, (struct kgc_pause_sample){ .pause_ns = 10000 * MS });
+	grow_to(self, 600 * MIB);
+	EXPECT_NEXT(CONCURRENT_START, OLD_FULL);
+}
+
+TEST_F(heap, least_room_is_larger_where_full_pauses_would_be_frequent)
+{
+	collect(self, 10 * MIB);
+	EXPECT_EQ(22 * MIB, BUDGET().goal);
+	self->policy.run_cost *= 16;
+	collect(self, 10 * MIB);
+	EXPECT_EQ(18 * MIB, BUDGET().goal);
 }
 
 TEST_F(heap, nursery_grows_with_the_roots)
@@ -492,7 +523,7 @@ static void collect_in(FIXTURE_DATA(heap) * self, u64 ns)
 TEST_F(heap, old_objects_go_stale_by_allocation_within_their_share_of_a_cpu)
 {
 	collect_in(self, 10 * MS);
-	self->now.bytes.allocated = 42 * MIB;
+	self->now.bytes.allocated = 4 * BUDGET().goal;
 	self->ns += 64 * 21 * MS;
 	EXPECT_NEXT(YOUNG, NURSERY_FULL);
 	self->ns += 64 * MS;

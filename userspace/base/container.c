@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -189,6 +190,12 @@ static void climb(struct lk_container *container, const char *controller,
 	}
 }
 
+/* The caller's. The status file shows the main thread's. */
+static long seccomp_mode(void)
+{
+	return syscall(SYS_prctl, PR_GET_SECCOMP, 0L, 0L, 0L, 0L);
+}
+
 /* Leaves the file in the container's text. */
 static bool read_status(struct lk_container *container)
 {
@@ -198,7 +205,8 @@ static bool read_status(struct lk_container *container)
 	if (container->sealed)
 		return false;
 	fd = lk_file_fd(&container->status);
-	if (fd < 0)
+	/* With the descriptor closed, only a thread with no filter at all is known to be safe. */
+	if (fd < 0 && (!container->filters || !seccomp_mode()))
 		fd = lk_file_adopt(&container->status, open_path("/proc/self/status"));
 	if (!*read_fd(fd, container->text, sizeof(container->text)))
 		return false;
@@ -206,7 +214,7 @@ static bool read_status(struct lk_container *container)
 		  field(container->text, "\nSeccomp_filters:");
 	container->filters = container->filters ?: filters;
 	container->sealed = filters != container->filters;
-	return !container->sealed;
+	return !container->sealed && (filters > 1 || !seccomp_mode());
 }
 
 static void look(struct lk_container *container, struct lk_allowance *allowance)
@@ -248,7 +256,7 @@ void lk_container_forked(struct lk_container *container, bool own_table)
 {
 	int saved = errno;
 
-	read_status(container);
+	container->sealed |= !read_status(container);
 	if (own_table)
 		lk_file_close(&container->status);
 	container->status = (struct lk_file){};

@@ -31,6 +31,7 @@ bool kgc_block_make(struct kgc_space *space, const struct kgc_page_run *run, str
 	lockdep_assert_held(&space->lock);
 	*block = (struct kgc_block){ .page = run->page, .epoch = space->epoch };
 	INIT_LIST_HEAD(&block->pool);
+	kind->ordered = true;
 	for (u32 i = 0; i < run->pages; i++) {
 		struct kgc_chunk *chunk = kgc_place_of(space, run->page + i)->chunk;
 		u64 desc = KGC_DESC(size_class, i, kind->id, 0);
@@ -100,7 +101,7 @@ void kgc_block_pool(struct kgc_space *space, const struct kgc_span *span, struct
 	struct kgc_block *block = kgc_block_at(space, span->offset);
 
 	lockdep_assert_held(&space->lock);
-	if (span->size_class == KGC_CLASS_LARGE ||
+	if (span->size_class == KGC_CLASS_LARGE || !span->kind->ordered ||
 	    !kgc_block_is_reusable(space, span, free_slots(span, block), reuse))
 		return;
 	list_add(&block->pool, &span->kind->pools[span->size_class]);

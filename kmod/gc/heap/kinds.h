@@ -25,6 +25,7 @@ struct kgc_destination {
  * @tags: of the words in @pointers
  * @pointers: the fixed bitmap, then the element's repeated, so that 64 bits can be read from any
  *	      position up to the end of the first element
+ * @ordered: a block has been made for it. Blocks can also be given a kind that nobody allocates.
  * @pools: by size class, the blocks with enough free slots to hand out again
  * @destinations: for survivors, and for objects that are or become old
  */
@@ -36,6 +37,7 @@ struct kgc_kind {
 	bool uniform;
 	bool uncollectable;
 	bool self_contained;
+	bool ordered;
 	u32 fixed_words;
 	u32 element_words;
 	u32 words;

@@ -75,6 +75,8 @@ static void renew_cards(struct kgc_space *space, const struct kgc_span *span)
 
 		if (kgc_span_find(span, index, end, KGC_STATE_OLD) < end)
 			take_as_written(space, page, 1);
+		if (page % KGC_CHUNK_PAGES == 0)
+			cond_resched();
 	}
 }
 

@@ -144,6 +144,7 @@ static void go_blind(struct kgc_gc *gc)
 		kgc_deque_empty(&gc->workers[id]->deque);
 	kgc_cards_clear(gc, KGC_SET_TO_SCAN);
 	kgc_cards_clear(gc, KGC_SET_YOUNG_GREY);
+	gc->progress.gave_up = true;
 	gc->plan.blind = true;
 	gc->plan.tenure_all = true;
 	gc->job.phase = KGC_PHASE_TRACE;

@@ -81,13 +81,15 @@ static void learn_from_routine(struct kgc_policy *policy, const struct kgc_sampl
 	policy->run_cost = min((policy->run_cost * 3 + run_cost) / 4, 2 * run_cost);
 	if (kgc_is_young_pause(pause->kind))
 		weigh_ageing(policy, pause);
-	if (pause->blind)
+	if (pause->blind && !pause->gave_up)
 		return;
 	if (pause->kind == KGC_PAUSE_FULL) {
 		policy->young_ns -= policy->young_ns / 16;
 	} else {
 		u64 ns = pause->pause_ns - pause->assist_ns;
 
+		/* One that was throttled or suspended must not count for long. */
+		ns = min(ns, 4 * max(policy->young_ns, kgc_pause_goal_ns(now)));
 		policy->young_ns = (ns + (policy->young_ns ?: ns)) / 2;
 		stays = kgc_excess(stays + pause->tenured_bytes, pause->aged_bytes);
 		resize_nursery(policy, now, pause, ran_ns);

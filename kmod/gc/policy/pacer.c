@@ -20,8 +20,7 @@ static u64 least_room(const struct kgc_sample *now, u64 to_mark)
 u64 kgc_room_for(const struct kgc_sample *now, u64 to_mark)
 {
 	to_mark += now->root_bytes;
-	return max(to_mark / 100 * now->options[KGC_OPT_GROWTH_PERCENT],
-		   least_room(now, to_mark));
+	return max(to_mark / 100 * now->options[KGC_OPT_GROWTH_PERCENT], least_room(now, to_mark));
 }
 
 /* The part of the live data that marking reads, if it is like the rest of the heap. */
@@ -46,9 +45,9 @@ static u64 allocated_in(const struct kgc_policy *policy, u64 ns)
 u64 kgc_room_to_amortise(const struct kgc_policy *policy, const struct kgc_sample *now, u64 to_mark)
 {
 	u64 full_ns = kgc_marking_ns(policy, now) / kgc_pause_workers(now);
+	u64 least = least_room(now, to_mark + now->root_bytes);
 
-	return min(least_room(now, to_mark + now->root_bytes) / 2 * 3,
-		   allocated_in(policy, 8 * full_ns));
+	return min(least + min(least, to_mark) / 2, allocated_in(policy, 8 * full_ns));
 }
 
 static u64 surviving(const struct kgc_policy *policy, u64 allocated)

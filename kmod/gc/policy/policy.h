@@ -96,7 +96,8 @@ struct kgc_budget {
 u64 kgc_room_for(const struct kgc_sample *now, u64 to_mark);
 u64 kgc_live_to_mark(const struct kgc_policy *policy, const struct kgc_sample *now);
 u64 kgc_marking_ns(const struct kgc_policy *policy, const struct kgc_sample *now);
-u64 kgc_room_to_amortise(const struct kgc_policy *policy, const struct kgc_sample *now, u64 to_mark);
+u64 kgc_room_to_amortise(const struct kgc_policy *policy, const struct kgc_sample *now,
+			 u64 to_mark);
 struct kgc_pace kgc_pace(const struct kgc_policy *policy, const struct kgc_sample *now);
 bool kgc_major_is_due(const struct kgc_policy *policy, const struct kgc_sample *now,
 		      const struct kgc_pace *pace, u64 now_ns);

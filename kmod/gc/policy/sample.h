@@ -47,6 +47,7 @@ struct kgc_sample {
  * @cause: why it came
  * @tenured_all: it left no object young
  * @blind: nor did it find out which were alive
+ * @gave_up: though it tried
  * @start_ns: when it began
  * @pause_ns: its length
  * @assist_ns: the part of that in which it marked for the concurrent cycle
@@ -61,6 +62,7 @@ struct kgc_pause_sample {
 	enum kgc_cause cause;
 	bool tenured_all;
 	bool blind;
+	bool gave_up;
 	u64 start_ns;
 	u64 pause_ns;
 	u64 assist_ns;

@@ -53,6 +53,7 @@ struct kgc_plan {
  * @committed: it has begun to change what the owner sees, and can no longer be undone
  * @again: the step that just ran is to be repeated
  * @compacting: it is emptying chunks, to give them back
+ * @gave_up: it has run out of patience, and gone blind
  * @overdue: it has reached its goal, and leaves callback objects with cards to a later one
  * @late_error: what went wrong after it was committed
  * @finalizer_orders: a bit for each enum kgc_finalizer_order that an unreachable object has
@@ -74,6 +75,7 @@ struct kgc_progress {
 	bool committed;
 	bool again;
 	bool compacting;
+	bool gave_up;
 	bool overdue;
 	int late_error;
 	unsigned long finalizer_orders;

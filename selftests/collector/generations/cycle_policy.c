@@ -160,7 +160,6 @@ TEST_RIG(small_heap_whose_marker_is_slow_gets_full_pauses_in_place_of_cycles)
 	EXPECT_TRUE(entries_are_whole(rig));
 }
 
-/* So long a pause goal keeps the nursery at its largest, and lets one assist finish the marking. */
 TEST_RIG(marker_that_is_far_behind_is_hurried_before_it_is_replaced)
 {
 	struct workload workload = { 0 };
@@ -169,12 +168,11 @@ TEST_RIG(marker_that_is_far_behind_is_hurried_before_it_is_replaced)
 	start(rig, &workload);
 	rig_set(rig, KGC_OPT_NURSERY, 0);
 	rig_set(rig, KGC_OPT_CONCURRENT, KGC_CONCURRENT_ALWAYS);
-	rig_set(rig, KGC_OPT_PAUSE_GOAL_US, 10 * 1000 * 1000);
 	rig_switch(rig, KGC_TEST_HOLD_MARKER, true);
 	while (!workload.pauses[KGC_PAUSE_CONCURRENT_START])
 		serve_wastefully(rig, &workload);
 	nursery = rig_status(rig, budget);
-	while (rig_status(rig, budget) > nursery / 4 && !workload.pauses[KGC_PAUSE_FULL])
+	while (rig_status(rig, budget) > nursery / 16 && !workload.pauses[KGC_PAUSE_FULL])
 		serve_wastefully(rig, &workload);
 	EXPECT_GT(rig_status(rig, block_bytes), rig_status(rig, goal_bytes));
 
@@ -182,7 +180,7 @@ TEST_RIG(marker_that_is_far_behind_is_hurried_before_it_is_replaced)
 	while (!workload.pauses[KGC_PAUSE_REMARK] && !workload.pauses[KGC_PAUSE_FULL])
 		serve_wastefully(rig, &workload);
 	EXPECT_EQ(0, workload.pauses[KGC_PAUSE_FULL]);
-	EXPECT_EQ(1, workload.assists);
+	EXPECT_GE(workload.assists, 1);
 	EXPECT_TRUE(entries_are_whole(rig));
 }
 

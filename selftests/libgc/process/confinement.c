@@ -236,6 +236,32 @@ SCENARIO(filter_that_kills_for_an_open_is_safe_in_a_child_and_in_its_parent)
 	forbid_open_and_go_on();
 }
 
+static void *forbid_open_here(void *unused)
+{
+	CHECK(!filter_call(SYS_openat, SECCOMP_RET_KILL_PROCESS, 0));
+	usleep(300 * 1000);
+	ledger_churn(2);
+	return NULL;
+}
+
+SCENARIO_IF(so_is_one_that_a_single_thread_has, !prctl(PR_GET_SECCOMP), "there is a filter already")
+{
+	transcript_log_pauses();
+	ledger_open();
+	ledger_age();
+	run_thread(forbid_open_here, NULL);
+}
+
+/* The user back end has to open its own descriptors again. */
+SCENARIO_IF(so_is_one_that_follows_closefrom, running_in_guest(), "needs the module")
+{
+	transcript_log_pauses();
+	ledger_open();
+	ledger_age();
+	closefrom(3);
+	forbid_open_and_go_on();
+}
+
 static void start_without_userfaultfd(const char *format)
 {
 	refuse_userfaultfd();

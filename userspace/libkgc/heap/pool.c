@@ -8,6 +8,7 @@
 
 #include <errno.h>
 
+#define MIN_BATCH (256U << 10)
 #define MAX_BATCH (2U << 20)
 /* Use is remembered for about this many bytes. */
 #define MEMORY_BYTES (8U << 20)
@@ -113,7 +114,7 @@ static void note_use(struct lk_pools *pools, struct lk_pool *pool, uint64_t byte
  */
 static uint64_t batch_bytes(const struct kgc_heap *heap)
 {
-	uint64_t most = MIN(MAX(lk_load(&heap->status->goal_bytes) / 8, MAX_BATCHED_LARGE), MAX_BATCH);
+	uint64_t most = MIN(MAX(lk_load(&heap->status->goal_bytes) / 8, MIN_BATCH), MAX_BATCH);
 	uint64_t bytes = MIN(heap->pools.recent_bytes, most);
 	uint64_t budget = lk_load(&heap->status->budget);
 
@@ -200,9 +201,13 @@ static int refill(struct kgc_heap *heap, uint32_t nr_orders, struct kgc_grant *f
 static int refill_all(struct kgc_heap *heap, struct lk_pool *dry, struct kgc_grant *grant)
 {
 	struct lk_pools *pools = &heap->pools;
-	uint64_t batch = batch_bytes(heap);
+	uint64_t batch = batch_bytes(heap), queued = 0;
 	uint32_t nr;
 
+	/* What lies unused is not charged, so a program that moves from size to size must not pile it up. */
+	for (struct lk_pool *pool = pools->busy; pool; pool = pool->next_busy)
+		queued += pool->queued_bytes;
+	batch = MIN(batch, MAX(3 * batch, queued) - queued);
 	nr = top_up(pools, dry, MAX(share_of(pools, dry, batch), dry->large_bytes ?: 1), 0);
 	/* A pool's first use says nothing of the others', and is all that a small program makes. */
 	for (struct lk_pool *pool = pools->busy; pool; pool = pool->next_busy) {
