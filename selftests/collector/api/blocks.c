@@ -196,6 +196,37 @@ TEST_RIG(extend_adds_zeroed_pages_across_chunks_until_it_meets_a_neighbour)
 	rig_full(rig);
 }
 
+struct onlooker {
+	struct rig *rig;
+	char *last;
+	char seen;
+};
+
+static void *read_last_once_found(void *arg)
+{
+	struct onlooker *onlooker = arg;
+
+	while (!object_at(onlooker->rig, onlooker->last).base)
+		;
+	onlooker->seen = *onlooker->last;
+	return NULL;
+}
+
+TEST_RIG(lookup_finds_the_new_part_only_once_it_is_zeroed)
+{
+	char *array = memset(rig_alloc(rig, KGC_KIND_CONSERVATIVE, 32 * MIB), 1, 32 * MIB);
+	struct onlooker onlooker = { rig, array + 32 * MIB - 1, 1 };
+	pthread_t thread;
+
+	rig_young(rig);
+	ASSERT_EQ(array, rig_alloc(rig, KGC_KIND_CONSERVATIVE, LARGE));
+	thread = start_thread(read_last_once_found, &onlooker);
+	usleep(10000);
+	ASSERT_EQ(32 * MIB, kgc_extend(rig->thread, array, 32 * MIB - LARGE, 32 * MIB - LARGE));
+	pthread_join(thread, NULL);
+	EXPECT_EQ(0, onlooker.seen);
+}
+
 TEST_RIG(extend_keeps_to_the_limit_and_refuses_other_objects)
 {
 	char *array = rig->roots[0] = rig_alloc(rig, KGC_KIND_POINTER_FREE, LARGE);

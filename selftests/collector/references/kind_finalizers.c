@@ -158,6 +158,7 @@ static void misbehave(struct cell *cell)
 	seen.broken += kgc_collect(rig->thread, KGC_PAUSE_FULL, KGC_COLLECT_ANYWAY) != -EAGAIN;
 	seen.broken += kgc_free(rig->heap, cell->next) || kgc_free(rig->heap, rig->roots[0]);
 	seen.broken += kgc_heap_sweep(rig->heap, KGC_SWEEP_TRIM) || cell->next->value != 1;
+	seen.broken += ((char *)cell)[8 * MIB] != 1;
 }
 
 TEST_RIG(finalizer_reads_the_dead_whatever_would_reuse_poison_or_release_them)
@@ -166,7 +167,7 @@ TEST_RIG(finalizer_reads_the_dead_whatever_would_reuse_poison_or_release_them)
 	rig_set(rig, KGC_OPT_VERIFY, KGC_VERIFY_STRICT);
 	seen.also = misbehave;
 	rig->roots[0] = rig_cell(rig, 7);
-	make(rig, 0, 9 * MIB);
+	((char *)make(rig, 0, 9 * MIB))[8 * MIB] = 1;
 	rig_pause(rig, KGC_PAUSE_FULL, KGC_PAUSE_RELEASE);
 	EXPECT_TRUE(each_ran_once(0, 1));
 	EXPECT_TRUE(rig_holds(rig, rig->roots[0], 7));

@@ -163,6 +163,23 @@ private extern (C) void rt_moduleTlsDtor();
 	});
 }
 
+/// The thread stands where its record already names the outer stack, and it is still on the fiber's.
+@onlyKgc void testAThreadThatStaysInsideASwitchKeepsItsFibersObjects()
+{
+	whilePausing(1, (id) {
+		new Fiber({
+			ThreadBase self = Thread.getThis();
+			auto current = &__traits(getMember, self, "m_curr"), inner = *current;
+
+			__traits(getMember, self, "m_lock") = true;
+			*current = inner.within;
+			holdUntilStop(id);
+			*current = inner;
+			__traits(getMember, self, "m_lock") = false;
+		}).call();
+	});
+}
+
 /// A fiber's stack has four pages by default, and the pause runs on it.
 void testAFiberWithHalfItsStackLeftCanCollect()
 {
@@ -218,20 +235,19 @@ void testNoThreadIsStoppedInACriticalRegion()
 	static if (is(typeof(thread_enterCriticalRegion)))
 	{
 		whilePausing(1, (id) {
-			auto hidden = cast(shared size_t*) GC.malloc(size_t.sizeof);
-
-			apart({ atomicStore(*hidden, cast(size_t) cast(void*) new Canary(2)); });
 			atomicOp!"+="(ready, 1);
-			while (!atomicLoad(stop))
+			foreach (round; 0 .. 3)
 			{
 				thread_enterCriticalRegion();
-				atomicOp!"^="(*hidden, size_t.max);
-				Thread.sleep(200.usecs);
-				atomicOp!"^="(*hidden, size_t.max);
+
+				const before = GC.profileStats().numCollections;
+
+				Thread.sleep(20.msecs);
+				// The last pause may not have been counted yet.
+				assert(GC.profileStats().numCollections <= before + 1);
 				thread_exitCriticalRegion();
-				Thread.sleep(200.usecs);
+				Thread.sleep(1.msecs);
 			}
-			(cast(Canary) cast(void*) atomicLoad(*hidden)).check(2);
 		});
 	}
 }

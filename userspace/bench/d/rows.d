@@ -75,7 +75,7 @@ final class Session
 	}
 }
 
-/// A million sessions take 400 MiB. A request renders four, and one in 16 replaces another.
+/// A million sessions take 450 MiB. A request renders four, and one in 16 replaces another.
 ulong server()
 {
 	const entries = 1_000_000 / divisor;
