@@ -100,7 +100,7 @@ int inChild(scope void delegate() fn)
 	assert(child >= 0);
 	if (!child)
 	{
-		alarm(250);
+		alarm(120);
 		try
 			fn();
 		catch (Throwable thrown)

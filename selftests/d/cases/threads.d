@@ -255,12 +255,24 @@ void testNoThreadIsStoppedInACriticalRegion()
 /// The runtime's own collector waits in the child for the threads that stayed behind.
 @onlyKgc void testChildOfAThreadedProgramCollectsAndStartsThreads()
 {
+	static shared bool forked;
+
+	// No thread may start or end meanwhile: the child would inherit the runtime's other locks.
 	whilePausing(3, (id) {
 		auto mine = new Canary(id);
 
 		if (id)
-			return holdUntilStop(id);
+		{
+			holdUntilStop(id);
+			while (!atomicLoad(forked))
+				Thread.sleep(1.msecs);
+			return;
+		}
+		scope (exit)
+			atomicStore(forked, true);
 		atomicOp!"+="(ready, 1);
+		while (atomicLoad(ready) < 3)
+			Thread.yield();
 		foreach (round; 0 .. 4)
 		{
 			assert(!inChild({
