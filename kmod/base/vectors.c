@@ -11,6 +11,7 @@
 #include <asm/simd.h>
 #endif
 
+#include "base/compat.h"
 #include "base/os.h"
 
 #define TRIALS 16

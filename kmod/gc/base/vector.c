@@ -5,6 +5,9 @@
  */
 #include "gc/base/filter.h"
 
+/* Sparse knows no vector types. */
+#ifndef __CHECKER__
+
 /* The marker reads words that mutators are writing, by design. */
 #define UNCHECKED __attribute__((__no_sanitize__("thread")))
 
@@ -94,3 +97,5 @@ VECTORS void kgc_filter_vector(struct kgc_filter *filter)
 	else
 		kgc_filter_lines(filter, in_heap);
 }
+
+#endif
