@@ -118,7 +118,7 @@ TEST_F(heap, goal_has_a_floor_that_grows_with_the_heap_and_obeys_the_options)
 	self->policy.run_cost = KGC_MAX_COST;
 	EXPECT_EQ(5 * MIB / 2, BUDGET().goal);
 	collect(self, 2 * MIB);
-	EXPECT_EQ(13 * MIB / 2, BUDGET().goal);
+	EXPECT_EQ(23 * MIB / 4, BUDGET().goal);
 	collect(self, 10 * MIB);
 	EXPECT_EQ(18 * MIB, BUDGET().goal);
 	self->now.options[KGC_OPT_MIN_HEAP] = 64 * MIB;
@@ -218,11 +218,11 @@ TEST_F(heap, small_heap_has_cycles_if_it_tenures_little_or_its_nursery_is_fixed)
 	EXPECT_NEXT(CONCURRENT_START, OLD_FULL);
 }
 
-/* A full pause takes 9 ms, and leaves 8 MiB of room. */
+/* A full pause takes 10 ms, and leaves 8 MiB of room. */
 TEST_F(heap, young_pause_is_taken_while_its_room_is_cheaper_than_the_mean)
 {
 	self->policy.run_cost = 16 * SZ_1K;
-	collect(self, 8 * MIB);
+	collect(self, 9 * MIB);
 	settle(self, 5 * MS, 25);
 	EXPECT_EQ(8 * MIB, BUDGET().bytes);
 	EXPECT_EQ(8, REUSE(false).with_cards);
@@ -233,7 +233,7 @@ TEST_F(heap, young_pause_is_taken_while_its_room_is_cheaper_than_the_mean)
 	EXPECT_NEXT(FULL, YOUNG_FUTILE);
 	self->policy.period_ns = 5 * MS;
 	EXPECT_NEXT(YOUNG, NURSERY_FULL);
-	settle(self, 8 * MS, 25);
+	settle(self, 9 * MS, 25);
 	self->now.bytes.allocated = 8 * MIB;
 	EXPECT_NEXT(FULL, YOUNG_FUTILE);
 }
@@ -430,7 +430,7 @@ TEST_F(heap, one_pause_that_was_suspended_does_not_end_the_cycles)
 TEST_F(heap, least_room_is_larger_where_full_pauses_would_be_frequent)
 {
 	collect(self, 10 * MIB);
-	EXPECT_EQ(22 * MIB, BUDGET().goal);
+	EXPECT_EQ(21 * MIB, BUDGET().goal);
 	self->policy.run_cost *= 16;
 	collect(self, 10 * MIB);
 	EXPECT_EQ(18 * MIB, BUDGET().goal);

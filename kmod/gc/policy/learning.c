@@ -135,7 +135,7 @@ static u64 lingering(const struct kgc_policy *policy, const struct kgc_sample *n
 
 /*
  * As far as the last room filled with live data, what a cycle could not judge is taken for alive, and
- * a large heap's next room is up to half larger: such room wastes nothing. A small one's growth is
+ * a large heap's next room is up to half larger, less that: such room wastes nothing. A small one's growth is
  * too often a passing peak.
  */
 void kgc_policy_swept_all(struct kgc_policy *policy, const struct kgc_sample *now, bool cycle,
@@ -152,8 +152,9 @@ void kgc_policy_swept_all(struct kgc_policy *policy, const struct kgc_sample *no
 	policy->live = kgc_bytes_kept(now) - unjudged;
 	policy->occupied = occupied(now);
 	to_mark = kgc_live_to_mark(policy, now);
-	room = max(kgc_room_for(now, kgc_is_small(now) ? to_mark : to_mark / 32 * (32 + grew)),
-		   kgc_room_to_amortise(policy, now, to_mark));
+	room = max(kgc_room_for(now, to_mark), kgc_room_to_amortise(policy, now, to_mark));
+	if (!kgc_is_small(now))
+		room += kgc_excess(room / 32 * grew, policy->live - judged);
 	/* Holes too small to hand out come out of the room, as far as it can spare them. */
 	policy->goal =
 		max(max(policy->live + room, kgc_excess(policy->occupied, unjudged) + room / 2),

@@ -14,7 +14,7 @@
 /* A small program stays small. Blocks that were once used may stay so, and must not fill a small limit. */
 static u64 least_room(const struct kgc_sample *now, u64 to_mark)
 {
-	return min(min_t(u64, 5 * SZ_512K + to_mark, SZ_8M), now->limit / 4);
+	return min(min_t(u64, 5 * SZ_512K + to_mark / 8 * 5, SZ_8M), now->limit / 4);
 }
 
 u64 kgc_room_for(const struct kgc_sample *now, u64 to_mark)
@@ -47,7 +47,8 @@ u64 kgc_room_to_amortise(const struct kgc_policy *policy, const struct kgc_sampl
 	u64 full_ns = kgc_marking_ns(policy, now) / kgc_pause_workers(now);
 	u64 least = least_room(now, to_mark + now->root_bytes);
 
-	return min(least + min(least, to_mark) / 2, allocated_in(policy, 8 * full_ns));
+	return min(least + min(least, kgc_excess(to_mark, SZ_4M)) / 2,
+		   allocated_in(policy, 8 * full_ns));
 }
 
 static u64 surviving(const struct kgc_policy *policy, u64 allocated)

@@ -10,6 +10,7 @@
 #define SZ_256K (256 << 10)
 #define SZ_512K (512 << 10)
 #define SZ_1M (1 << 20)
+#define SZ_4M (4 << 20)
 #define SZ_8M (8 << 20)
 #define SZ_16M (16 << 20)
 #define SZ_32M (32 << 20)
