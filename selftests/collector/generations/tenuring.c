@@ -163,6 +163,31 @@ TEST_RIG(cycle_that_starts_with_such_a_pause_loses_nothing)
 	EXPECT_TRUE(huge_array_is_whole(rig, array));
 }
 
+/* Only the owner's answer says what such an object leads to, and no later pause asks again. */
+TEST_RIG(pause_that_gives_up_among_the_roots_still_takes_the_answers_of_callbacks)
+{
+	unsigned int kind = rig_kind(rig, &(struct kgc_layout){ .scan = KGC_SCAN_CALLBACK,
+								.flags = KGC_KIND_SELF_CONTAINED,
+								.trace = rig_trace_cell,
+								.data = rig });
+	struct cell *holder = rig->roots[0] = rig_alloc(rig, kind, sizeof(*holder));
+	char *roots = anonymous(HUGE_BYTES / 8);
+
+	holder->next = rig_cell(rig, 7);
+	rig_tenure(rig);
+	ASSERT_EQ(0, kgc_add_roots(rig->heap, roots, roots + HUGE_BYTES / 8, 0));
+	rig->roots[1] = rig_alloc(rig, rig->array, HUGE_BYTES);
+	rig_set(rig, KGC_OPT_WORKERS, 1);
+	rig_set(rig, KGC_OPT_CONCURRENT, KGC_CONCURRENT_ALWAYS);
+	rig_set(rig, KGC_OPT_NURSERY, NURSERY);
+	rig_set(rig, KGC_OPT_PAUSE_GOAL_US, 1);
+	rig_fill_nursery(rig);
+	ASSERT_EQ(KGC_PAUSE_CONCURRENT_START, rig->report.kind);
+	EXPECT_LT(rig_work(rig, KGC_PHASE_OTHER_ROOTS), HUGE_BYTES / 8 / sizeof(void *));
+	rig_finish_cycle(rig);
+	EXPECT_TRUE(rig_holds(rig, holder->next, 7));
+}
+
 /* Its copies are sorted by age. */
 TEST_MOVING(moving_heap_ages_as_usual)
 {
