@@ -15,7 +15,7 @@ static u64 slots_with(const struct kgc_span *span, u32 index, u32 end, u8 bits)
 		slots |= ((eight + KGC_EACH(0x7f)) & KGC_EACH(0x80)) * 0x0002040810204081ULL >>
 			 56 << i;
 	}
-	return slots & ~0ULL >> (64 - count);
+	return count < 64 ? slots & ((1ULL << count) - 1) : slots;
 }
 
 /* In general, a bit is flipped where a run of such objects starts or ends, and then those are summed. */
@@ -37,7 +37,7 @@ void kgc_span_granules(const struct kgc_span *span, u32 page, u8 bits, u64 *gran
 		return;
 	}
 	for (u32 index = round_down(first, 8); index <= end; index += 64) {
-		u64 slots = index < end ? slots_with(span, index, end, bits) : 0;
+		u64 slots = slots_with(span, index, end, bits);
 
 		for (u64 flips = slots ^ (slots << 1 | carry); flips; flips &= flips - 1) {
 			u32 at = clamp_t(s64, (index + __ffs(flips)) * size - skew, 0,

@@ -7,17 +7,22 @@ set -u
 EXAMPLE=$LIBDIR/../../bin/kgc-example
 NURSERY=${KGC_GUEST:+4m}
 
-# scripts_pass HEAP FLAG...
-scripts_pass() {
-	KGC_VERIFY=strict KGC_NURSERY=${NURSERY:-256k} KGC_CONCURRENT=always \
-		KGC_LOG=$LOG KGC_LOG_FORMAT=json "$EXAMPLE" "${@:2}" >"$SCRATCH/said" || return
-	logged young && logged full &&
+# scripts_pass_with CONCURRENT PAUSE HEAP FLAG...
+scripts_pass_with() {
+	KGC_VERIFY=strict KGC_NURSERY=${NURSERY:-256k} KGC_CONCURRENT=$1 \
+		KGC_LOG=$LOG KGC_LOG_FORMAT=json "$EXAMPLE" "${@:4}" >"$SCRATCH/said" || return
+	logged "$2" && logged full &&
 		diff - <(sed -E 's/[0-9]+ collections/N collections/' "$SCRATCH/said") <<-EOF
 			closures: 500 accounts hold 514125
 			tables: 20000 keys found again
 			weak: 500 of 5000 keys kept
-			ok: N collections of a $1 heap on the $KGC_BACKEND back end
+			ok: N collections of a $3 heap on the $KGC_BACKEND back end
 		EOF
+}
+
+# Whether cycles back to back leave room for a young pause depends on the marker's speed.
+scripts_pass() {
+	scripts_pass_with always concurrent-start "$@" && scripts_pass_with never young "$@"
 }
 
 scripts_pass_while_objects_move() {

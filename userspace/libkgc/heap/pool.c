@@ -109,16 +109,16 @@ static void note_use(struct lk_pools *pools, struct lk_pool *pool, uint64_t byte
 }
 
 /*
- * No more than was used lately, or than an eighth of the heap, so that a small program stays small; nor
- * than the next pause allows.
+ * No more than was used lately, or than an eighth of the heap, so that a small program stays small;
+ * nor than the next pause allows. Past its budget, a heap is one that may not collect.
  */
 static uint64_t batch_bytes(const struct kgc_heap *heap)
 {
-	uint64_t most = MIN(MAX(lk_load(&heap->status->goal_bytes) / 8, MIN_BATCH), MAX_BATCH);
-	uint64_t bytes = MIN(heap->pools.recent_bytes, most);
+	uint64_t bytes = MIN(heap->pools.recent_bytes, MAX_BATCH);
+	uint64_t part = MAX(lk_load(&heap->status->goal_bytes) / 8, MIN_BATCH);
 	uint64_t budget = lk_load(&heap->status->budget);
 
-	return heap->charged < budget ? MIN(bytes, budget - heap->charged) : bytes;
+	return heap->charged < budget ? MIN(bytes, MIN(part, budget - heap->charged)) : bytes;
 }
 
 static uint64_t block_bytes(struct lk_pools *pools, struct lk_pool *pool)
