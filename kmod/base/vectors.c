@@ -68,6 +68,6 @@ void __init kgc_vectors_init(void)
 	const u64 *page = page_address(ZERO_PAGE(0));
 
 	if (vectors < 0)
-		vectors = IS_ENABLED(KGC_TEST_SWITCHES) ||
+		vectors = __is_defined(KGC_TEST_SWITCHES) ||
 			  least_ns(page, true) <= least_ns(page, false);
 }

@@ -14,10 +14,9 @@
 #if defined(__x86_64__)
 #define VECTORS __attribute__((__target__("avx2,bmi"))) UNCHECKED
 
-typedef u64 words_t __attribute__((__vector_size__(32), __aligned__(8)));
+typedef u64 words_t __attribute__((__vector_size__(32))) __aligned(8);
 typedef s64 signed_t __attribute__((__vector_size__(32)));
-typedef int halves_t __attribute__((__vector_size__(32)));
-typedef double signs_t __attribute__((__vector_size__(32)));
+typedef s32 halves_t __attribute__((__vector_size__(32)));
 
 /* Each lane's top bit says whether its word points at one of the granules, if it is in their page. */
 static VECTORS __always_inline words_t at_granule(const u64 *granules, words_t words)
@@ -30,12 +29,12 @@ static VECTORS __always_inline words_t at_granule(const u64 *granules, words_t w
 
 static VECTORS __always_inline u32 top_bits(words_t words)
 {
-	return __builtin_ia32_movmskpd256((signs_t)words);
+	return __builtin_ia32_movmskpd256((double __attribute__((__vector_size__(32))))words);
 }
 #elif defined(__aarch64__)
 #define VECTORS UNCHECKED
 
-typedef u64 words_t __attribute__((__vector_size__(16), __aligned__(8)));
+typedef u64 words_t __attribute__((__vector_size__(16))) __aligned(8);
 typedef s64 signed_t __attribute__((__vector_size__(16)));
 
 static VECTORS __always_inline words_t at_granule(const u64 *granules, words_t words)

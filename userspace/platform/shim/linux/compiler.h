@@ -8,6 +8,7 @@
 #define barrier() __asm__ volatile("" : : : "memory")
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
+#define __aligned(bytes) __attribute__((__aligned__(bytes)))
 #define noinline __attribute__((__noinline__))
 #undef __always_inline
 #define __always_inline inline __attribute__((__always_inline__))
