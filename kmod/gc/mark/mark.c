@@ -21,6 +21,8 @@
 #define BATCH 16
 /* Fewer words than this are not worth filtering first. */
 #define FILTER_WORDS 64
+/* Following pointers within blocks pays while it marks this many objects for each one tried. */
+#define NEAR_YIELD 4
 
 bool kgc_mark_object(struct kgc_worker *worker, const struct kgc_obj *object)
 {
@@ -400,14 +402,16 @@ static __always_inline void prefetch_task(const struct batch *batch, u32 i, bool
 
 /*
  * Prefetches @coming a task at a time, since a burst would wait for the TLB with nothing else to do.
- * Returns whether many of the objects led to their neighbours, which @near says of the batch before.
+ * Returns whether following neighbours paid. Unless @near says that of the batch before, only the first
+ * task tries it.
  */
 static __always_inline bool scan(struct kgc_worker *worker, const struct view *view,
 				 const struct batch *batch, const struct batch *coming, bool near)
 {
 	u64 *end = worker->tracer.sifted;
+	const u32 tries = near ? batch->count : 1;
+	const int credit = worker->credit;
 	bool young = false;
-	u32 followed = 0;
 
 	for (u32 i = 0; i < batch->count; i++) {
 		const struct kgc_task task = batch->tasks[i];
@@ -418,24 +422,20 @@ static __always_inline bool scan(struct kgc_worker *worker, const struct view *v
 			prefetch_task(coming, i, near);
 		if (unlikely(view->actions[KGC_TASK_KIND(task)] != KGC_ACTION_SCAN_ALL)) {
 			end = sift_layout(worker, end, batch->words[i], task, &young);
-			if (count <= KGC_NEAR_WORDS && leads_near(start, end, task)) {
+			if (i < tries && count <= KGC_NEAR_WORDS && leads_near(start, end, task))
 				end = kgc_near_follow_tagged(worker, start, task) ?: end;
-				followed++;
-			}
 		} else if (unlikely(count > KGC_NEAR_WORDS)) {
 			end = sift_many(worker, view, end, batch->words[i], count);
 		} else {
 			end = sift_all(view, end, batch->words[i], count);
-			if (leads_near(start, end, task)) {
+			if (i < tries && leads_near(start, end, task))
 				end = kgc_near_follow(worker, start, task) ?: end;
-				followed++;
-			}
 		}
 	}
 	for (u32 i = batch->count; i < coming->count; i++)
 		prefetch_task(coming, i, near);
 	visit_batch(worker, view, end, view->interior);
-	return followed > batch->count / 4;
+	return batch->count ? (credit - worker->credit) / NEAR_YIELD >= tries : near;
 }
 
 void kgc_mark_drain(struct kgc_worker *worker)
