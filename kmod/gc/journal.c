@@ -125,6 +125,7 @@ static int apply(struct kgc_gc *gc, const struct kgc_log_record *record, struct 
 	case KGC_LOG_LINK:
 		if (record->b - gc->space.base < gc->space.reserved && record->b % sizeof(u64))
 			return -EINVAL;
+		kgc_table_remove(gc, KGC_TABLE_LINKS, record->id);
 		return add_weak(gc, KGC_TABLE_LINKS, record);
 	case KGC_LOG_FINALIZER:
 		return add_weak(gc, KGC_TABLE_FINALIZERS, record);

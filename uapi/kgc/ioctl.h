@@ -13,7 +13,7 @@
  * EOPNOTSUPP: an unknown flag, type or option, or a reserved field that is not zero
  * EINVAL:     the argument is too short, or a value is out of range or misaligned
  * ENOENT:     no such kind, entry or heap
- * EEXIST:     that entry's id is in use
+ * EEXIST:     that entry's id is in use, and it is no link
  * EFAULT:     an argument or a root cannot be read or written, or a mapping is in the heap's way
  * ENOMEM:     the heap is at its limit, or the system or the memory cgroup has no more
  * ENOSPC:     a KGC_MAX_* limit of the heap
@@ -419,7 +419,8 @@ enum kgc_table_id {
  * @KGC_LOG_ROOT: the words from a to b are roots; flags are KGC_RANGE_*
  * @KGC_LOG_LINK: clear the slot at b when the object at a dies; flags are KGC_LINK_*. The module
  *	clears a slot in the heap, and drops the link if the slot's holder dies. Any other slot
- *	(0 too) is the caller's to clear, on KGC_EVENT_DIED. c should be 0.
+ *	(0 too) is the caller's to clear, on KGC_EVENT_DIED. c should be 0. It replaces a link
+ *	that has this id.
  * @KGC_LOG_FINALIZER: keep and report the object at a when it is unreachable; b is a root until
  *	then; flags is an enum kgc_finalizer_order
  * @KGC_LOG_UNIT: a code unit from a to b. c points at a __u32 count and as many __u32 offsets

@@ -213,23 +213,22 @@ void kgc_entry_report(const struct kgc_entry_ref *at, enum kgc_event_type type)
 	at->entry->event = type;
 }
 
-static bool may_die(const struct kgc_gc *gc, u64 address, u8 safe)
-{
-	u8 state = kgc_state_at(&gc->space, address);
-
-	return state && (state & safe) != safe;
-}
-
-bool kgc_entry_is_open(const struct kgc_gc *gc, u64 a, u64 b)
+bool kgc_state_may_die(const struct kgc_gc *gc, u8 state)
 {
 	u8 safe = KGC_STATE_OLD;
 
 	if (gc->survey.stage > KGC_SURVEY_TRACING && kgc_cycle_has_marks(gc->status))
 		safe |= KGC_STATE_MARK;
-	return may_die(gc, a, safe) || may_die(gc, b, safe);
+	return state && (state & safe) != safe;
 }
 
-/* For a link or a finalizer that a pause has visited. */
+bool kgc_entry_is_open(const struct kgc_gc *gc, u64 a, u64 b)
+{
+	return kgc_state_may_die(gc, kgc_state_at(&gc->space, a)) ||
+	       kgc_state_may_die(gc, kgc_state_at(&gc->space, b));
+}
+
+/* For a finalizer that a pause has visited. */
 void kgc_entry_age(struct kgc_gc *gc, const struct kgc_entry_ref *at)
 {
 	if (test_bit(at->index, at->ref->shelf->young) &&

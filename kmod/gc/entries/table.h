@@ -85,10 +85,9 @@ void kgc_table_work(struct kgc_worker *worker, enum kgc_table_id table, kgc_entr
 /* The same, with the entries that this pause has removed. */
 void kgc_table_work_reported(struct kgc_worker *worker, enum kgc_table_id table, kgc_entry_fn *fn);
 void kgc_entry_report(const struct kgc_entry_ref *at, enum kgc_event_type type);
-/*
- * Whether a pause that is not thorough has to visit a link or a finalizer with these two addresses: one is
- * of a young object, or of one that the marker has finished without.
- */
+/* Whether it is that of a young object, or of one that the marker has finished without. */
+bool kgc_state_may_die(const struct kgc_gc *gc, u8 state);
+/* Whether a pause that is not thorough has to visit a link or a finalizer with these two addresses. */
 bool kgc_entry_is_open(const struct kgc_gc *gc, u64 a, u64 b);
 void kgc_entry_age(struct kgc_gc *gc, const struct kgc_entry_ref *at);
 /* Has the next young pause visit it again. */

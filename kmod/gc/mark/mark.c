@@ -58,8 +58,7 @@ bool kgc_mark_address(struct kgc_worker *worker, u64 address, bool interior)
 
 bool kgc_address_is_dead(const struct kgc_worker *worker, u64 address)
 {
-	return kgc_in_heap(&worker->gc->space, address) &&
-	       !kgc_state_reached(worker, kgc_state_at(&worker->gc->space, address));
+	return kgc_is_dead(worker, address, kgc_state_at(&worker->gc->space, address));
 }
 
 static __always_inline u64 *sift_all(const struct view *view, u64 *end, const u64 *words,

@@ -8,7 +8,7 @@
 #ifndef KGC_GC_MARK_H
 #define KGC_GC_MARK_H
 
-#include "gc/work/worker.h"
+#include "gc/work/collector.h"
 
 /* The state bits that show an object to be alive, as things stand. */
 static inline u8 kgc_states_reached(const struct kgc_worker *worker)
@@ -19,6 +19,12 @@ static inline u8 kgc_states_reached(const struct kgc_worker *worker)
 static inline bool kgc_state_reached(const struct kgc_worker *worker, u8 state)
 {
 	return state & kgc_states_reached(worker);
+}
+
+/* @state is kgc_state_at() of @address. Nothing outside the heap dies. */
+static inline bool kgc_is_dead(const struct kgc_worker *worker, u64 address, u8 state)
+{
+	return !kgc_state_reached(worker, state) && kgc_in_heap(&worker->gc->space, address);
 }
 
 /* Whether it is still young after a young pause, so that a card that points at it stays dirty. */

@@ -78,18 +78,20 @@ static void clear_link(struct kgc_worker *worker, const struct kgc_entry_ref *at
 {
 	struct kgc_entry *entry = at->entry;
 	struct kgc_gc *gc = worker->gc;
+	u8 holder = kgc_state_at(&gc->space, entry->link.slot);
+	u8 target = kgc_state_at(&gc->space, entry->link.target);
 
 	if (entry->verdict == BLANKED)
 		entry->link.blanked = 0;
-	if (kgc_address_is_dead(worker, entry->link.slot)) {
+	if (kgc_is_dead(worker, entry->link.slot, holder)) {
 		kgc_entry_report(at, KGC_EVENT_DROPPED);
-	} else if (entry->verdict != STANDS || kgc_address_is_dead(worker, entry->link.target)) {
+	} else if (entry->verdict != STANDS || kgc_is_dead(worker, entry->link.target, target)) {
 		if (kgc_in_heap(&gc->space, entry->link.slot))
 			kgc_heap_store_word(&gc->space, entry->link.slot - gc->space.base, 0);
 		kgc_entry_report(at, KGC_EVENT_DIED);
 		worker->tally.links_cleared++;
-	} else {
-		kgc_entry_age(gc, at);
+	} else if (!kgc_state_may_die(gc, holder) && !kgc_state_may_die(gc, target)) {
+		kgc_entry_settle(at);
 	}
 }
 

@@ -91,6 +91,22 @@ TEST_RIG_F(tables, withdrawn_entries_never_reach_the_collector)
 	EXPECT_EQ(1, rig_report(rig)->phases[KGC_PHASE_LOG].work);
 }
 
+TEST_RIG_F(tables, changed_link_replaces_the_old_in_one_record)
+{
+	void **old = kgc_handle_new(rig->heap, new_node(rig, 0));
+	void *node = *kgc_pin(rig->heap, new_node(rig, 1)), *slot = node;
+
+	ASSERT_OK(kgc_link(rig->heap, &slot, *old, 0));
+	collect(rig, KGC_PAUSE_FULL);
+	collect(rig, KGC_PAUSE_FULL);
+	*old = NULL;
+	slot = node;
+	ASSERT_EQ(1, kgc_link(rig->heap, &slot, node, 0));
+	collect(rig, KGC_PAUSE_FULL);
+	EXPECT_EQ(1, rig_report(rig)->phases[KGC_PHASE_LOG].work);
+	EXPECT_EQ(node, slot);
+}
+
 struct tally {
 	struct rig *rig;
 	uintptr_t sum;

@@ -247,10 +247,12 @@ bool lk_registry_flush(struct lk_registry *registry, struct lk_vec *log)
 		return false;
 
 	sort_changes(registry);
-	/* Removals go first: a new code unit may lie where an old one did. */
+	/* Removals go first: a new code unit may lie where an old one did. A link needs none. */
 	lk_vec_for_each(id, &registry->changed) {
+		const struct lk_entry *entry = lk_registry_entry(registry, *id);
+
 		removal.id = *id;
-		if (lk_registry_entry(registry, *id)->known)
+		if (entry->known && entry->op != KGC_LOG_LINK)
 			lk_vec_push(log, removal);
 	}
 	lk_vec_for_each(id, &registry->changed) {
