@@ -3,7 +3,8 @@
 # The libraries and the programs. Included by the top-level Makefile.
 
 SANITIZE_asan := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-SANITIZE_tsan := -fsanitize=thread
+# TSan does not see fences. That can add reports, but hides none.
+SANITIZE_tsan := -fsanitize=thread -Wno-tsan
 SANITIZE := $(if $(SAN),$(or $(SANITIZE_$(SAN)),$(error SAN must be asan or tsan)))
 
 ifeq ($(CROSS),arm64)

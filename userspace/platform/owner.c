@@ -51,7 +51,8 @@ void kgc_os_pause_done(struct kgc_os *os, int error, const struct kgc_report *re
 
 void lk_owner_note_allocation(struct kgc_os *os)
 {
-	if (os->panel && os->status->allocated_bytes > os->panel->head.history.allocated_bytes)
+	if (os->panel &&
+	    kgc_figure(&os->status->allocated_bytes) > os->panel->head.history.allocated_bytes)
 		kgc_history_rate(&os->panel->head.history, os->status, lk_now_ns());
 }
 

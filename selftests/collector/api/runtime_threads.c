@@ -4,6 +4,7 @@
 
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 
 #define STACK_BYTES (256 * KIB)
@@ -84,8 +85,9 @@ __attribute__((no_sanitize("address", "thread"))) static void hold_on_fiber(void
 
 	while (!__atomic_load_n(&worker->leave, __ATOMIC_RELAXED)) {
 		__atomic_fetch_add(&worker->spins, !!object, __ATOMIC_RELAXED);
+		/* Inside its own usleep(), TSan would overlook the atomics of a summons. */
 		if (manner->sleeps)
-			usleep(1000);
+			syscall(SYS_nanosleep, &(struct timespec){ .tv_nsec = 1000000 }, NULL);
 	}
 }
 
