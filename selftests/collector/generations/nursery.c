@@ -16,6 +16,8 @@ static uint64_t settled_nursery(struct rig *rig, uint64_t goal_us)
 
 TEST_RIG(goal_that_no_pause_meets_shrinks_it_to_its_floor)
 {
+	/* Otherwise the clock decides whether it does without cycles, and without this rule. */
+	rig_set(rig, KGC_OPT_CONCURRENT, KGC_CONCURRENT_ALWAYS);
 	EXPECT_EQ(256 * KIB, settled_nursery(rig, 1));
 }
 
