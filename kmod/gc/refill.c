@@ -224,6 +224,7 @@ int kgc_gc_refill(struct kgc_gc *gc, struct kgc_ioc_refill *arg)
 {
 	struct refill refill = { .arg = arg };
 	int err = kgc_check_idle(gc);
+	bool parked;
 
 	arg->out_nr_grants = 0;
 	if (err)
@@ -232,6 +233,8 @@ int kgc_gc_refill(struct kgc_gc *gc, struct kgc_ioc_refill *arg)
 	    arg->max_grants > KGC_MAX_GRANTS)
 		return -EINVAL;
 
+	/* The sweep in the background hardly lets go of the lock, which each block needs. */
+	parked = kgc_cycle_state(gc->status) == KGC_CYCLE_SWEEPING && kgc_cycle_park(gc);
 	for (u32 i = 0; !err && i < arg->nr_orders; i++)
 		err = fill(gc, &refill, i);
 	if ((err == -ENOMEM || err == -EDQUOT) && arg->out_nr_grants)
@@ -243,5 +246,7 @@ int kgc_gc_refill(struct kgc_gc *gc, struct kgc_ioc_refill *arg)
 		kgc_sweep_next(gc);
 	kgc_publish(gc);
 	mutex_unlock(&gc->space.lock);
+	if (parked)
+		kgc_cycle_unpark(gc);
 	return flush(&refill) ?: err;
 }

@@ -21,9 +21,20 @@ static u64 having(u64 states, u8 bit)
 	return states >> __ffs(bit) & KGC_EACH(1);
 }
 
-static u32 count(u64 bytes)
+/* Counts of a block's slots, spread over the bytes of a word. */
+struct counts {
+	u64 old;
+	u64 young;
+	u64 tenured;
+};
+
+static_assert(KGC_CLASS_PAGES(1) * KGC_PAGE_SLOTS / 8 <= U8_MAX);
+
+static u16 sum_of(u64 bytes)
 {
-	return bytes * KGC_EACH(1) >> 56;
+	u64 pairs = (bytes & 0x00ff00ff00ff00ffULL) + (bytes >> 8 & 0x00ff00ff00ff00ffULL);
+
+	return pairs * 0x0001000100010001ULL >> 48;
 }
 
 /* What a sweep does, as masks of bit 0 in each byte or none. */
@@ -34,7 +45,7 @@ struct rules {
 	u64 mark_tenured;
 };
 
-static u64 sweep_eight(u64 states, const struct rules *rules, struct kgc_block *counts)
+static u64 sweep_eight(u64 states, const struct rules *rules, struct counts *counts)
 {
 	u64 old = having(states, KGC_STATE_OLD), aged = having(states, KGC_STATE_AGED);
 	u64 spared = old & rules->spare_old;
@@ -42,9 +53,9 @@ static u64 sweep_eight(u64 states, const struct rules *rules, struct kgc_block *
 	u64 tenured = marked & ~old & (aged | rules->skip_ageing) & rules->age;
 	u64 young = marked & ~old & ~tenured;
 
-	counts->swept_old += count(spared | (marked & ~young));
-	counts->swept_young += count(young);
-	counts->tenured += count(tenured);
+	counts->old += spared | (marked & ~young);
+	counts->young += young;
+	counts->tenured += tenured;
 	return (states & spared * U8_MAX) | marked * KGC_STATE_LIVE |
 	       (marked & ~young) * KGC_STATE_OLD | (young & (aged | rules->age)) * KGC_STATE_AGED |
 	       (tenured & rules->mark_tenured) * KGC_STATE_MARK;
@@ -52,18 +63,19 @@ static u64 sweep_eight(u64 states, const struct rules *rules, struct kgc_block *
 
 static void sweep_states(struct kgc_gc *gc, const struct kgc_span *span, struct rules rules)
 {
-	struct kgc_block *block = kgc_block_at(&gc->space, span->offset), counts = {};
-	u64 *states = (u64 *)span->state;
+	struct kgc_block *block = kgc_block_at(&gc->space, span->offset);
+	u64 *states = (u64 *)span->state, *end = states + DIV_ROUND_UP(span->slots, 8);
+	struct counts counts = {};
 
-	for (u32 i = 0; i < DIV_ROUND_UP(span->slots, 8); i++) {
-		u64 eight = READ_ONCE(states[i]);
+	for (; states < end; states++) {
+		u64 eight = READ_ONCE(*states);
 
 		if (eight)
-			WRITE_ONCE(states[i], sweep_eight(eight, &rules, &counts));
+			WRITE_ONCE(*states, sweep_eight(eight, &rules, &counts));
 	}
-	block->swept_old = counts.swept_old;
-	block->swept_young = counts.swept_young;
-	block->tenured = counts.tenured;
+	block->swept_old = sum_of(counts.old);
+	block->swept_young = sum_of(counts.young);
+	block->tenured = sum_of(counts.tenured);
 }
 
 static struct rules rules_of_pause(const struct kgc_gc *gc)
