@@ -48,11 +48,12 @@ void kgc_os_filter(struct kgc_filter *filter)
 
 static u64 __init least_ns(const u64 *page, bool with_vectors)
 {
+	const struct kgc_zones zones = { .shift = KGC_PAGE_SHIFT };
 	u64 least = U64_MAX;
 
 	vectors = with_vectors;
 	for (int i = 0; i < TRIALS; i++) {
-		struct kgc_filter filter = { .words = page, .ahead = page, .granules = page };
+		struct kgc_filter filter = { .words = page, .ahead = page, .zones = &zones };
 		u64 start = ktime_get_ns();
 
 		memset(filter.keep, 0xff, sizeof(filter.keep));

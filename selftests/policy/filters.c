@@ -17,23 +17,24 @@ static u64 below(u64 limit)
 	return (next_random(&seed) >> 8) % limit;
 }
 
-/* Most lie at an edge of the heap or of the page, where a comparison can go wrong. */
-static u64 random_word(const struct kgc_filter *filter)
+/* Most lie at an edge of the heap or of the zones, where a comparison can go wrong. */
+static u64 random_word(const struct kgc_filter *filter, const struct kgc_zones *zones)
 {
+	const u64 bytes = (u64)KGC_ZONES << zones->shift;
 	const u64 edges[] = { 0,
 			      filter->base,
 			      filter->base + filter->top,
-			      filter->page,
-			      filter->page + KGC_PAGE_SIZE,
+			      zones->start,
+			      zones->start + bytes,
 			      1ULL << 63 };
 
 	switch (below(5)) {
 	case 0:
 		return edges[below(ARRAY_SIZE(edges))] + below(5) - 2;
 	case 1:
-		return filter->page + below(KGC_PAGE_SIZE);
+		return zones->start + below(bytes);
 	case 2:
-		return (filter->page + below(KGC_PAGE_SIZE)) ^ 1ULL << below(64);
+		return (zones->start + below(bytes)) ^ 1ULL << below(64);
 	case 3:
 		return filter->base + below(filter->top);
 	default:
@@ -48,17 +49,18 @@ static bool has(const u64 *bits, u64 index)
 
 static bool is_kept(const struct kgc_filter *filter, u32 i)
 {
-	u64 word = filter->words[i], within = word - filter->page;
+	const struct kgc_zones *zones = filter->zones;
+	u64 word = filter->words[i], zone = zones ? (word - zones->start) >> zones->shift : U64_MAX;
 
 	return has(filter->keep, i) && word >= filter->base && word < filter->base + filter->top &&
-	       !(filter->granules && within < KGC_PAGE_SIZE &&
-		 has(filter->granules, within / KGC_GRANULE));
+	       !(zone < KGC_ZONES && has(zones->dull, zone));
 }
 
 static void expect_right(struct __test_metadata *_metadata, void (*fn)(struct kgc_filter *filter))
 {
 	/* The words end at a page that cannot be read. */
-	u64 *end = anonymous(2 * getpagesize()) + getpagesize(), granules[KGC_PAGE_SLOTS / 64];
+	u64 *end = anonymous(2 * getpagesize()) + getpagesize();
+	struct kgc_zones zones;
 
 	ASSERT_EQ(0, mprotect(end, getpagesize(), PROT_NONE));
 	for (int round = 0; round < ROUNDS; round++) {
@@ -69,16 +71,17 @@ static void expect_right(struct __test_metadata *_metadata, void (*fn)(struct kg
 			.ahead = end,
 			.base = (1 + below(1 << 25)) << KGC_CHUNK_SHIFT,
 			.top = (1 + below(1 << 19)) << KGC_CHUNK_SHIFT,
-			.granules = round % 2 ? granules : NULL,
+			.zones = round % 2 ? &zones : NULL,
 		}, result;
 
-		filter.page = filter.base + (below(filter.top) & -KGC_PAGE_SIZE);
-		for (u32 i = 0; i < ARRAY_SIZE(granules); i++)
-			granules[i] = next_random(&seed);
+		zones.start = filter.base + (below(filter.top) & -KGC_PAGE_SIZE);
+		zones.shift = 4 + below(2) * below(32);
+		for (u32 i = 0; i < ARRAY_SIZE(zones.dull); i++)
+			zones.dull[i] = next_random(&seed);
 		for (u32 line = 0; line < lines; line++)
 			filter.keep[line / 8] |= (below(4) ? below(256) : 0) << line % 8 * 8;
 		for (u64 *word = words; word < end; word++)
-			*word = random_word(&filter);
+			*word = random_word(&filter, &zones);
 		result = filter;
 		fn(&result);
 		for (u32 i = 0; i < KGC_PAGE_WORDS; i++)

@@ -14,14 +14,22 @@
 #define KGC_LINE_WORDS 8
 #define KGC_FILTER_GROUPS (KGC_PAGE_SIZE / sizeof(u64) / 64)
 
+#define KGC_ZONES 256
+
+/* Parts of the address space that follow one another, with a bit for each to which a pointer does not matter. */
+struct kgc_zones {
+	u64 start;
+	u32 shift; /* of a zone's size: 4 to 48 */
+	u64 dull[KGC_ZONES / 64];
+};
+
 /**
  * struct kgc_filter - up to a page of words
  * @words: the first. A line with no bit in @keep is not read.
  * @ahead: a page to fetch into the cache meanwhile, or any other address
  * @base: a word is kept only if it lies in the heap, which starts here
  * @top: and has this many bytes, less than 2^63
- * @page: nor if it points into the page at this address ...
- * @granules: ... at a granule that has its bit here. NULL for none.
+ * @zones: nor if it points into a dull one of these. NULL for none.
  * @keep: a bit for each word to look at; the others are then cleared
  */
 struct kgc_filter {
@@ -29,8 +37,7 @@ struct kgc_filter {
 	const u64 *ahead;
 	u64 base;
 	u64 top;
-	u64 page;
-	const u64 *granules;
+	const struct kgc_zones *zones;
 	u64 keep[KGC_FILTER_GROUPS];
 };
 
@@ -46,8 +53,7 @@ static __always_inline void kgc_filter_lines(struct kgc_filter *filter, kgc_line
 	const struct kgc_filter copy = {
 		.base = filter->base,
 		.top = filter->top,
-		.page = filter->page,
-		.granules = filter->granules,
+		.zones = filter->zones,
 	};
 
 	for (u32 group = 0; group < KGC_FILTER_GROUPS; group++) {

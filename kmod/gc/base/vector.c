@@ -18,13 +18,13 @@ typedef u64 words_t __attribute__((__vector_size__(32))) __aligned(8);
 typedef s64 signed_t __attribute__((__vector_size__(32)));
 typedef s32 halves_t __attribute__((__vector_size__(32)));
 
-/* Each lane's top bit says whether its word points at one of the granules, if it is in their page. */
-static VECTORS __always_inline words_t at_granule(const u64 *granules, words_t words)
+/* Each lane's top bit is the one of @bits that it gives the number of, if that is below 256. */
+static VECTORS __always_inline words_t look_up(const u64 *bits, words_t numbers)
 {
-	halves_t map = (halves_t)((const words_t *)granules)[0];
-	words_t part = (words_t)__builtin_ia32_permvarsi256(map, (halves_t)(words >> 9));
+	halves_t map = (halves_t)((const words_t *)bits)[0];
+	words_t part = (words_t)__builtin_ia32_permvarsi256(map, (halves_t)(numbers >> 5));
 
-	return part << (~(words >> 4) & 31) << 32;
+	return part << (~numbers & 31) << 32;
 }
 
 static VECTORS __always_inline u32 top_bits(words_t words)
@@ -37,15 +37,15 @@ static VECTORS __always_inline u32 top_bits(words_t words)
 typedef u64 words_t __attribute__((__vector_size__(16))) __aligned(8);
 typedef s64 signed_t __attribute__((__vector_size__(16)));
 
-static VECTORS __always_inline words_t at_granule(const u64 *granules, words_t words)
+static VECTORS __always_inline words_t look_up(const u64 *bits, words_t numbers)
 {
-	const words_t *map = (const words_t *)granules;
-	words_t index = words >> 7 & 31, part;
+	const words_t *map = (const words_t *)bits;
+	words_t index = numbers >> 3 & 31, part;
 
 	/* An index past a table's 16 bytes gives 0 in the first, and changes nothing in the second. */
 	__asm__("tbl %0.16b, {%1.16b}, %2.16b" : "=w"(part) : "w"(map[0]), "w"(index));
 	__asm__("tbx %0.16b, {%1.16b}, %2.16b" : "+w"(part) : "w"(map[1]), "w"(index ^ 16));
-	return part << (~(words >> 4) & 7) << 56;
+	return part << (~numbers & 7) << 56;
 }
 
 static VECTORS __always_inline u32 top_bits(words_t words)
@@ -81,17 +81,18 @@ static VECTORS __always_inline u32 leads_away(const struct kgc_filter *filter, c
 #pragma GCC unroll 4
 	for (u32 i = 0; i < KGC_LINE_WORDS; i += LANES) {
 		words_t words = *(const words_t *)&line[i];
-		words_t near = in_range(words, filter->page, KGC_PAGE_SIZE) &
-			       at_granule(filter->granules, words);
+		words_t zone = (words - filter->zones->start) >> filter->zones->shift;
+		words_t dull = (words_t)((signed_t)zone < KGC_ZONES) &
+			       look_up(filter->zones->dull, zone);
 
-		found |= top_bits(in_range(words, filter->base, filter->top) & ~near) << i;
+		found |= top_bits(in_range(words, filter->base, filter->top) & ~dull) << i;
 	}
 	return found;
 }
 
 VECTORS void kgc_filter_vector(struct kgc_filter *filter)
 {
-	if (filter->granules)
+	if (filter->zones)
 		kgc_filter_lines(filter, leads_away);
 	else
 		kgc_filter_lines(filter, in_heap);

@@ -12,12 +12,19 @@
 static void map_young_pages(struct kgc_gc *gc)
 {
 	size_t longs = (size_t)kgc_nr_places(&gc->space) * KGC_CHUNK_LONGS + 1;
+	struct kgc_zones *zones = &gc->progress.young_zones;
 	unsigned long *map, carry = 0;
 	struct kgc_chunk *chunk;
+	u32 coarseness;
 
 	if (!kgc_vec_reserve(gc->os, &gc->young_pages, longs))
 		return;
 	map = gc->young_pages.items;
+	/* A zone has a whole number of the map's words. */
+	coarseness = fls((longs - 1) / KGC_ZONES);
+	zones->start = gc->space.base;
+	zones->shift = KGC_PAGE_SHIFT + __ffs(BITS_PER_LONG) + coarseness;
+	memset(zones->dull, 0xff, sizeof(zones->dull));
 	kgc_for_each_active(chunk, &gc->space) {
 		if (chunk->index && !test_bit(chunk->index - 1, gc->space.active))
 			carry = 0;
@@ -27,10 +34,12 @@ static void map_young_pages(struct kgc_gc *gc)
 			/* The addition's carry runs from a block's first page up to the next's. */
 			unsigned long pages = first |
 					      ((((first << 1 | carry) + rest) ^ rest) & rest);
+			u32 at = chunk->index * KGC_CHUNK_LONGS + i, zone = at >> coarseness;
 
 			carry = pages >> (BITS_PER_LONG - 1);
-			map[chunk->index * KGC_CHUNK_LONGS + i] = pages |
-								  ~chunk->sets[KGC_SET_USED][i];
+			map[at] = pages | ~chunk->sets[KGC_SET_USED][i];
+			if (pages)
+				zones->dull[zone / 64] &= ~BIT_ULL(zone % 64);
 		}
 	}
 	gc->progress.young_pages = map;

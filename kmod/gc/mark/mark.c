@@ -23,6 +23,9 @@
 #define FILTER_WORDS 64
 /* Following pointers within blocks pays while it marks this many objects for each one tried. */
 #define NEAR_YIELD 4
+#define TABLE_BYTES (KGC_PAGE_SIZE / 4)
+
+static_assert(KGC_ZONES == KGC_PAGE_SLOTS);
 
 bool kgc_mark_object(struct kgc_worker *worker, const struct kgc_obj *object)
 {
@@ -266,21 +269,28 @@ static noinline bool pass_over_card(struct kgc_worker *worker, u32 page)
 					    KGC_PAGE_WORDS);
 }
 
-/* Sifts the objects of a conservative kind, less their pointers to one another: those need no visit. */
+/*
+ * Sifts the objects of a conservative kind. Small ones mostly point at one another, which needs no visit,
+ * and tables at old objects far from any young one.
+ */
 static u64 *sift_card(struct kgc_worker *worker, const struct kgc_span *span, u32 page, u8 states)
 {
 	const struct kgc_space *space = &worker->gc->space;
-	u64 granules[KGC_PAGE_SLOTS / 64];
+	struct kgc_zones granules = {
+		.start = space->base + kgc_page_offset(page),
+		.shift = __ffs(KGC_GRANULE),
+	};
 	struct kgc_filter filter = {
 		.words = kgc_words_at(space, kgc_page_offset(page)),
-		.page = space->base + kgc_page_offset(page),
-		.granules = granules,
+		.zones = &granules,
 	};
 
+	if (span->size >= TABLE_BYTES && view_of(worker).young_pages)
+		filter.zones = &worker->gc->progress.young_zones;
 	filter.ahead = worker->tracer.next_card ?: filter.words;
-	kgc_span_granules(span, page, states, granules);
+	kgc_span_granules(span, page, states, granules.dull);
 	for (u32 group = 0; group < KGC_FILTER_GROUPS; group++)
-		filter.keep[group] = kgc_bits_doubled(granules[group / 2] >> group % 2 * 32);
+		filter.keep[group] = kgc_bits_doubled(granules.dull[group / 2] >> group % 2 * 32);
 	return sift_filtered(worker, worker->tracer.sifted, &filter);
 }
 

@@ -58,6 +58,7 @@ struct kgc_plan {
  * @late_error: what went wrong after it was committed
  * @finalizer_orders: a bit for each enum kgc_finalizer_order that an unreachable object has
  * @young_pages: in a young pause, if memory allowed: those of struct kgc_gc
+ * @young_zones: with those, the heap in zones, of which all that have no young block are dull
  * @pending: the first pending reference
  * @dirty_cards: those that it had to scan
  * @old_callbacks: objects that it has to trace whether or not they were written
@@ -80,6 +81,7 @@ struct kgc_progress {
 	int late_error;
 	unsigned long finalizer_orders;
 	const unsigned long *young_pages;
+	struct kgc_zones young_zones;
 	u64 pending;
 	u64 dirty_cards;
 	u64 old_callbacks;

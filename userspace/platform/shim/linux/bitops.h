@@ -13,6 +13,11 @@
 
 #define __ffs(word) ((unsigned long)__builtin_ctzl(word))
 
+static inline int fls(unsigned int word)
+{
+	return word ? 32 - __builtin_clz(word) : 0;
+}
+
 static inline unsigned long hweight_long(unsigned long word)
 {
 	return word ? __builtin_popcountl(word) : 0;
