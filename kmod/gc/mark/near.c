@@ -19,17 +19,13 @@ struct near {
 	u32 fresh;
 };
 
-static __always_inline bool find_near(const struct view *view, u64 offset, struct near *near)
+static __always_inline void find_near(const struct view *view, u64 offset, struct near *near)
 {
 	const struct kgc_place *place = &view->places[offset >> KGC_CHUNK_SHIFT];
 	u32 page = kgc_page_of(offset) % KGC_CHUNK_PAGES;
 	u64 desc = READ_ONCE(place->map->pages[page]);
-	const struct kgc_class *class;
+	const struct kgc_class *class = &kgc_classes[KGC_DESC_CLASS(desc)];
 
-	/* The task may be a short piece of a large object. */
-	if (KGC_DESC_CLASS(desc) - 1 >= KGC_NEAR_WORDS * sizeof(u64) / KGC_GRANULE)
-		return false;
-	class = &kgc_classes[KGC_DESC_CLASS(desc)];
 	page -= KGC_DESC_RUN(desc);
 	*near = (struct near){
 		.address = view->base + (offset & -KGC_CHUNK_SIZE) + kgc_page_offset(page),
@@ -40,7 +36,6 @@ static __always_inline bool find_near(const struct view *view, u64 offset, struc
 		.object_words = class->size / sizeof(u64),
 		.fresh = KGC_DESC_FRESH(desc),
 	};
-	return true;
 }
 
 /* The object of the block that @within leads to, if this has marked it. Sets *@done unless more is due. */
@@ -68,20 +63,18 @@ static __always_inline u64 distance(const u64 *a, const u64 *b)
  * Scans a small object whose words are all alike, and depth first all that it leads to in its own block. Lists and
  * trees mostly lie as they were allocated, and a list gives a batch nothing to overlap. Going to the
  * nearest object first reads the block in order, whichever way it was filled.
- * Returns NULL, with nothing done, if the task is part of a larger object.
  */
-static __always_inline u64 *follow_near(struct kgc_worker *worker, u64 *end, struct kgc_task task,
+static __always_inline u64 *follow_near(struct kgc_worker *worker, u64 *end, u64 offset,
 					const struct kgc_tags *tags)
 {
-	const u64 *const full = worker->tracer.sifted + ARRAY_SIZE(worker->tracer.sifted) / 2;
+	const u64 *const full = worker->tracer.sifted + KGC_SIFTED_DEPTH;
 	const struct view view = view_of(worker);
 	const u64 *pending[NEAR_DEPTH], *words;
 	u32 depth = 0, marked = 0;
 	struct near near;
 
-	if (!find_near(&view, KGC_TASK_OFFSET(task), &near))
-		return NULL;
-	words = near.words + (view.base + KGC_TASK_OFFSET(task) - near.address) / sizeof(u64);
+	find_near(&view, offset, &near);
+	words = near.words + (view.base + offset - near.address) / sizeof(u64);
 	for (;;) {
 		const u64 *next = NULL;
 
@@ -119,9 +112,9 @@ static __always_inline u64 *follow_near(struct kgc_worker *worker, u64 *end, str
 	return end;
 }
 
-u64 *kgc_near_follow(struct kgc_worker *worker, u64 *end, struct kgc_task task)
+u64 *kgc_near_follow(struct kgc_worker *worker, u64 *end, u64 offset)
 {
-	return follow_near(worker, end, task, NULL);
+	return follow_near(worker, end, offset, NULL);
 }
 
 u64 *kgc_near_follow_tagged(struct kgc_worker *worker, u64 *end, struct kgc_task task)
@@ -131,5 +124,5 @@ u64 *kgc_near_follow_tagged(struct kgc_worker *worker, u64 *end, struct kgc_task
 
 	if (!kind->uniform || worker->gc->space.flags & KGC_HEAP_BASE_POINTERS)
 		return NULL;
-	return follow_near(worker, end, task, &tags);
+	return follow_near(worker, end, KGC_TASK_OFFSET(task), &tags);
 }

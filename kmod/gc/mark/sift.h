@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* What the marking loops of mark.c and near.c share. */
+/* What the marking loops share. */
 #ifndef KGC_GC_SIFT_H
 #define KGC_GC_SIFT_H
 
@@ -37,18 +37,25 @@ static __always_inline struct view view_of(const struct kgc_worker *worker)
 	};
 }
 
+static __always_inline size_t may_matter(const struct view *view, u64 offset, bool young)
+{
+	u64 page = min(offset, view->top) >> KGC_PAGE_SHIFT;
+
+	if (young)
+		return view->young_pages[page / BITS_PER_LONG] >> page % BITS_PER_LONG & 1;
+	return offset < view->top;
+}
+
 /* Appends the offset of @address to the batch at @end if it may matter; returns the new end. */
 static __always_inline u64 *sift(const struct view *view, u64 *end, u64 address, bool young)
 {
-	u64 offset = address - view->base;
-	u64 page = min(offset, view->top) >> KGC_PAGE_SHIFT;
-
-	*end = offset;
-	if (young)
-		return end + (view->young_pages[page / BITS_PER_LONG] >> page % BITS_PER_LONG & 1);
-	return end + (offset < view->top);
+	*end = address - view->base;
+	return end + may_matter(view, address - view->base, young);
 }
 
+u64 *kgc_sift_words(struct kgc_worker *worker, u64 *end, const u64 *words, size_t count);
+u64 *kgc_sift_layout(struct kgc_worker *worker, u64 *end, const u64 *words, struct kgc_task task,
+		     bool *young);
 u64 *kgc_mark_sifted(struct kgc_worker *worker, const u64 *end);
 
 #endif

@@ -37,16 +37,26 @@ enum kgc_marking {
 	KGC_MARK_OLD, /* the concurrent marker */
 };
 
-/* A word that hits a small block: @within bytes into it, in slot @index. */
+/* A word that hits a small block. */
 struct kgc_target {
 	u8 *state;
 	u64 offset;
 	u64 desc;
-	u32 within;
-	u32 index;
+	u64 slot; /* its index, above 32 bits that say how far into it */
+};
+
+/* A conservative object of a few words, which is about to be scanned. */
+struct kgc_short {
+	const u64 *words;
+	const u64 *end;
+	u64 offset;
 };
 
 #define KGC_TARGETS 64
+#define KGC_SHORT_WORDS 16
+#define KGC_FETCHED 16
+#define KGC_SIFTED_DEPTH (2 * KGC_PAGE_WORDS)
+#define KGC_SIFTED_ROOM (KGC_SIFTED_DEPTH + 4 * KGC_PAGE_WORDS + 64)
 #define KGC_ROOT_CLAIMS 32
 
 /* Pieces of root ranges that a worker has claimed and not yet read. */
@@ -95,7 +105,8 @@ struct kgc_tracer {
 	u64 last_enqueued; /* an offset */
 	struct kgc_root_claim claim;
 	const u64 *next_card; /* the words of the one after that being scanned, or NULL */
-	u64 sifted[4 * KGC_PAGE_WORDS];
+	u64 sifted[KGC_SIFTED_ROOM];
+	struct kgc_short shorts[KGC_TARGETS + KGC_FETCHED];
 	struct kgc_target targets[KGC_TARGETS];
 };
 
