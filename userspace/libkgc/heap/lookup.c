@@ -5,44 +5,56 @@
 
 #include <errno.h>
 
-static uint64_t descriptor(const struct kgc_heap *heap, uintptr_t address)
-{
-	return lk_load(&lk_map_of(heap, address)->pages[lk_page_in_chunk(address)]);
-}
+#define ONE_CLASS(c)                                                  \
+	{                                                             \
+		KGC_CLASS_SIZE(c), UINT32_MAX / KGC_CLASS_SIZE(c) + 1 \
+	}
+#define FOUR_CLASSES(c) ONE_CLASS(c), ONE_CLASS((c) + 1), ONE_CLASS((c) + 2), ONE_CLASS((c) + 3)
+
+/* Multiplying an offset in a block by the reciprocal divides it exactly, in a quarter of the time. */
+static const struct {
+	uint32_t size;
+	uint32_t reciprocal;
+} classes[KGC_CLASS_MAX_SMALL] = {
+	FOUR_CLASSES(1),  FOUR_CLASSES(5),  FOUR_CLASSES(9),  FOUR_CLASSES(13),
+	FOUR_CLASSES(17), FOUR_CLASSES(21), FOUR_CLASSES(25), FOUR_CLASSES(29),
+	FOUR_CLASSES(33), FOUR_CLASSES(37), FOUR_CLASSES(41),
+};
 
 static __always_inline bool find(const struct kgc_heap *heap, uintptr_t address,
 				 struct kgc_object *object, struct lk_slot *slot)
 {
 	uintptr_t block = address & -KGC_PAGE_SIZE;
 	unsigned int size_class, index = 0, state;
+	const struct kgc_map *map;
 	uint64_t desc, size;
 
 	if (!lk_in_heap(heap, address))
 		return false;
-	desc = descriptor(heap, block);
-	if (KGC_DESC_CLASS(desc) != KGC_CLASS_LARGE && KGC_DESC_RUN(desc)) {
-		block -= KGC_DESC_RUN(desc) * KGC_PAGE_SIZE;
-		desc = descriptor(heap, block);
-	}
-
-	/* Where no live object is, the two descriptors can be from before and after a change. */
+	map = lk_map_of(heap, block);
+	desc = lk_load(&map->pages[lk_page_in_chunk(block)]);
 	size_class = KGC_DESC_CLASS(desc);
-	if (size_class == KGC_CLASS_LARGE) {
-		size = KGC_DESC_RUN(desc) * KGC_PAGE_SIZE;
-		if (address - block >= size)
-			return false;
-	} else if (size_class && size_class <= KGC_CLASS_MAX_SMALL && !KGC_DESC_RUN(desc)) {
-		size = KGC_CLASS_SIZE(size_class);
-		index = (uint32_t)(address - block) / (uint32_t)size;
-		if ((index + 1) * size > KGC_CLASS_PAGES(size_class) * KGC_PAGE_SIZE)
-			return false;
+	if (size_class - 1 < KGC_CLASS_MAX_SMALL) {
+		/* The slot past a block's last has a state too: it is 0, and never fresh. */
+		block -= KGC_DESC_RUN(desc) * KGC_PAGE_SIZE;
+		size = classes[size_class - 1].size;
+		index = (address - block) * classes[size_class - 1].reciprocal >> 32;
 	} else {
-		return false;
+		if (size_class == KGC_CLASS_TAIL) {
+			block -= KGC_DESC_RUN(desc) * KGC_PAGE_SIZE;
+			map = lk_map_of(heap, block);
+			desc = lk_load(&map->pages[lk_page_in_chunk(block)]);
+		}
+		/* Where no live object is, the two descriptors can be from before and after a change. */
+		size_class = KGC_DESC_CLASS(desc);
+		size = KGC_DESC_RUN(desc) * KGC_PAGE_SIZE;
+		if (size_class != KGC_CLASS_LARGE || address - block >= size)
+			return false;
 	}
 
 	*slot = (struct lk_slot){ block, lk_page_in_chunk(block) * KGC_PAGE_SLOTS + index,
 				  size_class };
-	state = lk_load(&lk_map_of(heap, block)->state[slot->index]);
+	state = lk_load(&map->state[slot->index]);
 	if (!(state & KGC_STATE_LIVE) && (state || index >= KGC_DESC_FRESH(desc)))
 		return false;
 	*object = (struct kgc_object){
