@@ -11,6 +11,8 @@
 
 /* Cells that wait on a program's list survive collections, so a longer list only ages them. */
 #define LIST_BYTES 4096
+/* Clearing the stack costs as much as zeroing such a list. */
+#define CLEARING_PERIOD 16
 
 static void *return_null(size_t size)
 {
@@ -94,7 +96,8 @@ static void *allocate(unsigned int native, size_t bytes, void **list)
 	 * Our dead frames hold addresses that objects are about to get, and the program's those of old
 	 * ones. Either can become an unset variable of a lasting frame, and keep a large structure for good.
 	 */
-	GC_clear_stack(NULL);
+	if (++lgc_self->slow_allocations % CLEARING_PERIOD == 0)
+		GC_clear_stack(NULL);
 	errno = object ? saved : ENOMEM;
 	return object;
 }
