@@ -41,8 +41,9 @@ static void hand_out(struct kgc_gc *gc, u32 page, struct kgc_grant *grant)
 	gc->space.bytes.fresh += grant->free_slots * span.size;
 }
 
+/* Sweeps up to @sweeps chunks to find room. */
 static bool take(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_page_run *run,
-		 struct kgc_grant *grant)
+		 u32 sweeps, struct kgc_grant *grant)
 {
 	struct kgc_kind *kind = gc->space.kinds[order->kind];
 
@@ -71,14 +72,15 @@ static bool take(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_pa
 			return true;
 		}
 		cond_resched();
-	} while (kgc_sweep_next(gc));
+	} while (sweeps-- && kgc_sweep_next(gc));
 	return false;
 }
 
 static bool try_take(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_page_run *run,
-		     struct kgc_grant *grant)
+		     bool before_growth, struct kgc_grant *grant)
 {
 	bool parked = false, taken;
+	u32 sweeps = U32_MAX;
 
 	mutex_lock(&gc->space.lock);
 	/* No map can be replaced under the marker. To stop it only once, replace them all. */
@@ -87,7 +89,13 @@ static bool try_take(struct kgc_gc *gc, const struct kgc_order *order, struct kg
 		parked = kgc_cycle_park(gc);
 		mutex_lock(&gc->space.lock);
 	}
-	taken = !(parked && kgc_space_own_maps(&gc->space)) && take(gc, order, run, grant);
+	if (before_growth && kgc_cycle_state(gc->status) == KGC_CYCLE_SWEEPING) {
+		const struct kgc_sample now = kgc_steering_sample(gc);
+
+		sweeps = kgc_policy_sweeps_before_growth(&gc->policy, &now,
+							 kgc_page_offset(run->pages));
+	}
+	taken = !(parked && kgc_space_own_maps(&gc->space)) && take(gc, order, run, sweeps, grant);
 	mutex_unlock(&gc->space.lock);
 	if (parked)
 		kgc_cycle_unpark(gc);
@@ -135,11 +143,11 @@ static int grow_and_take(struct kgc_gc *gc, const struct kgc_order *order, struc
 	if (err == -EINTR)
 		return err;
 	run->shun_black &= !err && run->pages <= KGC_CHUNK_PAGES;
-	if (try_take(gc, order, run, grant))
+	if (try_take(gc, order, run, false, grant))
 		return 0;
 	/* The marker may have blackened the new chunk already. */
 	run->shun_black = false;
-	return try_take(gc, order, run, grant) ? 0 : err ?: -ENOMEM;
+	return try_take(gc, order, run, false, grant) ? 0 : err ?: -ENOMEM;
 }
 
 static int grant_block(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_grant *grant)
@@ -150,13 +158,13 @@ static int grant_block(struct kgc_gc *gc, const struct kgc_order *order, struct 
 				DIV_ROUND_UP(order->bytes, KGC_PAGE_SIZE);
 	/* A false pointer to a small object without pointers retains next to nothing. */
 	run.shun_black = !run.small || gc->space.kinds[order->kind]->scan != KGC_SCAN_NONE;
-	if (try_take(gc, order, &run, grant))
+	if (try_take(gc, order, &run, true, grant))
 		return 0;
 	/* Avoiding black pages may grow the heap up to its goal, and no further. */
 	if (run.shun_black && gc->space.bytes.committed + kgc_page_offset(run.pages) >
 				      READ_ONCE(gc->status->goal_bytes)) {
 		run.shun_black = false;
-		if (try_take(gc, order, &run, grant))
+		if (try_take(gc, order, &run, true, grant))
 			return 0;
 	}
 	return grow_and_take(gc, order, &run, grant);

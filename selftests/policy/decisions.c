@@ -148,9 +148,9 @@ TEST_F(heap, requests_come_before_the_policys_own_choice)
 TEST_F(heap, cycle_starts_early_by_what_the_marker_needs_and_a_full_pause_never)
 {
 	collect(self, 100 * MIB);
-	grow_to(self, 142 * MIB);
+	grow_to(self, 144 * MIB);
 	EXPECT_NEXT(YOUNG, NURSERY_FULL);
-	grow_to(self, 143 * MIB);
+	grow_to(self, 145 * MIB);
 	EXPECT_NEXT(CONCURRENT_START, OLD_FULL);
 
 	grow_to(self, 120 * MIB);
@@ -158,7 +158,7 @@ TEST_F(heap, cycle_starts_early_by_what_the_marker_needs_and_a_full_pause_never)
 	EXPECT_NEXT(CONCURRENT_START, OLD_FULL);
 	self->now.options[KGC_OPT_CONCURRENT] = KGC_CONCURRENT_NEVER;
 	EXPECT_NEXT(YOUNG, NURSERY_FULL);
-	grow_to(self, 143 * MIB);
+	grow_to(self, 145 * MIB);
 	EXPECT_NEXT(FULL, OLD_FULL);
 }
 
@@ -193,9 +193,9 @@ TEST_F(heap, late_marker_is_assisted_then_hurried_then_replaced)
 	tenure_in_cycle(self, 170 * MIB);
 	EXPECT_EQ(4 * MS, ASSIST(nursery));
 	EXPECT_LT(BUDGET().bytes, nursery / 8);
-	tenure_in_cycle(self, 187 * MIB);
+	tenure_in_cycle(self, 224 * MIB);
 	EXPECT_NEXT(YOUNG, NURSERY_FULL);
-	tenure_in_cycle(self, 188 * MIB);
+	tenure_in_cycle(self, 225 * MIB);
 	EXPECT_NEXT(FULL, MARKER_OUTRUN);
 }
 
@@ -243,10 +243,14 @@ TEST_F(heap, nursery_grows_while_pauses_are_frequent_and_shrinks_when_they_are_l
 	struct kgc_pause_sample pause = { .pause_ns = MS, .allocated_bytes = 64 * MIB };
 
 	collect(self, 600 * MIB);
-	fill_nursery(self, 32 * MS, pause);
-	EXPECT_EQ(8000000, BUDGET().bytes);
-	fill_nursery(self, 31 * MS, pause);
-	EXPECT_EQ(11, BUDGET().bytes / MIB);
+	/* Frequent, but half the goal long. */
+	fill_nursery(self, MS, pause);
+	EXPECT_EQ(6000000, BUDGET().bytes);
+	pause.pause_ns = MS / 2;
+	fill_nursery(self, 16 * MS, pause);
+	EXPECT_EQ(6000000, BUDGET().bytes);
+	fill_nursery(self, 15 * MS, pause);
+	EXPECT_EQ(8, BUDGET().bytes / MIB);
 	for (int i = 0; i < 10; i++)
 		fill_nursery(self, MS, pause);
 	EXPECT_EQ(64 * MIB, BUDGET().bytes);
@@ -398,7 +402,7 @@ TEST_F(heap, three_pauses_go_blind_after_one_that_found_all_alive)
 TEST_F(heap, only_a_routine_pause_with_far_more_than_usual_to_read_may_give_up)
 {
 	collect(self, 400 * MIB);
-	EXPECT_EQ(0, PATIENCE(NURSERY_FULL, 15000));
+	EXPECT_EQ(0, PATIENCE(NURSERY_FULL, 14000));
 	EXPECT_EQ(6 * MS, PATIENCE(NURSERY_FULL, 17000));
 	EXPECT_EQ(0, PATIENCE(CALLER, 17000));
 	settle(self, 20 * MS, 0);
@@ -486,6 +490,16 @@ TEST_F(heap, heap_takes_three_quarters_of_what_is_to_spare_beyond_the_reserve)
 	self->now.available = 101 * MIB;
 	EXPECT_TRUE(BUDGET().starved);
 	EXPECT_GT(BUDGET().goal, 143 * MIB);
+}
+
+TEST_F(heap, refill_sweeps_without_bound_only_where_growth_would_pass_the_cap)
+{
+	collect(self, 96 * MIB);
+	self->now.bytes.committed = 140 * MIB;
+	EXPECT_EQ(16, kgc_policy_sweeps_before_growth(&self->policy, &self->now, SZ_16K));
+	EXPECT_EQ(80, kgc_policy_sweeps_before_growth(&self->policy, &self->now, 9 * MIB));
+	self->now.available = 150 * MIB;
+	EXPECT_EQ(U32_MAX, kgc_policy_sweeps_before_growth(&self->policy, &self->now, SZ_16K));
 }
 
 TEST_F(heap, lower_limit_calls_for_a_major_and_for_empty_chunks_at_once)

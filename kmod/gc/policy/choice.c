@@ -15,6 +15,8 @@
 #define UNTIMED_NS (2 * NSEC_PER_MSEC)
 /* A quiet program's cycle may have only the pauses to mark and sweep in, so they come this often. */
 #define QUIET_GOALS 256
+/* This many take about a millisecond. */
+#define SWEEPS_PER_CHUNK 16
 
 /*
  * Programs rely on how often Boehm's collector collects: after two thirds of the live data, and a
@@ -198,6 +200,20 @@ u64 kgc_policy_soft_age_ms(const struct kgc_policy *policy, const struct kgc_sam
 	u64 size = now->options[KGC_OPT_MAX_HEAP] ? pace.cap : pace.goal;
 
 	return kgc_excess(size, policy->occupied) / SZ_1M * now->options[KGC_OPT_SOFT_MS_PER_MIB];
+}
+
+/*
+ * How many chunks a refill sweeps in search of @bytes before the heap grows instead. Without a bound, a
+ * heap whose first half is all alive would stall its program for that half.
+ */
+u32 kgc_policy_sweeps_before_growth(const struct kgc_policy *policy, const struct kgc_sample *now,
+				    u64 bytes)
+{
+	u32 chunks = DIV_ROUND_UP(bytes, KGC_CHUNK_SIZE);
+
+	if (now->bytes.committed + chunks * KGC_CHUNK_SIZE > kgc_pace(policy, now).cap)
+		return U32_MAX;
+	return chunks * SWEEPS_PER_CHUNK;
 }
 
 /* Whether empty chunks are to go at once, and not when they have lain idle. */

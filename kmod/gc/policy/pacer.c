@@ -142,7 +142,8 @@ static void pace_cycles(const struct kgc_policy *policy, const struct kgc_sample
 					   min(lead, room / 2));
 	}
 	start = max(start, kgc_excess(policy->occupied, policy->unjudged));
-	pace->top = min(start + room / 4 * 3, pace->cap);
+	/* One table that doubles can take the heap well past where the cycle was to end. */
+	pace->top = min(start + room / 2 * 3, pace->cap);
 
 	nursery = now->options[KGC_OPT_NURSERY] ?:
 			  min(nursery, max(kgc_excess(pace->trigger, policy->occupied), room / 4));
@@ -150,7 +151,8 @@ static void pace_cycles(const struct kgc_policy *policy, const struct kgc_sample
 	pace->budget = nursery;
 	if (now->cycle != KGC_CYCLE_MARKING)
 		return;
-	pace->assist = assist_rate(policy, now, kgc_excess(pace->top, room / 4));
+	pace->assist = assist_rate(policy, now,
+				   min(start + room / 2, kgc_excess(pace->cap, room / 4)));
 	if (pace->assist)
 		pace->budget = clamp_t(u64, slice_ns(policy, now) / pace->assist * SZ_1K,
 				       nursery / 16, nursery);

@@ -133,6 +133,8 @@ struct kgc_budget kgc_policy_budget(const struct kgc_policy *policy, const struc
 struct kgc_choice kgc_policy_choose(const struct kgc_policy *policy, const struct kgc_sample *now,
 				    enum kgc_pause_kind asked, u32 flags, u64 now_ns);
 u64 kgc_policy_soft_age_ms(const struct kgc_policy *policy, const struct kgc_sample *now);
+u32 kgc_policy_sweeps_before_growth(const struct kgc_policy *policy, const struct kgc_sample *now,
+				    u64 bytes);
 bool kgc_policy_gives_back(const struct kgc_policy *policy, const struct kgc_sample *now);
 
 /* nursery.c */

@@ -104,8 +104,8 @@ TEST_RIG(marker_of_a_heap_that_has_grown_gets_longer)
 	rig_switch(rig, KGC_TEST_HOLD_MARKER, true);
 	kgc_on_pause(rig->heap, count_pause, &workload);
 	kgc_enable(rig->heap);
-	rig->roots[0] = rig_alloc(rig, rig->array, 6 * ENTRIES * sizeof(void *));
-	for (size_t i = 0; i < 6 * ENTRIES && !workload.pauses[KGC_PAUSE_FULL]; i++)
+	rig->roots[0] = rig_alloc(rig, rig->array, 10 * ENTRIES * sizeof(void *));
+	for (size_t i = 0; i < 10 * ENTRIES && !workload.pauses[KGC_PAUSE_FULL]; i++)
 		replace_entry(rig, i);
 	EXPECT_EQ(1, workload.causes[KGC_CAUSE_MARKER_OUTRUN]);
 	EXPECT_GT(rig_status(rig, block_bytes), 40 * MIB);
