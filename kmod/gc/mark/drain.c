@@ -3,7 +3,7 @@
  * Tracing until a worker has nothing left. Its sifted words serve as a stack. Each round visits the
  * newest, and scans the short objects among them at once: most objects are short, and a trip through
  * the deque would cost them more than their marking. Others see only the deque, so the stack is
- * emptied into it when one is hungry, when the stack is deep, and when the job stops.
+ * emptied into it when one is hungry for more than that has, when the stack is deep, and when the job stops.
  *
  * The steps are functions of their own so that each loop has all the registers.
  */
@@ -169,6 +169,13 @@ static u64 *scan_tasks(struct kgc_worker *worker, u64 *end, const struct round *
 	return end;
 }
 
+/* Whether the poll that is due will find another worker hungry, and nothing in the deque for it. */
+static bool has_to_offer(const struct kgc_worker *worker)
+{
+	return worker->credit <= 0 && worker->deque.top == worker->deque.bottom &&
+	       atomic_read(&worker->gc->job.hungry);
+}
+
 void kgc_mark_drain(struct kgc_worker *worker)
 {
 	u64 *const sifted = worker->tracer.sifted, *end = sifted;
@@ -183,7 +190,7 @@ void kgc_mark_drain(struct kgc_worker *worker)
 		round.last = visit_some(worker, newest, end);
 		round.nr_tasks = 0;
 		end = newest;
-		if (end - sifted < KGC_SIFTED_DEPTH / 2)
+		if (end - sifted < KGC_PAGE_WORDS)
 			fetch(worker, &round);
 		count = round.last - worker->tracer.shorts + round.nr_tasks;
 		if (!count && end == sifted)
@@ -196,8 +203,7 @@ void kgc_mark_drain(struct kgc_worker *worker)
 		near = (*work - before) / NEAR_YIELD >= round.tries;
 		kgc_worker_count(worker, count);
 		worker->credit -= count + 1;
-		if (end - sifted >= KGC_SIFTED_DEPTH ||
-		    (worker->credit <= 0 && atomic_read(&worker->gc->job.hungry)))
+		if (end - sifted >= KGC_SIFTED_DEPTH || has_to_offer(worker))
 			end = kgc_mark_sifted(worker, end);
 	} while (kgc_worker_spend(worker, 0));
 	kgc_mark_sifted(worker, end);
