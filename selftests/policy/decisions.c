@@ -243,13 +243,9 @@ TEST_F(heap, nursery_grows_while_pauses_are_frequent_and_shrinks_when_they_are_l
 	struct kgc_pause_sample pause = { .pause_ns = MS, .allocated_bytes = 64 * MIB };
 
 	collect(self, 600 * MIB);
-	/* Frequent, but half the goal long. */
-	fill_nursery(self, MS, pause);
+	fill_nursery(self, 32 * MS, pause);
 	EXPECT_EQ(6000000, BUDGET().bytes);
-	pause.pause_ns = MS / 2;
-	fill_nursery(self, 16 * MS, pause);
-	EXPECT_EQ(6000000, BUDGET().bytes);
-	fill_nursery(self, 15 * MS, pause);
+	fill_nursery(self, 31 * MS, pause);
 	EXPECT_EQ(8, BUDGET().bytes / MIB);
 	for (int i = 0; i < 10; i++)
 		fill_nursery(self, MS, pause);

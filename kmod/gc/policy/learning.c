@@ -41,7 +41,6 @@ static u32 cost(u64 ns, u64 kib)
 	return clamp_t(u64, ns / (kib ?: 1), 1, KGC_MAX_COST);
 }
 
-/* It grows only until pauses take half the goal, so that few of them miss it. */
 static void resize_nursery(struct kgc_policy *policy, const struct kgc_sample *now,
 			   const struct kgc_pause_sample *pause, u64 ran_ns)
 {
@@ -51,8 +50,7 @@ static void resize_nursery(struct kgc_policy *policy, const struct kgc_sample *n
 	if (ns > goal_ns)
 		size -= size / (ns > 2 * goal_ns ? 4 : 8);
 	else if (ns * OVERHEAD_PARTS > ran_ns && pause->allocated_bytes >= size / 2)
-		size += min(size / 2,
-			    size / SZ_1K * (kgc_excess(goal_ns, 2 * ns) * SZ_1K / goal_ns));
+		size += min(size / 2, size / SZ_1K * ((goal_ns - ns) * SZ_1K / goal_ns));
 	policy->nursery = max(clamp_t(u64, size, least_nursery(now), KGC_MAX_NURSERY),
 			      pause->old_callbacks * CALLBACK_BYTES);
 }
