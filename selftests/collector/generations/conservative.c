@@ -6,9 +6,9 @@
 
 /*
  * In the first root: a full tree, whose nodes lie at random, so that none is marked as another's neighbour.
- * Returns its bytes.
+ * Its @edges may be more than a tree has, and then the leaves lead back into it. Returns its bytes.
  */
-static size_t scattered_tree(struct rig *rig, size_t count, size_t fan_out)
+static size_t scattered_tree(struct rig *rig, size_t count, size_t fan_out, size_t edges)
 {
 	void ***nodes = calloc(count, sizeof(*nodes));
 	uint64_t random = 1;
@@ -20,16 +20,16 @@ static size_t scattered_tree(struct rig *rig, size_t count, size_t fan_out)
 		nodes[i] = nodes[other];
 		nodes[other] = rig_alloc(rig, KGC_KIND_CONSERVATIVE, fan_out * sizeof(void *));
 	}
-	for (size_t i = 1; i < count; i++)
-		nodes[(i - 1) / fan_out][(i - 1) % fan_out] = nodes[i];
+	for (size_t i = 0; i < edges; i++)
+		nodes[i / fan_out][i % fan_out] = nodes[(i + 1) % count];
 	rig->roots[0] = nodes[0];
 	free(nodes);
 	return count * fan_out * sizeof(void *);
 }
 
-TEST_RIG(wide_tree_of_short_objects_is_marked_whole)
+TEST_RIG(deep_and_wide_graph_of_short_objects_is_marked_whole)
 {
-	size_t bytes = scattered_tree(rig, rig_scaled(1 << 20, 1 << 17), 16);
+	size_t bytes = scattered_tree(rig, 1 << 17, 16, 16 << 17);
 
 	rig_set(rig, KGC_OPT_VERIFY, 0);
 	rig_set(rig, KGC_OPT_WORKERS, 1);
@@ -41,7 +41,7 @@ TEST_RIG(wide_tree_of_short_objects_is_marked_whole)
 TEST_RIG(narrow_tree_of_short_objects_is_shared_among_workers)
 {
 	const struct kgc_phase_report *trace = &rig->report.phases[KGC_PHASE_TRACE];
-	size_t bytes = scattered_tree(rig, 1 << 18, 2);
+	size_t bytes = scattered_tree(rig, 1 << 18, 2, (1 << 18) - 1);
 
 	rig_set(rig, KGC_OPT_VERIFY, 0);
 	for (int tries = 0; tries < 200 && trace->max_work == trace->work; tries++) {
