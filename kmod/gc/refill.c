@@ -135,6 +135,9 @@ static int grow_and_take(struct kgc_gc *gc, const struct kgc_order *order, struc
 
 	/* Empty chunks count against the limits, and may lie too far apart for a large object. */
 	if ((err == -ENOMEM || err == -EDQUOT) && run->pages > KGC_CHUNK_PAGES) {
+		/* Only the whole sweep shows which those are. */
+		if (try_take(gc, order, run, false, grant))
+			return 0;
 		kgc_trim(gc, false);
 		err = grow(gc, order, run->pages);
 		if (err)
@@ -249,8 +252,8 @@ int kgc_gc_refill(struct kgc_gc *gc, struct kgc_ioc_refill *arg)
 		err = 0;
 
 	mutex_lock(&gc->space.lock);
-	/* No cycle can start until it is done, and there may be nobody else to do it. */
-	for (u32 i = 0; i < SWEEP_CHUNKS && kgc_os_gang_is_empty(gc->os); i++)
+	/* No cycle can start until it is done. There may be no helper, or refills may keep it parked. */
+	for (u32 left = kgc_os_gang_is_empty(gc->os) ? SWEEP_CHUNKS : parked; left; left--)
 		kgc_sweep_next(gc);
 	kgc_publish(gc);
 	mutex_unlock(&gc->space.lock);

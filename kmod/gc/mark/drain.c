@@ -169,10 +169,10 @@ static u64 *scan_tasks(struct kgc_worker *worker, u64 *end, const struct round *
 	return end;
 }
 
-/* Whether the poll that is due will find another worker hungry, and nothing in the deque for it. */
+/* Whether the poll that is due will find another worker hungry, and too little in the deque to share. */
 static bool has_to_offer(const struct kgc_worker *worker)
 {
-	return worker->credit <= 0 && worker->deque.top == worker->deque.bottom &&
+	return worker->credit <= 0 && worker->deque.top - worker->deque.bottom <= 1 &&
 	       atomic_read(&worker->gc->job.hungry);
 }
 

@@ -11,8 +11,8 @@
 
 /* Cells that wait on a program's list survive collections, so a longer list only ages them. */
 #define LIST_BYTES 4096
-/* Clearing the stack costs as much as zeroing such a list. */
-#define CLEARING_PERIOD 16
+/* Clearing the stack costs as much as zeroing such a list, so it waits for sixteen. */
+#define CLEARING_BYTES (16 * LIST_BYTES)
 
 static void *return_null(size_t size)
 {
@@ -78,6 +78,18 @@ static bool is_between_cycles(void)
 	       KGC_CYCLE_IDLE;
 }
 
+/* A finalizer may have unregistered the thread. */
+static bool clearing_is_due(struct lgc_thread *self, size_t bytes)
+{
+	if (!self)
+		return false;
+	self->since_clearing += bytes < LIST_BYTES ? LIST_BYTES : bytes;
+	if (self->since_clearing < CLEARING_BYTES)
+		return false;
+	self->since_clearing = 0;
+	return true;
+}
+
 static void *allocate(unsigned int native, size_t bytes, void **list)
 {
 	struct request request = { native, bytes ?: 1, list };
@@ -96,7 +108,7 @@ static void *allocate(unsigned int native, size_t bytes, void **list)
 	 * Our dead frames hold addresses that objects are about to get, and the program's those of old
 	 * ones. Either can become an unset variable of a lasting frame, and keep a large structure for good.
 	 */
-	if (++lgc_self->slow_allocations % CLEARING_PERIOD == 0)
+	if (clearing_is_due(lgc_self, bytes))
 		GC_clear_stack(NULL);
 	errno = object ? saved : ENOMEM;
 	return object;

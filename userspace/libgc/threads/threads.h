@@ -24,10 +24,10 @@
  * @announced: whether the program has been told that it is stopped
  * @obeying: whether it is waiting for GC_resume_thread()
  * @suspension: an enum suspension, and a futex
- * @slow_allocations: a count of those that took more than a bump
  * @finalizing_until: the collection before which allocation runs no more finalizers here
  * @stop_func: that of the explicit collection under way, or NULL
  * @freed_bytes: what it has passed to GC_free() since the last collection
+ * @since_clearing: roughly, the bytes allocated since its dead frames were cleared
  * @bins: small objects that it has freed
  */
 struct lgc_thread {
@@ -46,10 +46,10 @@ struct lgc_thread {
 	bool announced;
 	bool obeying;
 	unsigned int suspension;
-	unsigned int slow_allocations;
 	GC_word finalizing_until;
 	GC_stop_func stop_func;
 	size_t freed_bytes;
+	size_t since_clearing;
 	struct lgc_bins bins;
 };
 
