@@ -39,10 +39,10 @@ static noinline struct kgc_short *visit_some(struct kgc_worker *worker, const u6
 	last = locate_all(worker, &view, from, to, view.interior, &young);
 	if (view.interior) {
 		for (; target < last; target++)
-			visit(worker, &view, target, true, &next);
+			visit_target(worker, &view, target, true, &next);
 	} else {
 		for (; target < last; target++)
-			visit(worker, &view, target, false, &next);
+			visit_target(worker, &view, target, false, &next);
 	}
 	return next;
 }

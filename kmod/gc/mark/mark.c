@@ -158,7 +158,7 @@ static __always_inline bool visit_batch(struct kgc_worker *worker, const struct 
 
 		for (const struct kgc_target *target = worker->tracer.targets; target < last;
 		     target++)
-			young |= visit(worker, view, target, interior, NULL);
+			young |= visit_target(worker, view, target, interior, NULL);
 	}
 	return young;
 }

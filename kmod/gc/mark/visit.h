@@ -71,9 +71,9 @@ static __always_inline const u64 *words_at(const struct view *view, u64 offset)
  * kgc_mark_address() for the common case: a small object that is marked, or ordinary. With @next,
  * a short conservative one goes there, and not through the deque.
  */
-static __always_inline bool visit(struct kgc_worker *worker, const struct view *view,
-				  const struct kgc_target *target, bool interior,
-				  struct kgc_short **next)
+static __always_inline bool visit_target(struct kgc_worker *worker, const struct view *view,
+					 const struct kgc_target *target, bool interior,
+					 struct kgc_short **next)
 {
 	u32 state = READ_ONCE(*target->state), action, size, inside;
 	u64 desc = target->desc, object;
