@@ -33,9 +33,11 @@ struct kgc_refs {
 	KGC_VEC(u32) buckets; /* a power of two of them */
 };
 
+bool kgc_refs_read_at(const struct kgc_gc *gc, u64 offset, struct kgc_reference *ref);
 bool kgc_refs_read(const struct kgc_gc *gc, u64 word, struct kgc_reference *ref);
 bool kgc_refs_keep(struct kgc_worker *worker, const struct kgc_reference *ref);
 bool kgc_refs_scan(struct kgc_worker *worker, u64 offset);
+bool kgc_ephemerons_wait(struct kgc_gc *gc, u64 word);
 void kgc_refs_collect(struct kgc_gc *gc, enum kgc_ref_type type, struct kgc_bag *bag);
 void kgc_refs_preserve(struct kgc_gc *gc);
 void kgc_refs_judge_soft(struct kgc_gc *gc);
