@@ -41,11 +41,19 @@ static void hand_out(struct kgc_gc *gc, u32 page, struct kgc_grant *grant)
 	gc->space.bytes.fresh += grant->free_slots * span.size;
 }
 
-/* Sweeps up to @sweeps chunks to find room. */
+static u32 sweeps_before_growth(const struct kgc_gc *gc, const struct kgc_page_run *run)
+{
+	const struct kgc_sample now = kgc_steering_sample(gc);
+
+	return kgc_policy_sweeps_before_growth(&gc->policy, &now, kgc_page_offset(run->pages));
+}
+
+/* Sweeps to find room: to the end, unless growth is still to be tried. */
 static bool take(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_page_run *run,
-		 u32 sweeps, struct kgc_grant *grant)
+		 bool before_growth, struct kgc_grant *grant)
 {
 	struct kgc_kind *kind = gc->space.kinds[order->kind];
+	u32 sweeps = 0;
 
 	do {
 		while (run->small && !list_empty(&kind->pools[order->size_class])) {
@@ -72,7 +80,9 @@ static bool take(struct kgc_gc *gc, const struct kgc_order *order, struct kgc_pa
 			return true;
 		}
 		cond_resched();
-	} while (sweeps-- && kgc_sweep_next(gc));
+		if (before_growth && sweeps++ >= sweeps_before_growth(gc, run))
+			return false;
+	} while (kgc_sweep_next(gc));
 	return false;
 }
 
@@ -80,7 +90,6 @@ static bool try_take(struct kgc_gc *gc, const struct kgc_order *order, struct kg
 		     bool before_growth, struct kgc_grant *grant)
 {
 	bool parked = false, taken;
-	u32 sweeps = U32_MAX;
 
 	mutex_lock(&gc->space.lock);
 	/* No map can be replaced under the marker. To stop it only once, replace them all. */
@@ -89,13 +98,8 @@ static bool try_take(struct kgc_gc *gc, const struct kgc_order *order, struct kg
 		parked = kgc_cycle_park(gc);
 		mutex_lock(&gc->space.lock);
 	}
-	if (before_growth && kgc_cycle_state(gc->status) == KGC_CYCLE_SWEEPING) {
-		const struct kgc_sample now = kgc_steering_sample(gc);
-
-		sweeps = kgc_policy_sweeps_before_growth(&gc->policy, &now,
-							 kgc_page_offset(run->pages));
-	}
-	taken = !(parked && kgc_space_own_maps(&gc->space)) && take(gc, order, run, sweeps, grant);
+	taken = !(parked && kgc_space_own_maps(&gc->space)) &&
+		take(gc, order, run, before_growth, grant);
 	mutex_unlock(&gc->space.lock);
 	if (parked)
 		kgc_cycle_unpark(gc);

@@ -399,6 +399,7 @@ TEST_F(heap, only_a_routine_pause_with_far_more_than_usual_to_read_may_give_up)
 {
 	collect(self, 400 * MIB);
 	EXPECT_EQ(0, PATIENCE(NURSERY_FULL, 14000));
+	EXPECT_EQ(6 * MS, PATIENCE(NURSERY_FULL, 15000));
 	EXPECT_EQ(6 * MS, PATIENCE(NURSERY_FULL, 17000));
 	EXPECT_EQ(0, PATIENCE(CALLER, 17000));
 	settle(self, 20 * MS, 0);

@@ -11,7 +11,7 @@
 	}
 #define FOUR_CLASSES(c) ONE_CLASS(c), ONE_CLASS((c) + 1), ONE_CLASS((c) + 2), ONE_CLASS((c) + 3)
 
-/* Multiplying an offset in a block by the reciprocal divides it exactly, in a quarter of the time. */
+/* Multiplying an offset in a block by the reciprocal divides it exactly, and is quicker than dividing. */
 static const struct {
 	uint32_t size;
 	uint32_t reciprocal;
