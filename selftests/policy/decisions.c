@@ -199,12 +199,17 @@ TEST_F(heap, late_marker_is_assisted_then_hurried_then_replaced)
 	EXPECT_NEXT(FULL, MARKER_OUTRUN);
 }
 
-TEST_F(heap, marker_without_a_thread_gets_a_slice_of_every_pause)
+TEST_F(heap, marker_without_a_thread_gets_on_in_every_pause_and_most_in_a_quiet_one)
 {
 	collect(self, 100 * MIB);
 	self->now.cycle = KGC_CYCLE_MARKING;
 	self->now.alone = true;
 	EXPECT_EQ(4 * MS, ASSIST(0));
+	self->policy.survival = 1;
+	EXPECT_EQ(MS / 4, ASSIST(BUDGET().bytes));
+	self->policy.survival = SZ_1K;
+	tenure_in_cycle(self, 170 * MIB);
+	EXPECT_EQ(4 * MS, ASSIST(2 * BUDGET().bytes));
 }
 
 TEST_F(heap, small_heap_has_cycles_if_it_tenures_little_or_its_nursery_is_fixed)

@@ -227,11 +227,17 @@ bool kgc_major_is_due(const struct kgc_policy *policy, const struct kgc_sample *
 	return pace->weighs ? !young_pays(policy, now, pace) : policy->occupied >= pace->trigger;
 }
 
-/* How long a young pause is to mark for. Without a thread, a cycle gains nothing by lasting. */
+/*
+ * How long a young pause is to mark for. A marker with no thread has to get on even if nothing is owed:
+ * a little while the program is busy, and a whole slice in a pause that allocation did not call for.
+ */
 u64 kgc_policy_assist_ns(const struct kgc_policy *policy, const struct kgc_sample *now,
 			 u64 allocated_bytes)
 {
-	u64 owed_ns = allocated_bytes / SZ_1K * kgc_pace(policy, now).assist;
+	const struct kgc_pace pace = kgc_pace(policy, now);
+	u64 slice = slice_ns(policy, now), least = 0;
 
-	return now->alone ? slice_ns(policy, now) : min(owed_ns, slice_ns(policy, now));
+	if (now->alone)
+		least = allocated_bytes < pace.budget / 2 ? slice : slice / 16;
+	return clamp_t(u64, allocated_bytes / SZ_1K * pace.assist, least, slice);
 }
