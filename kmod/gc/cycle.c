@@ -150,13 +150,13 @@ static void sweep_in_background(struct kgc_gang_job *gang, unsigned int id)
 	}
 }
 
-void kgc_cycle_unpark(struct kgc_gc *gc)
+static void refine_in_background(struct kgc_gang_job *gang, unsigned int id)
 {
-	bool marking = marker_may_run(gc);
-	u32 helpers = marking ? max(gc->nr_workers / 2, 1U) : 1;
+	kgc_refine(container_of(gang, struct kgc_gc, job.gang)->workers[id]);
+}
 
-	if (gc->cycle->running || !(marking || sweep_may_run(gc)))
-		return;
+static void offer(struct kgc_gc *gc, void (*run)(struct kgc_gang_job *, unsigned int), u32 helpers)
+{
 	helpers = kgc_workers_prepare(gc, helpers + 1) - 1;
 	if (!helpers)
 		return;
@@ -164,12 +164,39 @@ void kgc_cycle_unpark(struct kgc_gc *gc)
 	gc->cycle->running = true;
 	gc->job.stop = 0;
 	prepare_to_mark(gc);
-	gc->job.gang = (struct kgc_gang_job){
-		.run = marking ? mark_in_background : sweep_in_background,
-		.helpers = helpers,
-		.background = true,
-	};
+	gc->job.gang = (struct kgc_gang_job){ .run = run, .helpers = helpers, .background = true };
 	kgc_os_gang_start(gc->os, &gc->job.gang);
+}
+
+void kgc_cycle_unpark(struct kgc_gc *gc)
+{
+	if (gc->cycle->running)
+		return;
+	if (marker_may_run(gc))
+		offer(gc, mark_in_background, max(gc->nr_workers / 2, 1U));
+	else if (sweep_may_run(gc))
+		offer(gc, sweep_in_background, 1);
+}
+
+static bool refinement_is_due(struct kgc_gc *gc)
+{
+	struct kgc_sample now;
+
+	if (!kgc_os_harvest_is_final() || gc->cycle->refined_at == gc->status->collections)
+		return false;
+	now = kgc_steering_sample(gc);
+	return kgc_nursery_refines(&gc->policy, &now, ktime_get_ns());
+}
+
+/* Between cycles the marker's helper is free to refine cards, once for each pause. Parking ends that. */
+void kgc_cycle_offer_refinement(struct kgc_gc *gc)
+{
+	if (kgc_cycle_state(gc->status) != KGC_CYCLE_IDLE ||
+	    !(kgc_testing(gc->status, KGC_TEST_REFINE_EAGERLY) || refinement_is_due(gc)))
+		return;
+	kgc_cycle_park(gc);
+	gc->cycle->refined_at = gc->status->collections;
+	offer(gc, refine_in_background, 1);
 }
 
 bool kgc_cycle_park(struct kgc_gc *gc)

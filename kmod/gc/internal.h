@@ -12,10 +12,12 @@ struct kgc_cycle {
 	atomic_t led;
 	u32 passes;
 	u64 last_cards;
+	u64 refined_at; /* the count of collections when the refiner was last started */
 };
 
 void kgc_cycle_assist(struct kgc_gc *gc);
 void kgc_cycle_unpark(struct kgc_gc *gc);
+void kgc_cycle_offer_refinement(struct kgc_gc *gc);
 /* Not with the space lock held. Parking returns whether the marker had been let run. */
 bool kgc_cycle_park(struct kgc_gc *gc);
 void kgc_cycle_start(struct kgc_gc *gc);

@@ -92,8 +92,9 @@ static bool try_take(struct kgc_gc *gc, const struct kgc_order *order, struct kg
 	bool parked = false, taken;
 
 	mutex_lock(&gc->space.lock);
-	/* No map can be replaced under the marker. To stop it only once, replace them all. */
-	if (gc->space.maps_lent && gc->cycle->running && kgc_cycle_has_marks(gc->status)) {
+	/* No map can be replaced under the marker or the refiner. To stop once, replace them all. */
+	if (gc->space.maps_lent && gc->cycle->running &&
+	    kgc_cycle_state(gc->status) != KGC_CYCLE_SWEEPING) {
 		mutex_unlock(&gc->space.lock);
 		parked = kgc_cycle_park(gc);
 		mutex_lock(&gc->space.lock);
@@ -263,5 +264,6 @@ int kgc_gc_refill(struct kgc_gc *gc, struct kgc_ioc_refill *arg)
 	mutex_unlock(&gc->space.lock);
 	if (parked)
 		kgc_cycle_unpark(gc);
+	kgc_cycle_offer_refinement(gc);
 	return flush(&refill) ?: err;
 }

@@ -137,6 +137,7 @@ static const struct step steps[] = {
 	{ KGC_PHASE_SWEEP,          kgc_cycle_start,                YOUNG | START, ALONE },
 	{ KGC_PHASE_SWEEP,          kgc_sweep_now,                  ANY, 0 },
 	{ KGC_PHASE_MERGE,          kgc_sweep_merge,                ANY, ALONE },
+	{ KGC_PHASE_HARVEST,        kgc_cards_start_clean,          YOUNG | START, IF_BLIND | ALONE },
 	{ KGC_PHASE_COOL,           kgc_cooling_step,               YOUNG | START, ALONE },
 	{ KGC_PHASE_ASSIST,         kgc_cycle_assist,               YOUNG, 0 },
 	{ KGC_PHASE_VERIFY,         kgc_verify_after,               ANY, AFTERWORD },

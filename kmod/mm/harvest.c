@@ -187,6 +187,11 @@ int kgc_os_harvest(struct kgc_os *os, u32 index, const unsigned long *wanted,
 	return 0;
 }
 
+bool kgc_os_harvest_is_final(void)
+{
+	return true;
+}
+
 static __always_inline void protect_by_helper(struct kgc_os *os, u32 first, u32 end)
 {
 	struct address_space *mapping = os->area.file->f_mapping;

@@ -35,8 +35,10 @@ static void act_set(void)
 	case 6:
 		return set(KGC_OPT_SOFT_MS_PER_MIB, value & 1 ? U32_MAX : 0);
 	default:
-		return set(KGC_OPT_TEST, value & (KGC_TEST_FAIL_COPIES | KGC_TEST_WAKE_ALWAYS |
-						  KGC_TEST_HOLD_MARKER | KGC_TEST_COOL_EAGERLY));
+		return set(KGC_OPT_TEST,
+			   (value | value << 8) & (KGC_TEST_FAIL_COPIES | KGC_TEST_WAKE_ALWAYS |
+						   KGC_TEST_HOLD_MARKER | KGC_TEST_COOL_EAGERLY |
+						   KGC_TEST_REFINE_EAGERLY));
 	}
 }
 

@@ -139,6 +139,11 @@ int kgc_os_harvest(struct kgc_os *os, u32 index, const unsigned long *wanted,
 	return 0;
 }
 
+bool kgc_os_harvest_is_final(void)
+{
+	return true;
+}
+
 bool kgc_os_cool(struct kgc_os *os, u32 index, unsigned long *written)
 {
 	require(index < HEAP_CHUNKS && os->chunks[index].words && !os->job);

@@ -70,6 +70,13 @@ static void *new_young(void)
 	return heap_alloc(&heap, KGC_KIND_POINTER_FREE, 32);
 }
 
+static void start_refiner(void)
+{
+	CHECK(!heap_set(&heap, KGC_OPT_TEST, KGC_TEST_REFINE_EAGERLY));
+	CHECK(heap_alloc(&heap, KGC_KIND_POINTER_FREE, 2 * KGC_MAX_SMALL));
+	CHECK(!heap_set(&heap, KGC_OPT_TEST, 0));
+}
+
 static bool survives(void *young)
 {
 	heap.roots.objects[1] = NULL;
@@ -88,6 +95,20 @@ TEST_F(race, pause_waits_for_the_fault_that_has_opened_a_cold_page)
 	*slot = young;
 	EXPECT_TRUE(survives(young));
 	pthread_join(thread, NULL);
+}
+
+/* The refiner has yet to come to the slot's chunk, and the object lies where nothing was young. */
+TEST_F(race, refiner_knows_of_a_block_that_is_handed_out_under_it)
+{
+	pthread_t thread;
+
+	old[0] = NULL;
+	ASSERT_EQ(0, heap_set(&heap, KGC_OPT_WORKERS, 2));
+	thread = stall(start_refiner, "harvest_cleaned", 1, STALL_MS);
+	pthread_join(thread, NULL);
+	*slot = heap_alloc(&heap, KGC_KIND_POINTER_FREE, 2 * KGC_CHUNK_SIZE) + KGC_CHUNK_SIZE;
+	usleep(2 * STALL_MS * 1000);
+	EXPECT_TRUE(survives(*slot - KGC_CHUNK_SIZE));
 }
 
 /* Each pause has the object for a root, and leaves it young. */

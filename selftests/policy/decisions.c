@@ -400,6 +400,53 @@ TEST_F(heap, three_pauses_go_blind_after_one_that_found_all_alive)
 	EXPECT_FALSE(GOES_BLIND());
 }
 
+static void stand_in_for_young(FIXTURE_DATA(heap) * self, u64 allocated, u64 surviving)
+{
+	self->now.bytes.young = surviving;
+	take(self, MS,
+	     (struct kgc_pause_sample){ .kind = KGC_PAUSE_FULL,
+					.cause = KGC_CAUSE_YOUNG_FUTILE,
+					.allocated_bytes = allocated });
+}
+
+TEST_F(heap, one_pause_goes_blind_after_a_full_one_that_left_much_and_nearly_all_young)
+{
+	stand_in_for_young(self, 8 * MIB, 8 * MIB);
+	EXPECT_FALSE(GOES_BLIND());
+	stand_in_for_young(self, 16 * MIB, 14 * MIB);
+	EXPECT_TRUE(GOES_BLIND());
+	stand_in_for_young(self, 16 * MIB, 13 * MIB);
+	EXPECT_FALSE(GOES_BLIND());
+	stand_in_for_young(self, 16 * MIB, 16 * MIB);
+	fill_nursery(self, MS, (struct kgc_pause_sample){ .blind = true, .tenured_all = true });
+	EXPECT_FALSE(GOES_BLIND());
+}
+
+#define REFINES() kgc_nursery_refines(&self->policy, &self->now, self->ns)
+
+TEST_F(heap, cards_are_refined_late_in_the_nursery_for_a_pause_that_would_read_them)
+{
+	self->now.options[KGC_OPT_WORKERS] = 2;
+	collect(self, 400 * MIB);
+	settle(self, 2 * MS, 1);
+	allocate(self, BUDGET().bytes / 8 * 7 - 1);
+	EXPECT_FALSE(REFINES());
+	allocate(self, 1);
+	EXPECT_TRUE(REFINES());
+
+	self->now.alone = true;
+	EXPECT_FALSE(REFINES());
+	self->now.alone = false;
+	self->now.wanted = KGC_WANT_FULL;
+	EXPECT_FALSE(REFINES());
+	self->now.wanted = 0;
+	self->policy.early_pauses = KGC_EARLY_PAUSES + 1;
+	EXPECT_FALSE(REFINES());
+	self->policy.early_pauses = 0;
+	self->policy.young_ns = MS / 4;
+	EXPECT_FALSE(REFINES());
+}
+
 TEST_F(heap, only_a_routine_pause_with_far_more_than_usual_to_read_may_give_up)
 {
 	collect(self, 400 * MIB);

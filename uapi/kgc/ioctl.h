@@ -209,7 +209,8 @@ enum kgc_concurrency {
 #define KGC_TEST_HOLD_MARKER 0x20 /* the concurrent marker does nothing */
 #define KGC_TEST_COOL_EAGERLY 0x40 /* cool every chunk that can be, in every young pause */
 #define KGC_TEST_HOLD_SWEEP 0x80 /* no helper sweeps after a remark */
-#define KGC_TEST_ALL 0xff
+#define KGC_TEST_REFINE_EAGERLY 0x100 /* every refill between cycles starts the refiner */
+#define KGC_TEST_ALL 0x1ff
 
 /**
  * struct kgc_ioc_set - KGC_IOC_SET

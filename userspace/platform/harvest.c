@@ -178,6 +178,12 @@ static void allow_for_pins(struct kgc_os *os, struct lk_chunk *chunk, unsigned l
 	}
 }
 
+/* Pins can be ruled out only while the program is stopped. */
+bool kgc_os_harvest_is_final(void)
+{
+	return false;
+}
+
 static void harvest_chunk(struct kgc_os *os, u32 index, const unsigned long *wanted,
 			  unsigned long *written)
 {

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* The filter for a CPU with no vectors, and the definition of what the others do. */
+/*
+ * The filter without vectors, and the definition of what the others do. It mostly runs on emulated CPUs,
+ * where a branch costs less than the instructions that would avoid it.
+ */
 #include "gc/base/filter.h"
 
 static __always_inline u32 in_heap(const struct kgc_filter *filter, const u64 *line)
@@ -19,10 +22,13 @@ static __always_inline u32 leads_away(const struct kgc_filter *filter, const u64
 
 #pragma GCC unroll 8
 	for (u32 i = 0; i < KGC_LINE_WORDS; i++) {
-		u64 word = READ_ONCE_NOCHECK(line[i]), zone = (word - zones->start) >> zones->shift;
-		u32 dull = (zone < KGC_ZONES) & zones->dull[zone % KGC_ZONES / 64] >> zone % 64;
+		u64 word = READ_ONCE_NOCHECK(line[i]), zone;
 
-		found |= ((word - filter->base < filter->top) & ~dull) << i;
+		if (word - filter->base >= filter->top)
+			continue;
+		zone = (word - zones->start) >> zones->shift;
+		if (zone >= KGC_ZONES || !(zones->dull[zone / 64] >> zone % 64 & 1))
+			found |= 1U << i;
 	}
 	return found;
 }

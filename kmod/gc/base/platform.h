@@ -70,6 +70,8 @@ int kgc_os_own(struct kgc_os *os, u32 index, enum kgc_part part, const struct kg
  */
 int kgc_os_harvest(struct kgc_os *os, u32 index, const unsigned long *wanted,
 		   unsigned long *written);
+/* Whether what a harvest outside a pause reports is then left out of the next. */
+bool kgc_os_harvest_is_final(void);
 /*
  * Has a write anywhere in the chunk reported by kgc_os_find_stirred(), so that it need not be
  * harvested. Sets @written as a harvest does. Only worker 0 calls it, in a pause, and it may decline.

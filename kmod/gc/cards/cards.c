@@ -9,7 +9,7 @@
  * and the free pages, dismisses those without a cache miss. A clear bit at the end is for the words
  * that point elsewhere. A chunk that is not active keeps the bits that kgc_cards_retire() left.
  */
-static void map_young_pages(struct kgc_gc *gc)
+void kgc_cards_map_young(struct kgc_gc *gc)
 {
 	size_t longs = (size_t)kgc_nr_places(&gc->space) * KGC_CHUNK_LONGS + 1;
 	struct kgc_zones *zones = &gc->progress.young_zones;
@@ -17,7 +17,9 @@ static void map_young_pages(struct kgc_gc *gc)
 	struct kgc_chunk *chunk;
 	u32 coarseness;
 
-	if (!kgc_vec_reserve(gc->os, &gc->young_pages, longs))
+	gc->progress.young_pages = NULL;
+	/* The heap may grow under the refiner. */
+	if (!kgc_vec_reserve(gc->os, &gc->young_pages, gc->space.room * KGC_CHUNK_LONGS + 1))
 		return;
 	map = gc->young_pages.items;
 	/* A zone has a whole number of the map's words. */
@@ -61,13 +63,14 @@ void kgc_cards_take(struct kgc_gc *gc)
 {
 	struct kgc_chunk *chunk;
 
-	map_young_pages(gc);
+	kgc_cards_map_young(gc);
 	kgc_for_each_active(chunk, &gc->space) {
 		for (u32 i = 0; i < KGC_CHUNK_LONGS; i++) {
 			unsigned long cards = chunk->sets[KGC_SET_DIRTY][i] &
 					      chunk->sets[KGC_SET_OLD][i];
 
-			chunk->sets[KGC_SET_SCAN][i] = cards;
+			chunk->sets[KGC_SET_SCAN][i] = cards | chunk->sets[KGC_SET_REFINED][i];
+			chunk->sets[KGC_SET_REFINED][i] = 0;
 			chunk->sets[KGC_SET_TO_SCAN][i] = cards;
 			chunk->sets[KGC_SET_DIRTY][i] = 0;
 			gc->progress.dirty_cards += hweight_long(cards);

@@ -11,6 +11,7 @@ typedef void kgc_card_fn(struct kgc_worker *worker, u32 page);
 typedef void kgc_edge_fn(struct kgc_worker *worker, const struct kgc_obj *holder,
 			 const struct kgc_edge *edge);
 
+void kgc_cards_map_young(struct kgc_gc *gc);
 void kgc_cards_take(struct kgc_gc *gc);
 void kgc_cards_retire(struct kgc_gc *gc, struct kgc_chunk *chunk);
 u64 kgc_cards_merge(struct kgc_gc *gc, enum kgc_set to, enum kgc_set from);
@@ -28,5 +29,6 @@ void kgc_cooling_step(struct kgc_gc *gc);
 /* harvest.c */
 void kgc_cards_harvest_chunk(struct kgc_worker *worker, struct kgc_chunk *chunk);
 void kgc_cards_harvest(struct kgc_gc *gc);
+void kgc_cards_start_clean(struct kgc_gc *gc);
 
 #endif

@@ -39,7 +39,7 @@ void kgc_cards_harvest_chunk(struct kgc_worker *worker, struct kgc_chunk *chunk)
 {
 	unsigned long wanted[KGC_CHUNK_LONGS], written[KGC_CHUNK_LONGS] = {};
 	const unsigned long *handed = chunk->sets[KGC_SET_HANDED];
-	bool concurrent = worker->tracer.marking == KGC_MARK_OLD, any;
+	bool concurrent = kgc_worker_is_concurrent(worker), any;
 	struct kgc_gc *gc = worker->gc;
 	unsigned long cards = 0;
 	int err = 0;
@@ -76,7 +76,8 @@ void kgc_cards_harvest_chunk(struct kgc_worker *worker, struct kgc_chunk *chunk)
 		if (concurrent)
 			continue;
 		warm(chunk, i, wanted[i], written[i] & wanted[i]);
-		worker->tally.written_cards += hweight_long(old & (written[i] | handed[i]));
+		worker->tally.written_cards += hweight_long(
+			old & (written[i] | handed[i] | chunk->sets[KGC_SET_REFINED][i]));
 		kgc_worker_count(worker, hweight_long(wanted[i]));
 	}
 	chunk->quiet = cards ? 0 : min_t(u32, chunk->quiet + !concurrent, U8_MAX);
@@ -95,11 +96,18 @@ void kgc_cards_harvest(struct kgc_gc *gc)
 {
 	int err;
 
-	/* A full pause needs no cards, and the dirty bits can wait for the next young one. */
-	if (gc->plan.kind == KGC_PAUSE_FULL && !gc->plan.verify)
+	/* These need no cards, and the dirty bits can wait. */
+	if ((gc->plan.kind == KGC_PAUSE_FULL || gc->plan.blind) && !gc->plan.verify)
 		return;
 	err = kgc_cooling_wake_written(gc, true);
 	if (err)
 		kgc_job_fail(gc, err);
 	kgc_job_run(gc, harvest_work);
+}
+
+/* A blind pause leaves nothing young to point at. Watching what it tenured spares the next pause all that. */
+void kgc_cards_start_clean(struct kgc_gc *gc)
+{
+	kgc_job_run(gc, harvest_work);
+	kgc_cards_clear(gc, KGC_SET_DIRTY);
 }

@@ -44,7 +44,8 @@ enum kgc_set {
 	/* Cards. These and all that follow are empty in a chunk that is not active. */
 	KGC_SET_DIRTY, /* may hold an old-to-young pointer */
 	KGC_SET_WRITTEN, /* written since the marker last looked */
-	KGC_SET_SCAN, /* was dirty when this young pause began */
+	KGC_SET_REFINED, /* was dirty, and the refiner has read it since the last young pause */
+	KGC_SET_SCAN, /* was dirty or refined when this young pause began */
 	KGC_SET_GREY, /* may hold a marked object that was not scanned */
 	KGC_SET_YOUNG_GREY, /* the same for a young pause, which must leave the marker's alone */
 	KGC_SET_CALL, /* has callback objects that the marker could not trace */

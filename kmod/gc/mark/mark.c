@@ -198,7 +198,7 @@ static noinline bool pass_over_card(struct kgc_worker *worker, u32 page)
  * Sifts the objects of a conservative kind. Small ones mostly point at one another, which needs no visit,
  * and tables at old objects far from any young one.
  */
-static u64 *sift_card(struct kgc_worker *worker, const struct kgc_span *span, u32 page, u8 states)
+u64 *kgc_sift_card(struct kgc_worker *worker, const struct kgc_span *span, u32 page, u8 states)
 {
 	const struct kgc_space *space = &worker->gc->space;
 	struct kgc_zones granules = {
@@ -260,7 +260,7 @@ bool kgc_mark_card(struct kgc_worker *worker, u32 page, u8 states)
 
 	states = kgc_span_living(&gc->space, &span, states);
 	end = action == KGC_ACTION_SCAN_ALL ?
-		      sift_card(worker, &span, page, states) :
+		      kgc_sift_card(worker, &span, page, states) :
 		      sift_described_card(worker, &span, page, states, &young);
 	worker->credit -= 16 + (end - worker->tracer.sifted) / 4;
 	return visit_batch(worker, &view, end, view.interior) || young;

@@ -18,6 +18,9 @@ void kgc_seeds_keep_young(struct kgc_gc *gc);
 void kgc_seeds_take_back_marks(struct kgc_gc *gc);
 void kgc_seeds_trace_answers(struct kgc_gc *gc);
 
+/* refine.c */
+void kgc_refine(struct kgc_worker *worker);
+
 /* survey.c */
 /* Both are for the marker's leader. They go on from where they were last stopped. */
 void kgc_survey_roots(struct kgc_worker *worker);

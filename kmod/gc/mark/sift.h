@@ -23,13 +23,14 @@ static __always_inline struct view view_of(const struct kgc_worker *worker)
 	const struct kgc_gc *gc = worker->gc;
 	enum kgc_marking marking = worker->tracer.marking;
 	bool one_generation = marking == KGC_MARK_YOUNG || marking == KGC_MARK_OLD;
+	bool only_young = marking == KGC_MARK_YOUNG || marking == KGC_MARK_NONE;
 
 	return (struct view){
 		.base = gc->space.base,
 		.top = (u64)kgc_nr_places(&gc->space) << KGC_CHUNK_SHIFT,
 		.places = gc->space.places,
 		.actions = gc->space.actions,
-		.young_pages = marking == KGC_MARK_YOUNG ? gc->progress.young_pages : NULL,
+		.young_pages = only_young ? gc->progress.young_pages : NULL,
 		.mask = KGC_STATE_MARK | (one_generation ? KGC_STATE_OLD : 0),
 		.unmarked = marking == KGC_MARK_OLD ? KGC_STATE_OLD : 0,
 		.rare = KGC_STATE_KEY | (marking == KGC_MARK_YOUNG_SHADE ? KGC_STATE_OLD : 0),
@@ -56,6 +57,7 @@ static __always_inline u64 *sift(const struct view *view, u64 *end, u64 address,
 u64 *kgc_sift_words(struct kgc_worker *worker, u64 *end, const u64 *words, size_t count);
 u64 *kgc_sift_layout(struct kgc_worker *worker, u64 *end, const u64 *words, struct kgc_task task,
 		     bool *young);
+u64 *kgc_sift_card(struct kgc_worker *worker, const struct kgc_span *span, u32 page, u8 states);
 u64 *kgc_mark_sifted(struct kgc_worker *worker, const u64 *end);
 
 #endif

@@ -9,6 +9,7 @@
 #define CALLBACK_BYTES 32
 /* So many pauses in a row may keep everything, after one that found nearly everything alive. */
 #define BLIND_PAUSES 3
+#define MANY_SURVIVORS SZ_8M
 
 /* Below this, pauses get more frequent without getting much shorter. */
 static u64 least_nursery(const struct kgc_sample *now)
@@ -85,6 +86,11 @@ static void learn_from_routine(struct kgc_policy *policy, const struct kgc_sampl
 		return;
 	if (pause->kind == KGC_PAUSE_FULL) {
 		policy->young_ns -= policy->young_ns / 16;
+		/* A young pause would have all that to trace again, and its pages for cards. */
+		if (stays > MANY_SURVIVORS && stays * 8 >= pause->allocated_bytes * 7)
+			policy->early_pauses = KGC_EARLY_PAUSES + 1;
+		else if (policy->early_pauses > KGC_EARLY_PAUSES)
+			policy->early_pauses = 0;
 	} else {
 		u64 ns = pause->pause_ns - pause->assist_ns;
 

@@ -43,6 +43,21 @@ u64 kgc_nursery_patience_ns(const struct kgc_policy *policy, const struct kgc_sa
 }
 
 /*
+ * Cards are refined once seven eighths of the nursery have been handed out: any earlier leaves more of its
+ * pages to the pause. Not if that pause is short anyway, or will read no cards.
+ */
+bool kgc_nursery_refines(const struct kgc_policy *policy, const struct kgc_sample *now, u64 now_ns)
+{
+	struct kgc_choice next;
+
+	if (kgc_pause_workers(now) == 1 || policy->young_ns < kgc_pause_goal_ns(now) / 4 ||
+	    now->bytes.fresh < kgc_policy_budget(policy, now).bytes / 8 * 7)
+		return false;
+	next = kgc_policy_choose(policy, now, KGC_PAUSE_AUTO, 0, now_ns);
+	return kgc_is_young_pause(next.kind) && !kgc_nursery_goes_blind(policy, now, next);
+}
+
+/*
  * Handing a block out again dirties its pages, and has their old objects scanned. That is worth it
  * for a few slots only when memory is getting short.
  */

@@ -144,6 +144,7 @@ bool kgc_nursery_goes_blind(const struct kgc_policy *policy, const struct kgc_sa
 			    struct kgc_choice choice);
 u64 kgc_nursery_patience_ns(const struct kgc_policy *policy, const struct kgc_sample *now,
 			    struct kgc_choice choice, u64 cards);
+bool kgc_nursery_refines(const struct kgc_policy *policy, const struct kgc_sample *now, u64 now_ns);
 struct kgc_reuse kgc_nursery_reuse(const struct kgc_policy *policy, const struct kgc_sample *now,
 				   bool memory_is_short);
 u32 kgc_nursery_deaths(const struct kgc_policy *policy, u32 objects);

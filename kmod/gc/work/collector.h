@@ -43,7 +43,7 @@ struct kgc_gc {
 	struct kgc_survey survey;
 	struct kgc_policy policy;
 
-	KGC_VEC(unsigned long) young_pages; /* see kgc_cards_take() */
+	KGC_VEC(unsigned long) young_pages; /* see kgc_cards_map_young() */
 	struct kgc_table tables[KGC_NR_TABLES];
 	struct kgc_name_index *names; /* of the links and finalizers, or NULL */
 	u64 nr_events;

@@ -57,7 +57,7 @@ struct kgc_plan {
  * @overdue: it has reached its goal, and leaves callback objects with cards to a later one
  * @late_error: what went wrong after it was committed
  * @finalizer_orders: a bit for each enum kgc_finalizer_order that an unreachable object has
- * @young_pages: in a young pause, if memory allowed: those of struct kgc_gc
+ * @young_pages: for a young pause or the refiner, if memory allowed: those of struct kgc_gc
  * @young_zones: with those, the heap in zones, of which all that have no young block are dull
  * @pending: the first pending reference
  * @dirty_cards: those that it had to scan

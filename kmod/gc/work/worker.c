@@ -101,7 +101,7 @@ u32 kgc_worker_enter(struct kgc_worker *worker, u32 phase)
 	u64 now;
 
 	/* The marker's time is not divided into phases. */
-	if (phase == left || worker->tracer.marking == KGC_MARK_OLD)
+	if (phase == left || kgc_worker_is_concurrent(worker))
 		return left;
 	now = ktime_get_ns();
 	worker->timings[left].ns += now - worker->phase_start;

@@ -35,6 +35,7 @@ enum kgc_marking {
 	KGC_MARK_YOUNG_SHADE, /* and hand the old objects met to the marker */
 	KGC_MARK_ALL,
 	KGC_MARK_OLD, /* the concurrent marker */
+	KGC_MARK_NONE, /* the refiner */
 };
 
 /* A word that hits a small block. */
@@ -136,6 +137,12 @@ static inline bool kgc_worker_marks_young(const struct kgc_worker *worker)
 {
 	return worker->tracer.marking == KGC_MARK_YOUNG ||
 	       worker->tracer.marking == KGC_MARK_YOUNG_SHADE;
+}
+
+/* Whether it does the work of the time between pauses, if only to assist the marker. */
+static inline bool kgc_worker_is_concurrent(const struct kgc_worker *worker)
+{
+	return worker->tracer.marking >= KGC_MARK_OLD;
 }
 
 static inline enum kgc_set kgc_worker_grey_set(const struct kgc_worker *worker)

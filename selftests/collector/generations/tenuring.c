@@ -150,6 +150,16 @@ TEST_RIG(young_pause_keeps_everything_rather_than_read_a_huge_array)
 	EXPECT_TRUE(huge_array_is_whole(rig, array));
 }
 
+TEST_RIG(such_a_pause_watches_what_it_has_kept)
+{
+	struct cell **array = pause_with_huge_array(rig);
+
+	array[1] = rig_cell(rig, 1);
+	rig_young(rig);
+	EXPECT_LT(rig->report.dirty_cards, HUGE_BYTES / KGC_PAGE_SIZE / 8);
+	EXPECT_TRUE(rig_holds(rig, array[1], 1));
+}
+
 TEST_RIG(cycle_that_starts_with_such_a_pause_loses_nothing)
 {
 	struct cell **array;

@@ -24,6 +24,7 @@ FIXTURE_VARIANT(model)
 
 FIXTURE_VARIANT_ADD(model, in_place){ 0 };
 FIXTURE_VARIANT_ADD(model, cold){ .switches = KGC_TEST_COOL_EAGERLY };
+FIXTURE_VARIANT_ADD(model, refined){ .switches = KGC_TEST_REFINE_EAGERLY };
 FIXTURE_VARIANT_ADD(model, moving){ .moving = true };
 FIXTURE_VARIANT_ADD(model, failing_copies){ .moving = true, .switches = KGC_TEST_FAIL_COPIES };
 

@@ -271,7 +271,8 @@ void bustle(unsigned long seed, bool (*enough)(void))
 	const size_t nr_actors = sizeof(actors) / sizeof(*actors);
 
 	CHECK(!heap_create(&heap, GIB, 0) && !heap_set(&heap, KGC_OPT_WORKERS, 2));
-	CHECK(!heap_set(&heap, KGC_OPT_TEST, KGC_TEST_COOL_EAGERLY | KGC_TEST_WAKE_ALWAYS));
+	CHECK(!heap_set(&heap, KGC_OPT_TEST,
+			KGC_TEST_COOL_EAGERLY | KGC_TEST_WAKE_ALWAYS | KGC_TEST_REFINE_EAGERLY));
 	table = heap.roots.objects[0] = heap_alloc(&heap, KGC_KIND_CONSERVATIVE, TABLE_BYTES);
 	shadow = mmap(NULL, TABLE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
 		      0);
