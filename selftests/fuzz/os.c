@@ -116,7 +116,9 @@ int kgc_os_own(struct kgc_os *os, u32 index, enum kgc_part part, const struct kg
 	       struct kgc_memory *memory)
 {
 	require(index < HEAP_CHUNKS && os->chunks[index].words);
-	require(part == KGC_PART_WORDS || !os_is_marking(os));
+	/* Only the sweep takes the space lock to read a map. */
+	require(part == KGC_PART_WORDS || !os->job || !os->job->background ||
+		os->status.cycle == KGC_CYCLE_SWEEPING);
 	os->status.lost |= os->lent[index][part] && cued(CUE_NO_COPY);
 	if (os->status.lost)
 		return -ENOMEM;

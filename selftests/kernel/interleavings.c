@@ -102,6 +102,9 @@ TEST_F(race, refiner_knows_of_a_block_that_is_handed_out_under_it)
 {
 	pthread_t thread;
 
+	/* Committing a chunk would wait for the harvest. */
+	heap_alloc(&heap, KGC_KIND_POINTER_FREE, 4 * KGC_CHUNK_SIZE);
+	pause_young();
 	old[0] = NULL;
 	ASSERT_EQ(0, heap_set(&heap, KGC_OPT_WORKERS, 2));
 	thread = stall(start_refiner, "harvest_cleaned", 1, STALL_MS);

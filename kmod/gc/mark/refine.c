@@ -36,7 +36,7 @@ static void judge_words(struct kgc_worker *worker, const struct kgc_span *span, 
 	}
 }
 
-/* The cards of references, weak tables and callback objects also tell a pause which of those to visit. */
+/* References, weak tables and callback objects have rules of their own, and are left to the pause. */
 static void refine_card(struct kgc_worker *worker, u32 page)
 {
 	struct kgc_space *space = &worker->gc->space;
