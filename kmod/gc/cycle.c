@@ -182,7 +182,9 @@ static bool refinement_is_due(struct kgc_gc *gc)
 {
 	struct kgc_sample now;
 
-	if (!kgc_os_harvest_is_final() || gc->cycle->refined_at == gc->status->collections)
+	/* The verifier takes a changed word on a clean card for a lost write. */
+	if (!kgc_os_harvest_is_final() || gc->verifier ||
+	    gc->cycle->refined_at == gc->status->collections)
 		return false;
 	now = kgc_steering_sample(gc);
 	return kgc_nursery_refines(&gc->policy, &now, ktime_get_ns());

@@ -92,14 +92,15 @@ static bool try_take(struct kgc_gc *gc, const struct kgc_order *order, struct kg
 	bool parked = false, taken;
 
 	mutex_lock(&gc->space.lock);
-	/* No map can be replaced under the marker or the refiner. To stop once, replace them all. */
+	/* No map can be replaced under the marker or the refiner. */
 	if (gc->space.maps_lent && gc->cycle->running &&
 	    kgc_cycle_state(gc->status) != KGC_CYCLE_SWEEPING) {
 		mutex_unlock(&gc->space.lock);
 		parked = kgc_cycle_park(gc);
 		mutex_lock(&gc->space.lock);
 	}
-	taken = !(parked && kgc_space_own_maps(&gc->space)) &&
+	/* To stop the marker only once, replace them all. */
+	taken = !(parked && kgc_cycle_has_marks(gc->status) && kgc_space_own_maps(&gc->space)) &&
 		take(gc, order, run, before_growth, grant);
 	mutex_unlock(&gc->space.lock);
 	if (parked)

@@ -96,8 +96,8 @@ void kgc_cards_harvest(struct kgc_gc *gc)
 {
 	int err;
 
-	/* These need no cards, and the dirty bits can wait. */
-	if ((gc->plan.kind == KGC_PAUSE_FULL || gc->plan.blind) && !gc->plan.verify)
+	/* A full pause needs no cards, and the dirty bits can wait for the next young one. */
+	if (gc->plan.kind == KGC_PAUSE_FULL && !gc->plan.verify)
 		return;
 	err = kgc_cooling_wake_written(gc, true);
 	if (err)
