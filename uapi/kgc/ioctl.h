@@ -490,7 +490,7 @@ struct kgc_log_record {
 #define KGC_RANGE_THREAD 0x1 /* a stack or registers: interior, and keeps code units running */
 #define KGC_RANGE_INTERIOR 0x2 /* interior pointers count, despite KGC_HEAP_BASE_POINTERS */
 #define KGC_RANGE_PRECISE 0x4 /* pointers or other values, by the root tag; follows moves */
-/* Only for KGC_IOC_RESUME: callback objects that the others lead to, and whose pointers they include. */
+/* Only for KGC_IOC_RESUME: reachable callback objects, whose pointers the other ranges include. */
 #define KGC_RANGE_TRACED 0x8
 /*
  * Only for the ranges of a call that stops the world: bare addresses that are no roots. A pause makes

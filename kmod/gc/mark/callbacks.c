@@ -40,36 +40,52 @@ void kgc_callbacks_add(struct kgc_worker *worker, const struct kgc_obj *object)
 		add(worker, object->offset);
 }
 
+/* Takes those from @addresses on that lie in @span, a block of small callback objects; returns the rest. */
+static const u64 *mark_links(struct kgc_worker *worker, const struct kgc_span span,
+			     const u64 *addresses, const u64 *end)
+{
+	const u64 bytes = span.slots * span.size,
+		  reciprocal = kgc_classes[span.size_class].reciprocal;
+	const struct view view = view_of(worker);
+
+	for (; addresses < end; addresses++) {
+		u64 within = kgc_load(addresses) - view.base - span.offset;
+		u32 index;
+		u8 state;
+
+		if (within >= bytes)
+			break;
+		index = array_index_nospec(within, bytes) * reciprocal >> 32;
+		state = READ_ONCE(span.state[index]);
+		if (state & KGC_STATE_KEY)
+			kgc_mark_address(worker, view.base + span.offset + within, true);
+		else if ((state & view.mask) == view.unmarked &&
+			 kgc_state_exists(state, index, span.fresh))
+			WRITE_ONCE(span.state[index], state | KGC_STATE_MARK | KGC_STATE_LIVE);
+	}
+	return addresses;
+}
+
 /*
  * Marks callback objects that the owner has traced unasked, and does not list them. They are the links of
- * a chain, so each is likely to lie in the block of the one before. One that ephemerons wait for is left to
- * the pointers that lead to it.
+ * a chain, so each is likely to lie in the block of the one before. One that is large, or that ephemerons
+ * wait for, is marked and listed like any other.
  */
 void kgc_callbacks_mark_traced(struct kgc_worker *worker, const u64 *addresses, size_t count)
 {
-	const struct view view = view_of(worker);
-	struct kgc_span span = {};
-	struct kgc_obj object;
-	u64 bytes = 0;
+	const struct kgc_space *space = &worker->gc->space;
+	const u64 *end = addresses + count;
 
-	for (size_t i = 0; i < count; i++) {
-		u64 offset = kgc_load(&addresses[i]) - view.base;
-		u8 state;
+	while (addresses < end) {
+		const u64 address = kgc_load(addresses), *rest = addresses;
+		struct kgc_span span;
 
-		if (offset - span.offset >= bytes) {
-			bytes = kgc_span_at(&worker->gc->space, offset, &span) ?
-					kgc_page_offset(span.pages) :
-					0;
-			if (!bytes)
-				continue;
-		}
-		offset = span.offset + array_index_nospec(offset - span.offset, bytes);
-		if (!kgc_span_object(&span, kgc_span_index(&span, offset), &object))
-			continue;
-		state = READ_ONCE(*object.state);
-		if (span.kind->scan == KGC_SCAN_CALLBACK &&
-		    (state & (view.mask | KGC_STATE_KEY)) == view.unmarked)
-			WRITE_ONCE(*object.state, state | KGC_STATE_MARK | KGC_STATE_LIVE);
+		if (kgc_span_at(space, address - space->base, &span) &&
+		    span.size_class != KGC_CLASS_LARGE && span.kind->scan == KGC_SCAN_CALLBACK)
+			rest = mark_links(worker, span, addresses, end);
+		if (rest == addresses)
+			kgc_mark_address(worker, address, true);
+		addresses = max(rest, addresses + 1);
 	}
 }
 

@@ -178,9 +178,34 @@ TEST_RIG(chain_of_callback_objects_costs_one_visit_each)
 	EXPECT_GE(length / 1000, rig_work(rig, KGC_PHASE_CALLBACKS));
 	/* Resuming does not start over. */
 	EXPECT_LE(rig_work(rig, KGC_PHASE_TRACE), 2 * length);
-	EXPECT_LE(rig_work(rig, KGC_PHASE_OTHER_ROOTS), 2 * length + length / 100);
+	EXPECT_LE(rig_work(rig, KGC_PHASE_OTHER_ROOTS), length + length / 100);
 	EXPECT_TRUE(rig_list_is_whole(rig, rig->roots[0], length));
 	EXPECT_EQ(length * sizeof(struct cell), rig->report.used_after);
+}
+
+/* The library tells of such links only as traced. */
+TEST_RIG(link_of_a_callback_chain_may_be_large_or_an_ephemerons_key)
+{
+	struct cell *links[8] = {}, *holder;
+	struct ref *ephemeron;
+
+	for (size_t i = ARRAY_SIZE(links); i--;) {
+		links[i] = rig_alloc(rig, rig->callback,
+				     i == 3 ? 2 * KGC_MAX_SMALL : sizeof(struct cell));
+		links[i]->value = i;
+		links[i]->next = rig->roots[0];
+		rig->roots[0] = links[i];
+	}
+	rig->roots[1] = rig_ref(rig, KGC_REF_EPHEMERON, links[5], rig_cell(rig, 99));
+	/* The chain comes to light only once that ephemeron waits. */
+	rig->roots[0] = holder = rig_alloc(rig, rig->callback, sizeof(*holder));
+	holder->next = rig_cell(rig, 0);
+	rig->roots[2] = rig_ref(rig, KGC_REF_EPHEMERON, holder->next, links[0]);
+	rig_young(rig);
+	EXPECT_TRUE(rig_list_is_whole(rig, links[0], ARRAY_SIZE(links)));
+	ephemeron = rig->roots[1];
+	EXPECT_EQ(links[5], ephemeron->referent);
+	EXPECT_TRUE(rig_holds(rig, ephemeron->extra, 99));
 }
 
 TEST_RIG(uncollectable_object_is_a_root_until_it_is_freed)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* From an address to its object, through the read-only window and the library's notes. */
-#include "libkgc/heap/heap.h"
+#include "libkgc/heap/lookup.h"
 #include "libkgc/heap/member.h"
 
 #include <errno.h>
@@ -11,66 +11,17 @@
 	}
 #define FOUR_CLASSES(c) ONE_CLASS(c), ONE_CLASS((c) + 1), ONE_CLASS((c) + 2), ONE_CLASS((c) + 3)
 
-/* Multiplying an offset in a block by the reciprocal divides it exactly, and is quicker than dividing. */
-static const struct {
-	uint32_t size;
-	uint32_t reciprocal;
-} classes[KGC_CLASS_MAX_SMALL] = {
+const struct lk_class lk_classes[KGC_CLASS_MAX_SMALL] = {
 	FOUR_CLASSES(1),  FOUR_CLASSES(5),  FOUR_CLASSES(9),  FOUR_CLASSES(13),
 	FOUR_CLASSES(17), FOUR_CLASSES(21), FOUR_CLASSES(25), FOUR_CLASSES(29),
 	FOUR_CLASSES(33), FOUR_CLASSES(37), FOUR_CLASSES(41),
 };
 
-static __always_inline bool find(const struct kgc_heap *heap, uintptr_t address,
-				 struct kgc_object *object, struct lk_slot *slot)
-{
-	uintptr_t block = address & -KGC_PAGE_SIZE;
-	unsigned int size_class, index = 0, state;
-	const struct kgc_map *map;
-	uint64_t desc, size;
-
-	if (!lk_in_heap(heap, address))
-		return false;
-	map = lk_map_of(heap, block);
-	desc = lk_load(&map->pages[lk_page_in_chunk(block)]);
-	size_class = KGC_DESC_CLASS(desc);
-	if (size_class - 1 < KGC_CLASS_MAX_SMALL) {
-		/* The slot past a block's last has a state too: it is 0, and never fresh. */
-		block -= KGC_DESC_RUN(desc) * KGC_PAGE_SIZE;
-		size = classes[size_class - 1].size;
-		index = (address - block) * classes[size_class - 1].reciprocal >> 32;
-	} else {
-		if (size_class == KGC_CLASS_TAIL) {
-			block -= KGC_DESC_RUN(desc) * KGC_PAGE_SIZE;
-			map = lk_map_of(heap, block);
-			desc = lk_load(&map->pages[lk_page_in_chunk(block)]);
-		}
-		/* Where no live object is, the two descriptors can be from before and after a change. */
-		size_class = KGC_DESC_CLASS(desc);
-		size = KGC_DESC_RUN(desc) * KGC_PAGE_SIZE;
-		if (size_class != KGC_CLASS_LARGE || address - block >= size)
-			return false;
-	}
-
-	*slot = (struct lk_slot){ block, lk_page_in_chunk(block) * KGC_PAGE_SLOTS + index,
-				  size_class };
-	state = lk_load(&map->state[slot->index]);
-	if (!(state & KGC_STATE_LIVE) && (state || index >= KGC_DESC_FRESH(desc)))
-		return false;
-	*object = (struct kgc_object){
-		.base = (void *)(block + index * size),
-		.size = size,
-		.kind = KGC_DESC_KIND(desc),
-		.state = state & (KGC_STATE_LIVE | KGC_STATE_AGED | KGC_STATE_OLD | KGC_STATE_MARK),
-	};
-	return true;
-}
-
 bool kgc_lookup_slot(const struct kgc_heap *heap, const void *address, struct kgc_object *object)
 {
 	struct lk_slot slot;
 
-	return find(heap, (uintptr_t)address, object, &slot);
+	return lk_find_slot(heap, (uintptr_t)address, object, &slot);
 }
 
 /* The run may move on to another block meanwhile, but only after the frontier has left it. */
@@ -112,7 +63,7 @@ inline __attribute__((always_inline)) bool lk_lookup(const struct kgc_heap *heap
 	const struct lk_notes *notes;
 	const uint16_t *kinds;
 
-	if (!find(heap, (uintptr_t)address, object, slot))
+	if (!lk_find_slot(heap, (uintptr_t)address, object, slot))
 		return false;
 	if (slot->size_class == KGC_CLASS_LARGE) {
 		uint64_t growing;

@@ -3,7 +3,7 @@
  * Answering the collector about callback objects. A chain of them comes one to a batch, and would cost a
  * round trip for each link. So with a small batch, the objects that it leads to are traced unasked.
  */
-#include "libkgc/heap/heap.h"
+#include "libkgc/heap/lookup.h"
 #include "libkgc/pause/pause.h"
 
 #define SMALL_BATCH 16
@@ -24,7 +24,7 @@ struct ahead {
 /* Under the world lock. It is mapped, as the library's variables may be roots. */
 static struct ahead *ahead;
 
-static bool first_sight(uintptr_t object)
+static __always_inline bool first_sight(uintptr_t object)
 {
 	size_t at = (object / KGC_GRANULE) * 0x9e3779b97f4a7c15ULL >> (64 - AHEAD_BITS);
 
@@ -38,10 +38,12 @@ static bool first_sight(uintptr_t object)
 	return true;
 }
 
-static bool find_unreached(const struct kgc_heap *heap, uintptr_t word, unsigned int done,
-			   struct kgc_object *object)
+static __always_inline bool find_unreached(const struct kgc_heap *heap, uintptr_t word,
+					   unsigned int done, struct kgc_object *object)
 {
-	return kgc_lookup_slot(heap, (void *)word, object) && !(object->state & done);
+	struct lk_slot slot;
+
+	return lk_find_slot(heap, word, object, &slot) && !(object->state & done);
 }
 
 /* Returns false if the object is not one for a callback. */
@@ -99,6 +101,21 @@ static void trace_ahead(struct kgc_heap *heap, bool old_too)
 		*ahead->places[i] = 0;
 }
 
+/* The links of a chain are among the answers in the order of their tracing, and need to be told only once. */
+static void drop_traced(struct lk_vec *answers)
+{
+	uintptr_t *words = answers->data, *kept = words;
+	const uintptr_t *traced = ahead->traced, *end = traced + ahead->count;
+
+	for (size_t i = 0, count = lk_vec_len(answers, uintptr_t); i < count; i++) {
+		if (traced < end && words[i] == *traced)
+			traced++;
+		else
+			*kept++ = words[i];
+	}
+	answers->used = (kept - words) * sizeof(*words);
+}
+
 int lk_answer_batch(struct kgc_heap *heap, struct kgc_ioc_pause *arg)
 {
 	struct kgc_range *ranges, traced = { .flags = KGC_RANGE_TRACED };
@@ -112,6 +129,7 @@ int lk_answer_batch(struct kgc_heap *heap, struct kgc_ioc_pause *arg)
 	if (ahead && arg->out_nr_batch <= SMALL_BATCH) {
 		ahead->count = 0;
 		trace_ahead(heap, arg->out_traces_old);
+		drop_traced(&heap->answers.words);
 		ranges = heap->answers.ranges.data;
 		ranges->start = (uintptr_t)ahead->traced;
 		ranges->end = (uintptr_t)(ahead->traced + ahead->count);
