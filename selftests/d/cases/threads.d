@@ -226,6 +226,8 @@ void testTheProgramCanSuspendAllThreadsItself()
 			thread_suspendAll();
 			thread_resumeAll();
 			churn(1000);
+			// Or the main thread may be suspended again before it has run, for minutes on end.
+			Thread.sleep(50.usecs);
 		}
 	});
 }
