@@ -73,11 +73,10 @@ void kgc_cards_harvest_chunk(struct kgc_worker *worker, struct kgc_chunk *chunk)
 		chunk->sets[KGC_SET_DIRTY][i] |= dirty;
 		/* The marker would rescan the pages that it cannot watch for ever. */
 		chunk->sets[KGC_SET_WRITTEN][i] |= concurrent ? old & written[i] : dirty;
-		if (concurrent)
+		if (concurrent || gc->progress.committed)
 			continue;
 		warm(chunk, i, wanted[i], written[i] & wanted[i]);
-		worker->tally.written_cards += hweight_long(
-			old & (written[i] | handed[i] | chunk->sets[KGC_SET_REFINED][i]));
+		worker->tally.written_cards += hweight_long(old & (written[i] | handed[i]));
 		kgc_worker_count(worker, hweight_long(wanted[i]));
 	}
 	chunk->quiet = cards ? 0 : min_t(u32, chunk->quiet + !concurrent, U8_MAX);

@@ -154,6 +154,7 @@ TEST_RIG(such_a_pause_watches_what_it_has_kept)
 {
 	struct cell **array = pause_with_huge_array(rig);
 
+	EXPECT_LE(rig->report.written_cards, rig->report.dirty_cards);
 	array[1] = rig_cell(rig, 1);
 	rig_young(rig);
 	EXPECT_LT(rig->report.dirty_cards, HUGE_BYTES / KGC_PAGE_SIZE / 8);
