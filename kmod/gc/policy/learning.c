@@ -56,14 +56,19 @@ static void resize_nursery(struct kgc_policy *policy, const struct kgc_sample *n
 			      pause->old_callbacks * CALLBACK_BYTES);
 }
 
+static bool is_nearly_all(u64 part, u64 whole)
+{
+	return part * 8 >= whole * 7;
+}
+
 /* If nearly all that survives one pause survives the next, marking it twice is a waste. */
 static void weigh_ageing(struct kgc_policy *policy, const struct kgc_pause_sample *pause)
 {
 	if (!pause->tenured_all) {
 		if (pause->aged_bytes > pause->allocated_bytes / 128 &&
-		    pause->tenured_bytes * 8 >= pause->aged_bytes * 7)
+		    is_nearly_all(pause->tenured_bytes, pause->aged_bytes))
 			policy->early_pauses = KGC_EARLY_PAUSES;
-	} else if (!pause->blind && pause->tenured_bytes * 8 >= pause->allocated_bytes * 7) {
+	} else if (!pause->blind && is_nearly_all(pause->tenured_bytes, pause->allocated_bytes)) {
 		policy->early_pauses = KGC_EARLY_PAUSES + BLIND_PAUSES;
 	} else if (policy->early_pauses) {
 		policy->early_pauses--;
@@ -87,7 +92,7 @@ static void learn_from_routine(struct kgc_policy *policy, const struct kgc_sampl
 	if (pause->kind == KGC_PAUSE_FULL) {
 		policy->young_ns -= policy->young_ns / 16;
 		/* A young pause would have all that to trace again, and its pages for cards. */
-		if (stays > MANY_SURVIVORS && stays * 8 >= pause->allocated_bytes * 7)
+		if (stays > MANY_SURVIVORS && is_nearly_all(stays, pause->allocated_bytes))
 			policy->early_pauses = KGC_EARLY_PAUSES + 1;
 		else if (policy->early_pauses > KGC_EARLY_PAUSES)
 			policy->early_pauses = 0;
