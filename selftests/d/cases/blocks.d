@@ -2,7 +2,7 @@
 /// Blocks, their attributes, arrays, roots and the statistics.
 module blocks;
 
-import core.atomic : atomicLoad;
+import core.atomic : atomicLoad, atomicOp;
 import core.exception : OutOfMemoryError;
 import core.memory : GC;
 import core.stdc.stdlib : calloc;
@@ -198,16 +198,21 @@ void testAppendingForgetsDeadArrays()
 	}
 }
 
+/// Runtime 2.100 appends atomically to a `shared(T[])`, but not to a `shared(T)[]`.
 void testThreadsAppendToSharedArraysInPlaceOnlyOnce()
 {
-	auto start = new shared(void*)[5000];
-	shared(void*)[][4] results;
+	shared(void*[]) start = new shared(void*)[5000];
+	shared(void*[])[4] results;
+	shared size_t ready;
 	Thread[4] workers;
 
 	void delegate() work(size_t id)
 	{
 		return {
 			results[id] = start;
+			atomicOp!"+="(ready, 1);
+			while (atomicLoad(ready) < workers.length)
+				Thread.yield();
 			foreach (i; 0 .. 20_000)
 				results[id] ~= cast(shared void*)(id + 1);
 		};
