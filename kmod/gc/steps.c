@@ -124,7 +124,8 @@ static const struct step steps[] = {
 	{ KGC_PHASE_ENQUEUE,        kgc_refs_enqueue,               ANY, 0 },
 	{ KGC_PHASE_FINALIZERS,     kgc_finalizers_report,          ANY, 0 },
 	{ KGC_PHASE_LINKS,          kgc_links_clear,                ANY, 0 },
-	{ KGC_PHASE_WEAK_TABLES,    kgc_weak_tables_clean,          ANY, 0 },
+	{ KGC_PHASE_WEAK_TABLES,    kgc_weak_clean,                 ANY, 0 },
+	{ KGC_PHASE_ENQUEUE,        kgc_refs_join_pending,          ANY, 0 },
 	{ KGC_PHASE_UNLOAD,         kgc_bundles_unload,             REMARK | FULL, 0 },
 
 	/* Move the living, and free the dead. */

@@ -17,8 +17,8 @@ void kgc_block_list(struct kgc_space *space, u32 page, const struct kgc_kind *ki
 		kgc_pages_assign(space, KGC_SET_UNCOLLECTABLE, page, 1, listed);
 	if (kind->scan == KGC_SCAN_CALLBACK)
 		kgc_pages_assign(space, KGC_SET_CALLBACK, page, 1, listed);
-	if (kind->scan == KGC_SCAN_WEAK_TABLE)
-		kgc_pages_assign(space, KGC_SET_WEAK_TABLE, page, 1, listed);
+	if (kind->scan == KGC_SCAN_WEAK_TABLE || kind->scan == KGC_SCAN_REFERENCE)
+		kgc_pages_assign(space, KGC_SET_WEAK, page, 1, listed);
 }
 
 /* The block has no fresh slots yet. Returns whether its memory is known to be zero. */

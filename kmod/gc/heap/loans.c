@@ -71,6 +71,7 @@ int kgc_space_lend(struct kgc_space *space, struct kgc_space *child, bool busy)
 	child->unswept = space->unswept;
 	child->bytes = space->bytes;
 	child->frees = space->frees;
+	child->freed = space->freed;
 	bitmap_copy(child->displacements, space->displacements, KGC_MAX_DISPLACEMENT);
 	return 0;
 }

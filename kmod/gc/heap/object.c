@@ -134,6 +134,7 @@ void kgc_object_free(struct kgc_space *space, u64 address)
 	    !kgc_span_object(&span, kgc_span_index(&span, offset), &object) ||
 	    object.offset != offset)
 		return;
+	space->freed |= KGC_STATE_LIVE | (*object.state & KGC_STATE_OLD);
 	WRITE_ONCE(*object.state, KGC_STATE_FREED);
 	space->frees++;
 	kgc_pages_assign(space, KGC_SET_YOUNG, kgc_page_of(span.offset), 1, true);

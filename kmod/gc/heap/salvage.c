@@ -31,8 +31,8 @@ static void count_chunks(struct kgc_space *space)
 static void free_page(struct kgc_space *space, u32 page)
 {
 	static const enum kgc_set sets[] = {
-		KGC_SET_USED,	       KGC_SET_OLD,	 KGC_SET_BLOCKS,     KGC_SET_YOUNG,
-		KGC_SET_UNCOLLECTABLE, KGC_SET_CALLBACK, KGC_SET_WEAK_TABLE,
+		KGC_SET_USED,	       KGC_SET_OLD,	 KGC_SET_BLOCKS, KGC_SET_YOUNG,
+		KGC_SET_UNCOLLECTABLE, KGC_SET_CALLBACK, KGC_SET_WEAK,
 	};
 	struct kgc_place *place = kgc_place_of(space, page);
 

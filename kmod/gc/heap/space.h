@@ -34,7 +34,7 @@ enum kgc_set {
 	KGC_SET_YOUNG, /* those that a young pause has to sweep */
 	KGC_SET_UNCOLLECTABLE,
 	KGC_SET_CALLBACK,
-	KGC_SET_WEAK_TABLE,
+	KGC_SET_WEAK, /* of weak tables and references */
 
 	/* Written in each of the last one, two and three harvests. */
 	KGC_SET_WARM,
@@ -52,7 +52,7 @@ enum kgc_set {
 
 	/* Work that a step has yet to claim. */
 	KGC_SET_TO_SCAN, /* of KGC_SET_SCAN */
-	KGC_SET_TO_CLEAN, /* pages of weak tables */
+	KGC_SET_TO_CLEAN, /* pages of KGC_SET_WEAK's blocks */
 	KGC_SET_TO_COPY, /* first pages of blocks to evacuate */
 	KGC_SET_TO_FORWARD, /* pages that may point at what has moved */
 	KGC_NR_SETS,
@@ -145,6 +145,7 @@ struct kgc_accounts {
  * @has_uncollectable: some kind is
  * @has_self_contained: likewise
  * @frees: objects that the owner has freed, ever
+ * @freed: KGC_STATE_LIVE if it has freed one since the last collection, with KGC_STATE_OLD if an old one
  * @displacements: those registered for KGC_HEAP_BASE_POINTERS
  * @lock: covers all that follows, the page descriptors and the pools, against the background
  *	  sweep, a census and a fork. A pause keeps those out by other means. It is never held
@@ -177,6 +178,7 @@ struct kgc_space {
 	bool has_uncollectable;
 	bool has_self_contained;
 	u64 frees;
+	u8 freed;
 	DECLARE_BITMAP(displacements, KGC_MAX_DISPLACEMENT);
 
 	struct mutex lock;

@@ -12,19 +12,11 @@ static void store(struct kgc_gc *gc, u64 reference, u32 word, u64 value)
 	kgc_heap_store_word(&gc->space, reference + word * sizeof(u64), value);
 }
 
-static void enqueue(struct kgc_worker *worker, u64 *word)
+static void clear(struct kgc_worker *worker, const struct kgc_obj *reference)
 {
+	enum kgc_ref_type type = reference->kind->ref_type;
 	struct kgc_gc *gc = worker->gc;
-	enum kgc_ref_type type = gc->refs->type;
-	u64 offset = KGC_FOUND_OFFSET(*word);
-	struct kgc_reference ref;
-
-	/* Whoever takes the bit off has the reference, should it be on a list twice. */
-	if (!kgc_refs_read(gc, *word, &ref) ||
-	    !kgc_state_unclaim(ref.object.state, KGC_STATE_FOUND))
-		return;
-	if (!(*word & KGC_FOUND_CLEAR))
-		return;
+	u64 offset = reference->offset;
 
 	if (type != KGC_REF_FINAL)
 		store(gc, offset, KGC_REF_REFERENT, 0);
@@ -35,6 +27,26 @@ static void enqueue(struct kgc_worker *worker, u64 *word)
 		worker->tracer.last_enqueued = offset;
 	worker->tracer.first_enqueued = gc->space.base + offset;
 	worker->tally.cleared[type]++;
+}
+
+static void enqueue(struct kgc_worker *worker, u64 *word)
+{
+	struct kgc_reference ref;
+
+	/* Whoever takes the bit off has the reference, should it be on a list twice. */
+	if (kgc_refs_read(worker->gc, *word, &ref) &&
+	    kgc_state_unclaim(ref.object.state, KGC_STATE_FOUND) && *word & KGC_FOUND_CLEAR)
+		clear(worker, &ref.object);
+}
+
+/* Even a final reference loses a referent that was freed. It may be on the pending list already. */
+void kgc_refs_enqueue_freed(struct kgc_worker *worker, const struct kgc_obj *reference)
+{
+	struct kgc_gc *gc = worker->gc;
+
+	store(gc, reference->offset, KGC_REF_REFERENT, 0);
+	if (!kgc_heap_load(&gc->space, reference->offset + KGC_REF_NEXT * sizeof(u64)))
+		clear(worker, reference);
 }
 
 static void enqueue_shares(struct kgc_worker *worker)
@@ -57,7 +69,11 @@ void kgc_refs_enqueue(struct kgc_gc *gc)
 		kgc_job_gather(gc, seen);
 		kgc_bag_clear(seen);
 	}
+}
 
+/* Puts each worker's list in front of the pending one. */
+void kgc_refs_join_pending(struct kgc_gc *gc)
+{
 	for (u32 id = 0; id < gc->nr_workers; id++) {
 		struct kgc_worker *worker = gc->workers[id];
 

@@ -42,6 +42,8 @@ void kgc_ephemerons_forget(struct kgc_gc *gc);
 
 /* enqueue.c */
 void kgc_refs_enqueue(struct kgc_gc *gc);
+void kgc_refs_enqueue_freed(struct kgc_worker *worker, const struct kgc_obj *reference);
+void kgc_refs_join_pending(struct kgc_gc *gc);
 
 /* finalizers.c */
 #define KGC_LAST_ORDERS (BIT(KGC_FINALIZE_LAST) | BIT(KGC_FINALIZE_LAST_HOLDING))
@@ -55,12 +57,14 @@ void kgc_finalizers_keep(struct kgc_gc *gc);
 void kgc_finalizers_keep_last(struct kgc_gc *gc);
 void kgc_finalizers_report(struct kgc_gc *gc);
 
-/* weak.c */
+/* links.c */
 void kgc_links_judge_short(struct kgc_gc *gc);
 void kgc_links_judge_long(struct kgc_gc *gc);
 /* For a pause that is given up. */
 void kgc_links_restore(struct kgc_gc *gc);
 void kgc_links_clear(struct kgc_gc *gc);
-void kgc_weak_tables_clean(struct kgc_gc *gc);
+
+/* clean.c */
+void kgc_weak_clean(struct kgc_gc *gc);
 
 #endif

@@ -403,13 +403,16 @@ size_t kgc_extend(struct kgc_thread *thread, void *object, size_t least, size_t 
  */
 int kgc_set_kind(struct kgc_heap *heap, void *object, unsigned int kind);
 
-/* Declares the object that starts at @object dead. The next pause makes its memory reusable. */
+/*
+ * Declares the object that starts at @object dead. The next pause makes its memory reusable, and clears
+ * all weak pointers to it. For an old object that pause reads every reference and weak table.
+ */
 int kgc_free(struct kgc_heap *heap, void *object);
 
 /**
  * kgc_free_now() - kgc_free(), but the memory may be used again before any pause
  * @heap: the heap
- * @object: one that no link, weak handle, kgc_set_finalizer() or metadata group names
+ * @object: one that no weak pointer of any sort, kgc_set_finalizer() or metadata group names
  */
 int kgc_free_now(struct kgc_heap *heap, void *object);
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Weak slots: those of links, and those of weak tables. */
-#include "gc/cards/cards.h"
+/* The weak slots of links. */
 #include "gc/heap/store.h"
 #include "gc/mark/mark.h"
 #include "gc/mark/phases.h"
@@ -103,68 +102,4 @@ static void clear_work(struct kgc_worker *worker)
 void kgc_links_clear(struct kgc_gc *gc)
 {
 	kgc_job_run(gc, clear_work);
-}
-
-static void clean_slot(struct kgc_worker *worker, const struct kgc_obj *table,
-		       const struct kgc_edge *edge)
-{
-	struct kgc_gc *gc = worker->gc;
-
-	kgc_worker_count(worker, 1);
-	if (kgc_address_is_dead(worker, edge->address)) {
-		kgc_heap_store_word(&gc->space, edge->slot, table->kind->tombstone);
-		worker->tally.table_slots_cleared++;
-	} else if (kgc_address_is_young(&gc->space, edge->address)) {
-		kgc_page_add(&gc->space, KGC_SET_DIRTY, kgc_page_of(edge->slot));
-	}
-}
-
-static void clean_card(struct kgc_worker *worker, u32 page)
-{
-	kgc_page_edges(worker, page, kgc_states_reached(worker), clean_slot);
-}
-
-static void clean_work(struct kgc_worker *worker)
-{
-	if (worker->gc->space.scans & BIT(KGC_SCAN_WEAK_TABLE))
-		kgc_cards_work(worker, KGC_SET_TO_CLEAN, clean_card);
-}
-
-/* A table may start in a chunk that is not active, so its cards are looked for by the page. */
-static void list_table_pages(struct kgc_gc *gc, const struct kgc_chunk *chunk)
-{
-	struct kgc_space *space = &gc->space;
-	struct kgc_span span;
-	u32 index;
-
-	kgc_for_each_span(&span, space, chunk, KGC_SET_WEAK_TABLE) {
-		if (gc->plan.major || kgc_page_in(space, KGC_SET_YOUNG, kgc_page_of(span.offset)))
-			kgc_pages_assign(space, KGC_SET_TO_CLEAN, kgc_page_of(span.offset),
-					 span.pages, true);
-	}
-	if (gc->plan.major)
-		return;
-	for_each_set_bit(index, chunk->sets[KGC_SET_SCAN], KGC_CHUNK_PAGES) {
-		u32 page = chunk->index * KGC_CHUNK_PAGES + index;
-
-		if (kgc_span_at(space, kgc_page_offset(page), &span) &&
-		    span.kind->scan == KGC_SCAN_WEAK_TABLE)
-			kgc_pages_assign(space, KGC_SET_TO_CLEAN, page, 1, true);
-	}
-}
-
-/* Marking passes over a weak table, but its cards are kept like any object's. */
-void kgc_weak_tables_clean(struct kgc_gc *gc)
-{
-	typeof(&kgc_chunk_from) next = gc->plan.major ? kgc_chunk_from : kgc_active_from;
-	struct kgc_chunk *chunk;
-
-	if (gc->space.scans & BIT(KGC_SCAN_WEAK_TABLE)) {
-		kgc_worker_enter(gc->workers[0], KGC_PHASE_WEAK_TABLES);
-		for (u32 index = 0; (chunk = next(&gc->space, index)); index = chunk->index + 1) {
-			list_table_pages(gc, chunk);
-			kgc_worker_spend(gc->workers[0], 1);
-		}
-	}
-	kgc_job_run(gc, clean_work);
 }
