@@ -86,6 +86,26 @@ TEST_RIG_F(refined, store_to_a_cleaned_card_is_seen)
 	EXPECT_TRUE(rig_holds(rig, self->table[5 * PAGE_WORDS], 5));
 }
 
+TEST_RIG_F(refined, card_of_a_callback_object_is_left_to_the_pause)
+{
+	const struct kgc_layout layout = {
+		.scan = KGC_SCAN_CALLBACK,
+		.flags = KGC_KIND_SELF_CONTAINED,
+		.trace = rig_trace_cell,
+		.data = rig,
+	};
+	struct cell *holder = rig->roots[1] = rig_alloc(rig, rig_kind(rig, &layout),
+							sizeof(*holder));
+
+	rig_tenure(rig);
+	do {
+		write_all(self->table);
+		holder->next = rig_cell(rig, 5);
+		refine(rig);
+	} while (too_late(rig));
+	EXPECT_TRUE(rig_holds(rig, holder->next, 5));
+}
+
 /* The store is to an object that is not old yet, so the refiner finds nothing on its page. */
 TEST_RIG_F(refined, object_tenured_on_a_cleaned_card_keeps_its_young_child)
 {

@@ -146,6 +146,20 @@ TEST_RIG_F(freed, other_objects_clear_nothing_and_only_old_ones_cost_a_search)
 	EXPECT_EQ(0, rig_work(rig, KGC_PHASE_WEAK_TABLES));
 }
 
+TEST_RIG(reference_whose_other_word_names_a_freed_object_stands)
+{
+	struct ref *ref = rig_ref(rig, KGC_REF_WEAK, rig_cell(rig, 0), NULL);
+
+	/* It would report that word. */
+	rig_set(rig, KGC_OPT_VERIFY, 0);
+	rig->roots[0] = ref;
+	rig->roots[TARGET] = ref->referent;
+	rig->roots[OTHER] = ref->field = rig_cell(rig, 1);
+	free_root(rig, OTHER);
+	rig_young(rig);
+	EXPECT_EQ(rig->roots[TARGET], ref->referent);
+}
+
 /* A list that only grows makes most pauses keep every young object without tracing. */
 TEST_RIG(blind_pause_clears)
 {
