@@ -36,7 +36,7 @@ static void judge_words(struct kgc_worker *worker, const struct kgc_span *span, 
 	}
 }
 
-/* References, weak tables and callback objects have rules of their own, and are left to the pause. */
+/* References are left to the pause, as are weak tables and callback objects, whose refined cards it reads anyway. */
 static void refine_card(struct kgc_worker *worker, u32 page)
 {
 	struct kgc_space *space = &worker->gc->space;
