@@ -6,20 +6,7 @@
  */
 #include "gc/heap/runs.h"
 
-struct search {
-	struct kgc_page_run *run;
-	u32 end; /* of the free pages that start at run->page */
-};
-
-static bool extend(struct search *search, u32 start, u32 end)
-{
-	struct kgc_page_run *run = search->run;
-
-	if (start != search->end || run->small)
-		run->page = start;
-	search->end = end;
-	return end - run->page >= run->pages;
-}
+#define NO_RUN U32_MAX
 
 static bool is_ruled_out(u16 bound, const struct kgc_page_run *run)
 {
@@ -39,31 +26,50 @@ static void note_bound(struct kgc_run_bounds *bounds, bool black, u32 index, u16
 	bounds->any[black] = any;
 }
 
-static bool search_chunk(struct kgc_space *space, struct search *search,
+/* The pages of word @i, from @page on, that the run may have. */
+static unsigned long free_pages(const struct kgc_chunk *chunk, u32 i, u32 page, bool black)
+{
+	unsigned long taken = chunk->sets[KGC_SET_USED][i];
+
+	if (black)
+		taken |= READ_ONCE(chunk->sets[KGC_SET_BLACK][i]);
+	return i == page / BITS_PER_LONG ? ~taken & ~0UL << page % BITS_PER_LONG : ~taken;
+}
+
+/* Goes from edge to edge between taken and free pages, since most holes are passed over. */
+static bool search_chunk(struct kgc_space *space, struct kgc_page_run *run, u32 *start,
 			 const struct kgc_chunk *chunk, u32 page)
 {
-	u32 first = chunk->index * KGC_CHUNK_PAGES, end, longest = 0;
-	bool black = search->run->shun_black, whole = !page;
-	unsigned long taken[KGC_CHUNK_LONGS];
+	u32 at = chunk->index * KGC_CHUNK_PAGES + round_down(page, BITS_PER_LONG), longest = 0;
+	u32 from = *start;
 
-	if (chunk->closed)
-		return false;
-	for (u32 i = 0; i < KGC_CHUNK_LONGS; i++) {
-		taken[i] = chunk->sets[KGC_SET_USED][i];
-		if (black)
-			taken[i] |= READ_ONCE(chunk->sets[KGC_SET_BLACK][i]);
+	for (u32 i = page / BITS_PER_LONG; i < KGC_CHUNK_LONGS; i++, at += BITS_PER_LONG) {
+		unsigned long free = free_pages(chunk, i, page, run->shun_black);
+		unsigned long before = free << 1 | (from != NO_RUN);
+		unsigned long starts = free & ~before, ends = ~free & before;
+
+		for (; ends; ends &= ends - 1) {
+			if (from == NO_RUN) {
+				from = at + __ffs(starts);
+				starts &= starts - 1;
+			}
+			longest = max_t(u32, longest, at + __ffs(ends) - from);
+			if (longest >= run->pages) {
+				*start = from;
+				return true;
+			}
+			from = NO_RUN;
+		}
+		if (starts)
+			from = at + __ffs(starts);
 	}
-	for (; (page = find_next_zero_bit(taken, KGC_CHUNK_PAGES, page)) < KGC_CHUNK_PAGES;
-	     page = end) {
-		end = find_next_bit(taken, KGC_CHUNK_PAGES, page);
-		if (extend(search, first + page, first + end))
-			return true;
-		longest = max(longest, end - page);
-	}
+	*start = from;
 	/* A run that reaches the chunk's end can be of any length. */
-	if (whole && test_bit(KGC_CHUNK_PAGES - 1, taken))
-		note_bound(&space->bounds[chunk->index / BITS_PER_LONG], black, chunk->index,
-			   longest + 1);
+	if (from != NO_RUN)
+		return at - from >= run->pages;
+	if (!page)
+		note_bound(&space->bounds[chunk->index / BITS_PER_LONG], run->shun_black,
+			   chunk->index, min(longest, KGC_CHUNK_PAGES) + 1);
 	return false;
 }
 
@@ -87,25 +93,32 @@ bool kgc_runs_find(struct kgc_space *space, struct kgc_page_run *run)
 {
 	u32 *rover = run->small ? &space->rovers[run->shun_black][run->pages] : NULL;
 	u32 limit = run->holes ? space->reserved >> KGC_CHUNK_SHIFT : kgc_nr_places(space);
-	struct search search = { .run = run, .end = U32_MAX };
 	u32 page = rover ? *rover : 0;
+	u32 start = NO_RUN; /* of the free pages that reach up to chunk i */
 	bool found = false;
 
 	lockdep_assert_held(&space->lock);
 	for (u32 i = page / KGC_CHUNK_PAGES; !found; i++) {
 		struct kgc_chunk *chunk;
 
-		if (search.end != i * KGC_CHUNK_PAGES)
+		if (start == NO_RUN || run->small) {
+			start = NO_RUN;
 			i = skip(space, run, i);
+		}
 		if (i >= limit)
 			break;
 		chunk = i < kgc_nr_places(space) ? kgc_chunk_at(space, i) : NULL;
-		if (chunk)
-			found = search_chunk(space, &search, chunk,
+		if (chunk ? chunk->closed : !run->holes) {
+			start = NO_RUN;
+		} else if (chunk) {
+			found = search_chunk(space, run, &start, chunk,
 					     page - min(page, i * KGC_CHUNK_PAGES));
-		else if (run->holes)
-			found = extend(&search, i * KGC_CHUNK_PAGES, (i + 1) * KGC_CHUNK_PAGES);
+		} else {
+			start = min(start, i * KGC_CHUNK_PAGES);
+			found = (i + 1) * KGC_CHUNK_PAGES - start >= run->pages;
+		}
 	}
+	run->page = start;
 	if (rover)
 		*rover = found ? run->page : limit * KGC_CHUNK_PAGES;
 	return found;
