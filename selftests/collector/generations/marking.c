@@ -183,6 +183,25 @@ TEST_RIG(chain_of_callback_objects_costs_one_visit_each)
 	EXPECT_EQ(length * sizeof(struct cell), rig->report.used_after);
 }
 
+TEST_RIG(callback_chain_may_name_a_dead_slot_a_marked_link_or_the_inside_of_one)
+{
+	struct cell *links[4], *dead = rig_alloc(rig, rig->callback, sizeof(*dead));
+
+	rig_set(rig, KGC_OPT_VERIFY, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
+		rig->roots[i] = links[i] = rig_alloc(rig, rig->callback, sizeof(struct cell));
+	rig_full(rig);
+	rig->roots[1] = rig->roots[2] = rig->roots[3] = NULL;
+	*links[0] = (struct cell){ .next = links[1], .other = dead };
+	*links[1] = (struct cell){ .next = links[2], .other = links[0] };
+	links[2]->other = &links[3]->value;
+	links[3]->next = rig_cell(rig, 7);
+	rig->traced = 0;
+	rig_full(rig);
+	EXPECT_EQ(ARRAY_SIZE(links), rig->traced);
+	EXPECT_TRUE(rig_holds(rig, links[3]->next, 7));
+}
+
 /* The library tells of such links only as traced. */
 TEST_RIG(link_of_a_callback_chain_may_be_large_or_an_ephemerons_key)
 {

@@ -38,27 +38,6 @@ static __always_inline bool first_sight(uintptr_t object)
 	return true;
 }
 
-static __always_inline bool find_unreached(const struct kgc_heap *heap, uintptr_t word,
-					   unsigned int done, struct kgc_object *object)
-{
-	struct lk_slot slot;
-
-	return lk_find_slot(heap, word, object, &slot) && !(object->state & done);
-}
-
-/* Returns false if the object is not one for a callback. */
-static inline bool trace_once(struct kgc_heap *heap, const struct kgc_object *object,
-			      uintptr_t start)
-{
-	const struct lk_kind *kind = &heap->kinds[object->kind];
-
-	if (kind->scan != KGC_SCAN_CALLBACK)
-		return false;
-	if (first_sight(start))
-		kind->trace(&heap->answers, (void *)start, object->size, kind->data);
-	return true;
-}
-
 /* Follows only what the collector would: @word is an answer, or in an object that one leads to. */
 static __attribute__((noinline)) void follow(struct kgc_heap *heap, uintptr_t word,
 					     unsigned int done)
@@ -69,16 +48,50 @@ static __attribute__((noinline)) void follow(struct kgc_heap *heap, uintptr_t wo
 
 	words[0] = word;
 	for (unsigned int i = 0; i < count && ahead->count < MAX_AHEAD; i++) {
-		if (!find_unreached(heap, words[i], done, &object) ||
-		    (i && words[i] != (uintptr_t)object.base) ||
-		    trace_once(heap, &object, (uintptr_t)object.base))
+		const struct lk_kind *kind;
+
+		if (!kgc_lookup_slot(heap, (void *)words[i], &object) || object.state & done ||
+		    (i && words[i] != (uintptr_t)object.base))
 			continue;
-		if (heap->kinds[object.kind].scan == KGC_SCAN_CONSERVATIVE &&
-		    object.size <= MAX_DETOUR_BYTES && detours++ < MAX_DETOURS) {
+		kind = &heap->kinds[object.kind];
+		if (kind->scan == KGC_SCAN_CALLBACK && first_sight((uintptr_t)object.base))
+			kind->trace(&heap->answers, object.base, object.size, kind->data);
+		if (kind->scan == KGC_SCAN_CONSERVATIVE && object.size <= MAX_DETOUR_BYTES &&
+		    detours++ < MAX_DETOURS) {
 			for (size_t at = 0; at < object.size / sizeof(word); at++)
 				words[count++] = lk_load((uintptr_t *)object.base + at);
 		}
 	}
+}
+
+/*
+ * Traces the answers from the @i-th on while they name objects in the block of @slot, as a chain's mostly
+ * do. Returns the index of the first that does not.
+ */
+static size_t trace_in_block(struct kgc_heap *heap, size_t i, const struct lk_slot *slot,
+			     unsigned int done)
+{
+	const uintptr_t block = slot->block, page = lk_page_in_chunk(block);
+	const uintptr_t bytes = KGC_CLASS_PAGES(slot->size_class) * KGC_PAGE_SIZE;
+	const struct lk_class class = lk_classes[slot->size_class - 1];
+	const struct kgc_map *map = lk_map_of(heap, block);
+	const uint64_t desc = lk_load(&map->pages[page]);
+	const struct lk_kind *kind = &heap->kinds[KGC_DESC_KIND(desc)];
+	const struct lk_vec *words = &heap->answers.words;
+
+	for (; i < lk_vec_len(words, uintptr_t) && ahead->count < MAX_AHEAD; i++) {
+		/* Going by the word and not by its index lets the CPU run ahead on the chain. */
+		uintptr_t start = ((uintptr_t *)words->data)[i] & -KGC_GRANULE;
+		uint64_t index = (start - block) * class.reciprocal >> 32;
+		unsigned int state;
+
+		if (start - block >= bytes || start - block != index * class.size)
+			break;
+		state = lk_load(&map->state[page * KGC_PAGE_SLOTS + index]);
+		if (lk_state_exists(state, index, desc) && !(state & done) && first_sight(start))
+			kind->trace(&heap->answers, (void *)start, class.size, kind->data);
+	}
+	return i;
 }
 
 static void trace_ahead(struct kgc_heap *heap, bool old_too)
@@ -86,15 +99,19 @@ static void trace_ahead(struct kgc_heap *heap, bool old_too)
 	unsigned int done = KGC_STATE_MARK | (old_too ? 0 : KGC_STATE_OLD);
 	struct lk_vec *words = &heap->answers.words;
 
-	for (size_t i = 0; i < lk_vec_len(words, uintptr_t) && ahead->count < MAX_AHEAD; i++) {
+	for (size_t i = 0, next; i < lk_vec_len(words, uintptr_t) && ahead->count < MAX_AHEAD;
+	     i = MAX(next, i + 1)) {
 		uintptr_t word = ((uintptr_t *)words->data)[i];
 		struct kgc_object object;
+		struct lk_slot slot;
 
-		if (!find_unreached(heap, word, done, &object))
+		next = i;
+		if (!lk_find_slot(heap, word, &object, &slot) || object.state & done)
 			continue;
-		/* Going by the word and not by the lookup's result lets the CPU run ahead on the chain. */
-		if (word - (uintptr_t)object.base >= KGC_GRANULE ||
-		    !trace_once(heap, &object, word & -KGC_GRANULE))
+		if (slot.size_class != KGC_CLASS_LARGE &&
+		    heap->kinds[object.kind].scan == KGC_SCAN_CALLBACK)
+			next = trace_in_block(heap, i, &slot, done);
+		if (next == i)
 			follow(heap, word, done);
 	}
 	for (size_t i = 0; i < ahead->count; i++)
