@@ -134,20 +134,34 @@ static void serve_wastefully(struct rig *rig, struct workload *workload)
 	serve(rig, workload);
 }
 
+static void trace_slowly(struct kgc_visitor *visitor, void *object, size_t size, void *microseconds)
+{
+	usleep(*(useconds_t *)microseconds);
+}
+
 TEST_RIG(small_heap_whose_marker_is_slow_gets_full_pauses_in_place_of_cycles)
 {
+	useconds_t delay = 0;
+	const struct kgc_layout slow = {
+		.scan = KGC_SCAN_CALLBACK,
+		.trace = trace_slowly,
+		.data = &delay,
+	};
 	struct workload workload = { 0 };
+	double began;
 
+	rig->roots[1] = rig_alloc(rig, rig_kind(rig, &slow), sizeof(void *));
 	start(rig, &workload);
 	rig_set(rig, KGC_OPT_NURSERY, 0);
 	rig_start_cycle(rig);
 	kgc_enable(rig->heap);
+	began = now();
 	for (size_t i = 0; i < ENTRIES / 2; i++)
 		serve_wastefully(rig, &workload);
-	/* In a cycle that lasts this long, the program could fill its room many times over. */
-	for (size_t i = 0; i < 96 * ENTRIES; i++)
-		rig_alloc(rig, KGC_KIND_POINTER_FREE, ENTRY_SIZE);
+	/* In a cycle that lasts this long, the program tenures its room over again, on any machine. */
+	delay = (now() - began) * 4e6;
 	rig_finish_cycle(rig);
+	delay = 0;
 	rig_release_marker(rig);
 	kgc_enable(rig->heap);
 
