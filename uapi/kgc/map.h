@@ -94,6 +94,17 @@ static inline __u64 kgc_address_bits(__u64 base, __u64 reserved)
 #define KGC_STATE_MARK 0x08 /* reached by the pause or cycle under way */
 
 /**
+ * kgc_state_exists() - whether a slot holds an object
+ * @state: the slot's
+ * @index: its place in its block
+ * @fresh: that block's FRESH
+ */
+static inline int kgc_state_exists(__u8 state, __u32 index, __u32 fresh)
+{
+	return state & KGC_STATE_LIVE || (!state && index < fresh);
+}
+
+/**
  * struct kgc_map - the metadata of one chunk
  * @pages: a descriptor for each page
  * @state: slot I of the block that starts at page P has its state at P * KGC_PAGE_SLOTS + I

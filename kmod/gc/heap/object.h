@@ -80,11 +80,6 @@ static inline u32 kgc_span_page_end(const struct kgc_span *span, u32 page)
 	return min(kgc_span_index(span, kgc_page_offset(page + 1) - 1) + 1, span->slots);
 }
 
-static inline bool kgc_state_exists(u8 state, u32 index, u32 fresh)
-{
-	return state & KGC_STATE_LIVE || (!state && index < fresh);
-}
-
 /* Describes a slot, and says whether it holds an object. */
 static inline bool kgc_span_object(const struct kgc_span *span, u32 index, struct kgc_obj *object)
 {

@@ -27,7 +27,7 @@ static void note_bound(struct kgc_run_bounds *bounds, bool black, u32 index, u16
 }
 
 /* The pages of word @i, from @page on, that the run may have. */
-static unsigned long free_pages(const struct kgc_chunk *chunk, u32 i, u32 page, bool black)
+static unsigned long usable_pages(const struct kgc_chunk *chunk, u32 i, u32 page, bool black)
 {
 	unsigned long taken = chunk->sets[KGC_SET_USED][i];
 
@@ -37,14 +37,14 @@ static unsigned long free_pages(const struct kgc_chunk *chunk, u32 i, u32 page, 
 }
 
 /* Goes from edge to edge between taken and free pages, since most holes are passed over. */
-static bool search_chunk(struct kgc_space *space, struct kgc_page_run *run, u32 *start,
+static bool search_chunk(struct kgc_space *space, const struct kgc_page_run *run, u32 *start,
 			 const struct kgc_chunk *chunk, u32 page)
 {
 	u32 at = chunk->index * KGC_CHUNK_PAGES + round_down(page, BITS_PER_LONG), longest = 0;
 	u32 from = *start;
 
 	for (u32 i = page / BITS_PER_LONG; i < KGC_CHUNK_LONGS; i++, at += BITS_PER_LONG) {
-		unsigned long free = free_pages(chunk, i, page, run->shun_black);
+		unsigned long free = usable_pages(chunk, i, page, run->shun_black);
 		unsigned long before = free << 1 | (from != NO_RUN);
 		unsigned long starts = free & ~before, ends = ~free & before;
 

@@ -54,7 +54,7 @@ static void count_block(struct census *census, uint64_t chunk_address, unsigned 
 
 	row = census->rows[KGC_DESC_KIND(desc)][size_class];
 	for (unsigned int i = 0; i < slots; i++) {
-		if (!(states[i] & KGC_STATE_LIVE) && (states[i] || i >= KGC_DESC_FRESH(desc)))
+		if (!kgc_state_exists(states[i], i, KGC_DESC_FRESH(desc)))
 			continue;
 		row[KGC_F_ROW_OBJECTS]++;
 		row[KGC_F_ROW_BYTES] += size;

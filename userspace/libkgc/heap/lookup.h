@@ -13,11 +13,6 @@ struct lk_class {
 
 extern const struct lk_class lk_classes[KGC_CLASS_MAX_SMALL];
 
-static inline bool lk_state_exists(unsigned int state, unsigned int index, uint64_t desc)
-{
-	return state & KGC_STATE_LIVE || (!state && index < KGC_DESC_FRESH(desc));
-}
-
 static __always_inline bool lk_find_slot(const struct kgc_heap *heap, uintptr_t address,
 					 struct kgc_object *object, struct lk_slot *slot)
 {
@@ -52,7 +47,7 @@ static __always_inline bool lk_find_slot(const struct kgc_heap *heap, uintptr_t 
 	*slot = (struct lk_slot){ block, lk_page_in_chunk(block) * KGC_PAGE_SLOTS + index,
 				  size_class };
 	state = lk_load(&map->state[slot->index]);
-	if (!lk_state_exists(state, index, desc))
+	if (!kgc_state_exists(state, index, KGC_DESC_FRESH(desc)))
 		return false;
 	*object = (struct kgc_object){
 		.base = (void *)(block + index * size),

@@ -88,7 +88,8 @@ static size_t trace_in_block(struct kgc_heap *heap, size_t i, const struct lk_sl
 		if (start - block >= bytes || start - block != index * class.size)
 			break;
 		state = lk_load(&map->state[page * KGC_PAGE_SLOTS + index]);
-		if (lk_state_exists(state, index, desc) && !(state & done) && first_sight(start))
+		if (kgc_state_exists(state, index, KGC_DESC_FRESH(desc)) && !(state & done) &&
+		    first_sight(start))
 			kind->trace(&heap->answers, (void *)start, class.size, kind->data);
 	}
 	return i;
